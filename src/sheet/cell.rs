@@ -1,0 +1,77 @@
+//! Cells, and the conventions that spreadsheets apply to their text.
+
+use std::borrow::Cow;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cell {
+    Empty,
+    Text(String),
+    Number(f64),
+    /// A formula's failure, such as `#N/A`.
+    Error(String),
+    /// A formula saved without its result, as scripts write them.
+    Uncalculated,
+}
+
+impl Cell {
+    /// Drops stray spaces and the wrappers that exports put around text.
+    pub fn from_text(raw: &str) -> Self {
+        let mut text = trim(raw);
+        if let Some(inner) = text.strip_prefix("=\"").and_then(|t| t.strip_suffix('"'))
+            && !inner.contains('"')
+        {
+            text = trim(inner);
+        } else if let Some(guarded) = text.strip_prefix('\'')
+            && needs_formula_guard(guarded)
+        {
+            text = trim(guarded);
+        }
+        match text {
+            "" => Self::Empty,
+            "#N/A" | "#DIV/0!" | "#VALUE!" | "#REF!" | "#NAME?" | "#NUM!" | "#NULL!" => {
+                Self::Error(text.to_owned())
+            }
+            _ => Self::Text(text.to_owned()),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Empty)
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Empty => Cow::Borrowed(""),
+            Self::Text(text) | Self::Error(text) => Cow::Borrowed(text),
+            Self::Uncalculated => Cow::Borrowed("=…"),
+            Self::Number(value) => Cow::Owned(value.to_string()),
+        }
+    }
+}
+
+/// Trims white space and the invisible marks that come along when text is pasted from a chat.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || is_invisible(c))
+}
+
+pub fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{FEFF}' | '\u{200B}' | '\u{200E}' | '\u{200F}' | '\u{202A}'..='\u{202E}')
+}
+
+/// Maps what a Chinese input method types to ASCII. NFKC would also turn `10²` into `102`.
+pub fn half_width(c: char) -> char {
+    match c {
+        '！'..='～' => char::from_u32(u32::from(c) - 0xFEE0).unwrap_or(c),
+        '￥' => '¥',
+        '\u{2010}'..='\u{2013}' | '\u{2212}' => '-',
+        _ if c.is_whitespace() => ' ',
+        _ => c,
+    }
+}
+
+/// Whether a spreadsheet could run the text. Looking past apostrophes keeps the guard reversible.
+pub fn needs_formula_guard(text: &str) -> bool {
+    text.chars()
+        .find(|&c| !matches!(c, '\'' | ' '))
+        .is_some_and(|c| "=+-@\t\r\n＝＋－＠".contains(c))
+}

@@ -1,0 +1,84 @@
+//! The records below a header, whichever format they come from.
+
+use std::ops::ControlFlow;
+
+use super::cell::Cell;
+use super::error::SheetError;
+use super::header::Header;
+use super::limits;
+
+/// A row of the file that holds something.
+#[derive(Debug, Default, Clone)]
+pub struct Record {
+    pub line: u64,
+    pub cells: Vec<Cell>,
+}
+
+impl Record {
+    pub fn is_blank(&self) -> bool {
+        self.cells.iter().all(Cell::is_empty)
+    }
+
+    /// Cells missing from the end of a row are empty, as a spreadsheet shows them.
+    pub fn cell(&self, column: usize) -> &Cell {
+        self.cells.get(column).unwrap_or(&Cell::Empty)
+    }
+
+    pub fn set(&mut self, column: usize, cell: Cell) -> Result<(), SheetError> {
+        if column >= limits::COLUMNS {
+            return match cell {
+                Cell::Empty => Ok(()),
+                _ => Err(SheetError::too_wide(self.line, column)),
+            };
+        }
+        if let Cell::Text(text) = &cell
+            && text.len() > limits::CELL_CHARS
+            && text.chars().count() > limits::CELL_CHARS
+        {
+            return Err(SheetError::cell_too_long(self.line, column));
+        }
+        if self.cells.len() <= column {
+            self.cells.resize(column + 1, Cell::Empty);
+        }
+        self.cells[column] = cell;
+        Ok(())
+    }
+}
+
+pub type Visitor<'a> = dyn FnMut(&Record) -> anyhow::Result<ControlFlow<()>> + 'a;
+
+/// Something that can be read from the top any number of times.
+pub trait Source {
+    /// Visits every record that is not blank, until the visitor breaks.
+    fn scan(&mut self, visit: &mut Visitor) -> anyhow::Result<()>;
+}
+
+pub struct Table {
+    pub source: Box<dyn Source>,
+    pub header: Header,
+    /// `None` for a workbook.
+    pub delimiter: Option<u8>,
+    pub description: String,
+}
+
+impl Table {
+    /// Visits the records below the header and returns their count.
+    pub fn for_each_record(
+        &mut self,
+        mut visit: impl FnMut(&Header, &Record) -> anyhow::Result<()>,
+    ) -> anyhow::Result<u64> {
+        let mut rows = 0;
+        self.source.scan(&mut |record| {
+            if record.line > self.header.line {
+                rows += 1;
+                if rows > limits::ROWS {
+                    let problem = format!("the file has over {} rows", limits::ROWS);
+                    return Err(SheetError::too_large(problem).into());
+                }
+                visit(&self.header, record)?;
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(rows)
+    }
+}

@@ -1,0 +1,183 @@
+//! Records from an xlsx workbook.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek};
+use std::ops::ControlFlow;
+
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use zip::ZipArchive;
+
+use super::cell::Cell;
+use super::error::{SheetError, excerpt};
+use super::header::Search;
+use super::limits;
+use super::table::{Record, Source, Table, Visitor};
+
+/// Opens the one visible sheet that has rows under a key column.
+pub fn open(mut file: File, numeric: &HashSet<String>) -> anyhow::Result<Table> {
+    check_unpacked_size(&file)?;
+    file.rewind()?;
+    let workbook = Xlsx::new(BufReader::new(file)).map_err(unreadable)?;
+    let names: Vec<String> = workbook
+        .sheets_metadata()
+        .iter()
+        .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
+        .map(|sheet| sheet.name.clone())
+        .collect();
+    let mut sheet = Sheet { workbook, name: String::new() };
+    let mut filled = Vec::new();
+    let mut others = Vec::new();
+    for name in names {
+        sheet.name.clone_from(&name);
+        let search = Search::run(&mut sheet)?;
+        match &search.header {
+            Some(header) if sheet.has_rows_below(header.line)? => filled.push((name, search)),
+            _ => others.push((name, search)),
+        }
+    }
+    if let [(first, _), (second, _), ..] = filled.as_slice() {
+        return Err(SheetError::file(format!(
+            "sheets {} and {} both have rows under a key column; keep one and hide or delete the rest",
+            excerpt(first),
+            excerpt(second)
+        ))
+        .into());
+    }
+    let closest = others.into_iter().max_by_key(|(_, search)| search.rank());
+    let (name, search) = filled.pop().or(closest).unwrap_or_default();
+    let description = format!("xlsx (sheet {})", excerpt(&name));
+    sheet.name = name;
+    Ok(Table {
+        header: search.into_header(numeric)?,
+        source: Box::new(sheet),
+        delimiter: None,
+        description,
+    })
+}
+
+fn unreadable(cause: impl Display) -> SheetError {
+    SheetError::file(format!(
+        "this is not a readable xlsx workbook ({cause}); save it again as .xlsx or CSV"
+    ))
+}
+
+fn too_large_unpacked(limit: u64) -> SheetError {
+    SheetError::too_large(format!("the workbook unpacks to over {} MiB", limit >> 20))
+}
+
+/// The declared sizes refuse a bomb at once; unpacking then proves that they were true.
+fn check_unpacked_size(file: &File) -> Result<(), SheetError> {
+    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(unreadable)?;
+    let (mut total, mut resident) = (0_u64, 0_u64);
+    for index in 0..archive.len() {
+        let part = archive.by_index_raw(index).map_err(unreadable)?;
+        total = total.saturating_add(part.size());
+        if !part.name_raw().starts_with(b"xl/worksheets/") {
+            resident = resident.saturating_add(part.size());
+        }
+    }
+    for (size, limit) in [(total, limits::UNPACKED_BYTES), (resident, limits::RESIDENT_BYTES)] {
+        if size > limit {
+            return Err(too_large_unpacked(limit));
+        }
+    }
+    for index in 0..archive.len() {
+        let part = archive.by_index(index).map_err(unreadable)?;
+        let declared = part.size();
+        if io::copy(&mut part.take(declared + 1), &mut io::sink()).map_err(unreadable)? > declared {
+            return Err(unreadable("a part is larger than it claims"));
+        }
+    }
+    Ok(())
+}
+
+struct Sheet {
+    workbook: Xlsx<BufReader<File>>,
+    name: String,
+}
+
+impl Sheet {
+    fn has_rows_below(&mut self, line: u64) -> anyhow::Result<bool> {
+        let mut found = false;
+        self.scan(&mut |record| {
+            found = record.line > line;
+            Ok(if found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(found)
+    }
+}
+
+impl Source for Sheet {
+    /// Reads cell by cell: a range would allocate the whole rectangle up to the farthest cell.
+    fn scan(&mut self, visit: &mut Visitor) -> anyhow::Result<()> {
+        let mut cells = self.workbook.worksheet_cells_reader(&self.name).map_err(unreadable)?;
+        let mut record = Record::default();
+        let mut text_bytes = 0;
+        while let Some(found) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
+            let line = u64::from(found.pos.0) + 1;
+            if line < record.line {
+                return Err(unreadable("its rows are out of order").into());
+            }
+            if line > record.line {
+                if !record.is_blank() && visit(&record)?.is_break() {
+                    return Ok(());
+                }
+                record.line = line;
+                record.cells.clear();
+            }
+            if let DataRef::SharedString(text) = found.value {
+                text_bytes += text.len() as u64;
+                if text_bytes > limits::UNPACKED_BYTES {
+                    return Err(too_large_unpacked(limits::UNPACKED_BYTES).into());
+                }
+            }
+            let cell = match found.value {
+                DataRef::Empty if found.formula.is_some() => Cell::Uncalculated,
+                value => to_cell(value),
+            };
+            record.set(found.pos.1 as usize, cell)?;
+        }
+        if !record.is_blank() {
+            let _ = visit(&record)?;
+        }
+        Ok(())
+    }
+}
+
+fn to_cell(value: DataRef) -> Cell {
+    match value {
+        DataRef::Empty => Cell::Empty,
+        DataRef::Int(value) => Cell::Number(value as f64),
+        DataRef::Float(value) => Cell::Number(value),
+        DataRef::SharedString(text) => Cell::from_text(text),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            Cell::from_text(&text)
+        }
+        // As Excel writes them in CSV.
+        DataRef::Bool(value) => Cell::from_text(if value { "TRUE" } else { "FALSE" }),
+        DataRef::DateTime(moment) => date_cell(&moment),
+        DataRef::Error(error) => Cell::Error(error.to_string()),
+    }
+}
+
+fn date_cell(moment: &ExcelDateTime) -> Cell {
+    const DAYS_TO_YEAR_10000: f64 = 2_958_466.0;
+    let days = moment.as_f64();
+    if !(0.0..DAYS_TO_YEAR_10000).contains(&days) {
+        // Excel shows no date either.
+        return Cell::Number(days);
+    }
+    if moment.is_duration() || days < 1.0 {
+        let seconds = (days * 86_400.0).round() as u64;
+        let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+        return Cell::Text(format!("{hour:02}:{minute:02}:{second:02}"));
+    }
+    let (year, month, day, hour, minute, second, _) = moment.to_ymd_hms_milli();
+    let date = format!("{year:04}-{month:02}-{day:02}");
+    Cell::Text(match (hour, minute, second) {
+        (0, 0, 0) => date,
+        _ => format!("{date}T{hour:02}:{minute:02}:{second:02}"),
+    })
+}
