@@ -1,0 +1,86 @@
+//! Switches for behaviour that WeCom's documentation leaves open. The appliance must work either way.
+
+#[derive(Debug, Clone)]
+pub struct Quirks {
+    /// `gettoken` also refuses an address that is not trusted.
+    pub gettoken_checks_address: bool,
+    /// Asking again for a live token gives its remaining life, not the full two hours.
+    pub token_life_counts_down: bool,
+    /// A successful reply has no `errcode`.
+    pub omit_zero_errcode: bool,
+    /// Empty lists and an empty `next_cursor` are left out of replies.
+    pub omit_empty_fields: bool,
+    /// Pages hold half of what was asked for.
+    pub short_pages: bool,
+    /// A batch that finds no customer gives 84061, not an empty list.
+    pub empty_batch_is_84061: bool,
+    /// One unknown, departed or hidden userid fails a whole batch, instead of being skipped.
+    pub bad_userid_fails_batch: bool,
+    /// For a customer with no followers: 84061 or 40096.
+    pub no_followers_code: i64,
+    /// For a dismissed group: 49008, 40050 or 86003.
+    pub dismissed_group_code: i64,
+    /// For a missing department: 60003 or 60123.
+    pub missing_department_code: i64,
+    /// A half-added contact can be pulled before the employee accepts.
+    pub half_added_is_served: bool,
+    /// An edit of phone numbers alone sends no event.
+    pub phone_edit_is_silent: bool,
+    /// A departure sends `del_external_contact` for each of that employee's customers.
+    pub departure_announces_customers: bool,
+    /// `user/list` gives 45029 for a department with more direct members than this.
+    pub user_list_limit: usize,
+    /// In `kf/sync_msg`, an empty page with `has_more` comes before each page of messages.
+    pub kf_empty_pages: bool,
+    /// `kf/send_msg` past the allowance succeeds, and `msg_send_fail` follows.
+    pub kf_refuses_late: bool,
+}
+
+impl Default for Quirks {
+    fn default() -> Self {
+        Self {
+            gettoken_checks_address: true,
+            token_life_counts_down: true,
+            omit_zero_errcode: false,
+            omit_empty_fields: false,
+            short_pages: false,
+            empty_batch_is_84061: false,
+            bad_userid_fails_batch: false,
+            no_followers_code: 84061,
+            dismissed_group_code: 49008,
+            missing_department_code: 60003,
+            half_added_is_served: false,
+            phone_edit_is_silent: false,
+            departure_announces_customers: false,
+            user_list_limit: 30_000,
+            kf_empty_pages: false,
+            kf_refuses_late: false,
+        }
+    }
+}
+
+impl Quirks {
+    /// A seeded mix of the switches that leave the same truth within reach of a correct client.
+    pub fn random(seed: u64) -> Self {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        Self {
+            gettoken_checks_address: rng.bool(),
+            token_life_counts_down: rng.bool(),
+            omit_zero_errcode: rng.bool(),
+            omit_empty_fields: rng.bool(),
+            short_pages: rng.bool(),
+            empty_batch_is_84061: rng.bool(),
+            bad_userid_fails_batch: rng.bool(),
+            no_followers_code: [84061, 40096][rng.usize(..2)],
+            dismissed_group_code: [49008, 40050, 86003][rng.usize(..3)],
+            missing_department_code: [60003, 60123][rng.usize(..2)],
+            departure_announces_customers: rng.bool(),
+            kf_empty_pages: rng.bool(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn page_size(&self, asked: usize) -> usize {
+        if self.short_pages { asked.div_ceil(2) } else { asked }
+    }
+}

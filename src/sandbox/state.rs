@@ -1,0 +1,79 @@
+//! Everything the sandbox knows, behind one lock.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::admission::Admission;
+use super::channel::Channels;
+use super::corp::Corp;
+use super::faults::Faults;
+use super::ledger::Ledger;
+use super::{Credentials, Quirks, VisibleRange};
+use crate::model::time::{Clock, Millis, SECOND};
+
+pub struct Shared {
+    clock: Clock,
+    state: Mutex<State>,
+}
+
+pub struct State {
+    /// The clock when the lock was taken, for deadlines.
+    pub now: Millis,
+    /// The same moment as WeCom stamps it.
+    pub unix_seconds: i64,
+    pub credentials: Arc<Credentials>,
+    pub quirks: Quirks,
+    pub corp: Corp,
+    pub visible: VisibleRange,
+    pub admission: Admission,
+    pub faults: Faults,
+    pub ledger: Ledger,
+    pub channels: Channels,
+    /// Seeded, so that the same changes give the same events.
+    pub rng: fastrand::Rng,
+    lag: Millis,
+}
+
+impl Shared {
+    pub fn new(clock: Clock, credentials: Arc<Credentials>) -> Self {
+        let state = State {
+            now: 0,
+            unix_seconds: 0,
+            credentials,
+            quirks: Quirks::default(),
+            corp: Corp::new(),
+            visible: VisibleRange::everyone(),
+            admission: Admission::default(),
+            faults: Faults::default(),
+            ledger: Ledger::default(),
+            channels: Channels::default(),
+            rng: fastrand::Rng::with_seed(1),
+            lag: 2 * SECOND,
+        };
+        Self { clock, state: Mutex::new(state) }
+    }
+
+    /// The state, brought up to the clock.
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        let mut guard = self.state.lock();
+        let state = &mut *guard;
+        state.now = self.clock.now();
+        state.unix_seconds = self.clock.wall() / SECOND;
+        state.corp.tick(state.now, state.lag);
+        guard
+    }
+}
+
+impl State {
+    /// Serves every change so far, and returns the old lag.
+    pub fn replace_lag(&mut self, lag: Millis) -> Millis {
+        self.corp.tick(self.now, 0);
+        std::mem::replace(&mut self.lag, lag)
+    }
+
+    /// An opaque id, code or token.
+    pub fn mint(&mut self, prefix: &str) -> String {
+        format!("{prefix}{:016x}", self.rng.u64(..))
+    }
+}

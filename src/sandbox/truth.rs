@@ -1,0 +1,166 @@
+//! The present state, ahead of any lag and whatever the visible range, for comparing with a shadow.
+//! Every list is sorted, and userids are in lower case.
+
+use super::Sandbox;
+use super::corp::{StaffStatus, Standing};
+use super::lagged::View::Truth;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TrueRelation {
+    pub staff: String,
+    pub customer: String,
+    pub standing: Standing,
+    pub name: String,
+    pub unionid: Option<String>,
+    pub remark: String,
+    pub tags: Vec<String>,
+    pub personal_tags: Vec<String>,
+    pub phones: Vec<String>,
+    pub created: i64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TrueGroup {
+    pub chat_id: String,
+    pub name: String,
+    pub owner: String,
+    pub notice: String,
+    /// A dismissed group has no members.
+    pub dismissed: bool,
+    pub members: Vec<TrueMember>,
+    pub version: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TrueMember {
+    pub id: String,
+    pub is_staff: bool,
+    /// The API's value. An event does not tell 1 from 2.
+    pub join_scene: u8,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TrueTag {
+    pub id: String,
+    pub name: String,
+    pub group_id: String,
+    pub group_name: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TrueStaff {
+    pub userid: String,
+    pub name: String,
+    pub status: StaffStatus,
+    pub departments: Vec<u32>,
+    pub leads: Vec<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TrueDepartment {
+    pub id: u32,
+    /// 0 for the root.
+    pub parent: u32,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TrueDirectoryTag {
+    pub id: u32,
+    pub name: String,
+    pub users: Vec<String>,
+    pub departments: Vec<u32>,
+}
+
+fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort();
+    items
+}
+
+impl Sandbox {
+    pub fn relations(&self) -> Vec<TrueRelation> {
+        let corp = &self.state().corp;
+        sorted(corp.relations.entries(..).into_iter().filter_map(|((staff, id), relation)| {
+            let customer = corp.customers.get(id)?;
+            let tags = relation.tags.iter().filter(|tag| corp.live_tag(Truth, tag).is_some());
+            Some(TrueRelation {
+                staff: staff.to_string(),
+                customer: id.to_string(),
+                standing: relation.standing,
+                name: customer.name.clone(),
+                unionid: customer.unionid.as_deref().map(String::from),
+                remark: relation.remark.clone(),
+                tags: tags.map(ToString::to_string).collect(),
+                personal_tags: sorted(relation.personal_tags.clone()),
+                phones: sorted(relation.phones.clone()),
+                created: relation.created,
+            })
+        }))
+    }
+
+    pub fn groups(&self) -> Vec<TrueGroup> {
+        sorted(self.state().corp.groups.entries(..).into_iter().map(|(chat, group)| TrueGroup {
+            chat_id: chat.to_string(),
+            name: group.name.clone(),
+            owner: group.owner.to_string(),
+            notice: group.notice.clone(),
+            dismissed: group.dismissed,
+            members: sorted(group.members.iter().map(|member| TrueMember {
+                id: member.id.to_string(),
+                is_staff: member.is_staff,
+                join_scene: member.join_scene,
+            })),
+            version: format!("{:032x}", group.version),
+        }))
+    }
+
+    /// Corp customer tags, without the deleted.
+    pub fn tags(&self) -> Vec<TrueTag> {
+        let corp = &self.state().corp;
+        sorted(corp.tags.entries(..).into_iter().filter_map(|(id, _)| {
+            let (tag, group) = corp.live_tag(Truth, id)?;
+            let group_id = tag.group.as_deref()?.into();
+            Some(TrueTag {
+                id: id.to_string(),
+                name: tag.name.clone(),
+                group_id,
+                group_name: group.name.clone(),
+            })
+        }))
+    }
+
+    /// Without the departed.
+    pub fn staff(&self) -> Vec<TrueStaff> {
+        let corp = &self.state().corp;
+        let serving = corp.staff.entries(..).into_iter().filter(|(_, staff)| !staff.departed);
+        sorted(serving.map(|(key, staff)| TrueStaff {
+            userid: key.to_string(),
+            name: staff.name.clone(),
+            status: staff.status,
+            departments: sorted(staff.departments.clone()),
+            leads: sorted(staff.leads.clone()),
+        }))
+    }
+
+    pub fn departments(&self) -> Vec<TrueDepartment> {
+        let corp = &self.state().corp;
+        let departments = corp.departments.entries(..).into_iter();
+        sorted(departments.map(|(&id, found)| TrueDepartment {
+            id,
+            parent: found.parent,
+            name: found.name.clone(),
+        }))
+    }
+
+    pub fn directory_tags(&self) -> Vec<TrueDirectoryTag> {
+        sorted(self.state().corp.directory_tags.entries(..).into_iter().map(|(&id, tag)| {
+            TrueDirectoryTag {
+                id,
+                name: tag.name.clone(),
+                users: tag.users.iter().map(ToString::to_string).collect(),
+                departments: sorted(tag.departments.clone()),
+            }
+        }))
+    }
+}
