@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use ureq::Agent;
 
+use super::channel::bot;
 use super::credentials::random_text;
 use super::event::Xml;
 use super::{CallbackKeys, Credentials, Event, Receiver, Sandbox};
@@ -141,7 +142,10 @@ impl Sandbox {
         };
         let mut reply = request.send(body)?;
         // Reading to the end frees the connection for the next event.
-        reply.body_mut().read_to_vec()?;
+        let answer = reply.body_mut().read_to_vec()?;
+        if event.receiver == Receiver::SmartBot && reply.status() == 200 && !answer.is_empty() {
+            bot::passive_reply(&mut self.state(), &self.courier.bot, event, &answer);
+        }
         Ok(reply.status().as_u16())
     }
 

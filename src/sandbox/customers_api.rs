@@ -111,11 +111,14 @@ pub fn unassigned(state: &mut State, call: &Call) -> Outcome {
     let (rows, next_cursor) =
         page(state.corp.unassigned.served.range(from..), state.quirks.page_size(size));
     let info = rows.iter().map(|((staff, customer), left)| {
-        json!({ "handover_userid": state.corp.spelling(staff), "external_userid": customer, "dimission_time": left })
+        json!({
+            "handover_userid": state.corp.spelling(staff),
+            "external_userid": customer,
+            "dimission_time": left,
+        })
     });
-    Ok(
-        json!({ "info": info.collect::<Value>(), "is_last": next_cursor.is_empty(), "next_cursor": next_cursor }),
-    )
+    let info: Value = info.collect();
+    Ok(json!({ "info": info, "is_last": next_cursor.is_empty(), "next_cursor": next_cursor }))
 }
 
 /// Like every write through the API, this sends no event.

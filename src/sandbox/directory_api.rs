@@ -36,7 +36,13 @@ pub fn user(state: &mut State, call: &Call) -> Outcome {
 /// Direct members only: `fetch_child` is ignored.
 pub fn user_names(state: &mut State, call: &Call) -> Outcome {
     let members = members(state, visible_department(state, call, call.param("department_id")?)?);
-    let row = |staff: &Staff| json!({ "userid": staff.userid, "name": staff.name, "department": departments_of(state, staff) });
+    let row = |staff: &Staff| {
+        json!({
+            "userid": staff.userid,
+            "name": staff.name,
+            "department": departments_of(state, staff),
+        })
+    };
     Ok(Value::from_iter([("userlist", members.map(row).collect::<Value>())]))
 }
 
@@ -60,9 +66,8 @@ pub fn department_ids(state: &mut State, call: &Call) -> Outcome {
 
 pub fn department(state: &mut State, call: &Call) -> Outcome {
     let id = visible_department(state, call, call.param("id")?)?;
-    Ok(
-        json!({ "department": state.corp.departments.served.get(&id).map(|found| department_json(state, id, found)) }),
-    )
+    let found = state.corp.departments.served.get(&id);
+    Ok(json!({ "department": found.map(|found| department_json(state, id, found)) }))
 }
 
 pub fn departments(state: &mut State, call: &Call) -> Outcome {
@@ -72,9 +77,8 @@ pub fn departments(state: &mut State, call: &Call) -> Outcome {
 
 pub fn tags(state: &mut State, _: &Call) -> Outcome {
     let tags = state.corp.directory_tags.served.iter();
-    Ok(
-        json!({ "taglist": tags.map(|(id, tag)| json!({ "tagid": id, "tagname": tag.name })).collect::<Value>() }),
-    )
+    let tags: Value = tags.map(|(id, tag)| json!({ "tagid": id, "tagname": tag.name })).collect();
+    Ok(json!({ "taglist": tags }))
 }
 
 pub fn tag(state: &mut State, call: &Call) -> Outcome {
@@ -174,5 +178,11 @@ fn department_json(state: &State, id: u32, department: &Department) -> Value {
         .filter(|staff| staff.leads.contains(&id))
         .map(|staff| &staff.userid)
         .collect();
-    json!({ "id": id, "name": department.name, "department_leader": leaders, "parentid": department.parent, "order": order(id) })
+    json!({
+        "id": id,
+        "name": department.name,
+        "department_leader": leaders,
+        "parentid": department.parent,
+        "order": order(id),
+    })
 }

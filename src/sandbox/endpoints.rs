@@ -3,8 +3,9 @@
 use bytes::Bytes;
 
 use super::call::{Call, Outcome};
+use super::channel::{app, bot, broadcast, kf_api, media, webhook, welcome};
 use super::state::State;
-use super::{BRIDGE, EVERYTHING, admission, customers_api, directory_api, groups_api, tags};
+use super::{BRIDGE, EVERYTHING, SHOP, admission, customers_api, directory_api, groups_api, tags};
 
 #[derive(Clone, Copy)]
 pub enum Access {
@@ -20,12 +21,13 @@ pub enum Access {
 }
 
 type JsonHandler = fn(&mut State, &Call) -> Outcome;
+type FileHandler = fn(&mut State, &Call) -> Outcome<Bytes>;
 
 #[derive(Clone, Copy)]
 pub enum Handler {
     Json(JsonHandler),
     Upload(JsonHandler),
-    Download(fn(&mut State, &Call) -> Outcome<Bytes>),
+    Download(FileHandler),
 }
 
 pub struct Endpoint {
@@ -47,6 +49,14 @@ const fn post(name: &'static str, access: Access, handler: JsonHandler) -> Endpo
 
 const fn read(endpoint: Endpoint) -> Endpoint {
     Endpoint { is_read: true, ..endpoint }
+}
+
+const fn upload(name: &'static str, access: Access, handler: JsonHandler) -> Endpoint {
+    Endpoint { handler: Handler::Upload(handler), ..post(name, access, handler) }
+}
+
+const fn download(name: &'static str, access: Access, handler: FileHandler) -> Endpoint {
+    Endpoint { name, is_post: false, is_read: false, access, handler: Handler::Download(handler) }
 }
 
 #[rustfmt::skip]
@@ -74,6 +84,20 @@ static ENDPOINTS: &[Endpoint] = {
         read(get("tag/list", Either, directory_api::tags)),
         read(get("tag/get", Either, directory_api::tag)),
         read(get("agent/get", App, directory_api::agent)),
+        post("message/send", App, app::send),
+        upload("media/upload", App, media::upload),
+        download("media/get", App, media::download),
+        post("webhook/send", OwnKey, webhook::send),
+        post("kf/sync_msg", App, kf_api::sync),
+        post("kf/send_msg", App, kf_api::send),
+        post("kf/send_msg_on_event", App, kf_api::send_on_event),
+        post("kf/add_contact_way", App, kf_api::add_contact_way),
+        post("kf/service_state/get", App, kf_api::service_state),
+        post("kf/service_state/trans", App, kf_api::transition),
+        post("externalcontact/send_welcome_msg", App, welcome::send),
+        post("externalcontact/add_msg_template", App, broadcast::add_template),
+        post("aibot/response", OwnKey, bot::respond),
+        download("aibot/file", OwnKey, bot::file),
     ]
 };
 
@@ -84,6 +108,6 @@ pub fn find(name: &str) -> Option<&'static Endpoint> {
 /// A misspelt name would make a fault miss, or a count of zero pass, in silence.
 #[track_caller]
 pub fn assert_known(name: &str) {
-    let known = [EVERYTHING, BRIDGE].contains(&name) || find(name).is_some();
+    let known = [EVERYTHING, BRIDGE, SHOP].contains(&name) || find(name).is_some();
     assert!(known, "the sandbox has no endpoint named {name:?}");
 }

@@ -13,6 +13,8 @@ use crate::model::time::Millis;
 pub const EVERYTHING: &str = "*";
 /// The bridge's send URL, as a fault's target and in call counts.
 pub const BRIDGE: &str = "bridge";
+/// The shop, likewise.
+pub const SHOP: &str = "shop";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fault {
@@ -138,7 +140,7 @@ impl Faults {
 }
 
 impl Sandbox {
-    /// Adds a fault for an endpoint, [`BRIDGE`] or [`EVERYTHING`].
+    /// Adds a fault for an endpoint, [`BRIDGE`], [`SHOP`] or [`EVERYTHING`].
     pub fn fail(&self, target: &str, fault: Fault, when: When) {
         self.add_fault(target, Action::Fail(fault), when);
     }

@@ -19,6 +19,7 @@ pub enum Channel {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Delivered {
     pub channel: Channel,
+    /// The app and the smart bot give a userid in lower case.
     pub to: Option<String>,
     pub chat: Option<String>,
     pub mentions: Vec<String>,

@@ -6,7 +6,7 @@
 //!
 //! | To | See | Methods |
 //! | --- | --- | --- |
-//! | Set up | here, `credentials` | `start`, `config`, `credentials`, `api_base`, `backup_api_base`, `bridge_send_url`, `set_quirks` |
+//! | Set up | here, `credentials` | `start`, `config`, `config_with`, `config_table`, `credentials`, `api_base`, `backup_api_base`, `bridge_send_url`, `set_quirks` |
 //! | Control the lag | here | `set_lag`, `settle`, `seed` |
 //! | Fill it | `seed` | `seed_customers`, `seed_organisation` |
 //! | Change staff | `directory` | `add_staff`, `staff_departs`, `move_staff`, `set_leader`, `change_userid`, `rename_staff`, `set_staff_status` |
@@ -17,7 +17,11 @@
 //! | Change groups | `groups` | `create_group`, `rename_group`, `set_notice`, `change_owner`, `join_group`, `leave_group`, `remove_from_group`, `dismiss_group` |
 //! | Call back | `courier` | `connect`, `verify_url`, `deliver`, `deliver_all`, `announce`, `seal` |
 //! | Use the bridge | `channel::bridge` | `bridge_say`, `bridge_message`, `bridge_attempts`, `bridge_accepted` |
-//! | Use the app | `channel::app` | `staff_says` |
+//! | Use the app | `channel::app`, `media` | `staff_says`, `staff_sends_image`, `media` |
+//! | Use 微信客服 | `channel::kf` | `kf_says`, `kf_taps_menu`, `kf_sends_image`, `kf_enters`, `kf_servicer_says`, `kf_set_state`, `kf_fail_send`, `kf_doorbell` |
+//! | Use the smart bot | `channel::bot` | `bot_message`, `bot_image`, `bot_enter_chat` |
+//! | Use its WebSocket | `channel::bot_socket` | `bot_socket_url`, `bot_push`, `bot_is_subscribed`, `bot_subscriptions`, `bot_evict`, `bot_drop_link`, `bot_mute` |
+//! | Use the other exits | `channel::webhook`, `broadcast`, `shop` | `webhook_url`, `pending_broadcasts`, `confirm_broadcasts`, `shop_url`, `set_shop_reply`, `shop_requests` |
 //! | Break things | `faults`, `server` | `fail`, `delay`, `hold`, `clear_faults`, `set_reachable` |
 //! | Refuse calls | `admission` | `set_trusted`, `expire_tokens`, `void_tokens`, `set_quota`, `lift_quotas`, `block`, `set_concurrency` |
 //! | Read the truth | `truth` | `relations`, `groups`, `tags`, `staff`, `departments`, `directory_tags` |
@@ -26,6 +30,7 @@
 //! A change alters the state and *returns* the callbacks that WeCom would send, as a `Vec<Event>`,
 //! so that a test can shuffle, repeat or drop them. The list is empty when WeCom sends nothing, and
 //! when the change is impossible (an unknown id, a loop of departments), which alters nothing.
+//! A message (`staff_says`, `kf_says`, `bot_message`, `bridge_message`) is a single `Event`.
 //! Pulls show a change only after the lag, 2 s by default. Endpoints are named by their path after
 //! `/cgi-bin/`, such as `"externalcontact/get"`.
 //!
@@ -68,6 +73,8 @@ mod seed;
 mod server;
 mod state;
 mod tags;
+#[cfg(test)]
+mod tests;
 mod truth;
 mod visibility;
 
@@ -76,11 +83,13 @@ use std::sync::Arc;
 use parking_lot::MutexGuard;
 
 pub use self::channel::bridge::BridgeAttempt;
+pub use self::channel::kf::ServiceState;
+pub use self::channel::shop::ShopRequest;
 pub use self::corp::{StaffStatus, Standing};
 pub use self::credentials::{CallbackKeys, Credentials};
 pub use self::customers::Contact;
 pub use self::event::{Event, Receiver};
-pub use self::faults::{BRIDGE, EVERYTHING, Fault, Gate, When};
+pub use self::faults::{BRIDGE, EVERYTHING, Fault, Gate, SHOP, When};
 pub use self::ledger::{Channel, Delivered};
 pub use self::quirks::Quirks;
 pub use self::seed::{Organisation, Population};

@@ -34,6 +34,8 @@ pub struct Quirks {
     pub kf_empty_pages: bool,
     /// `kf/send_msg` past the allowance succeeds, and `msg_send_fail` follows.
     pub kf_refuses_late: bool,
+    /// How often `kf/sync_msg` may be called without a doorbell's token.
+    pub kf_tokenless_per_minute: usize,
 }
 
 impl Default for Quirks {
@@ -55,6 +57,7 @@ impl Default for Quirks {
             user_list_limit: 30_000,
             kf_empty_pages: false,
             kf_refuses_late: false,
+            kf_tokenless_per_minute: 60,
         }
     }
 }

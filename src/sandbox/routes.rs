@@ -3,19 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{self, DefaultBodyLimit, FromRequest, Multipart, Request};
+use axum::extract::{self, DefaultBodyLimit, FromRequest, Multipart, Request, WebSocketUpgrade};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
+use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::call::{Call, Outcome, Refusal, refusal};
-use super::channel::bridge;
+use super::channel::{bot_socket, bridge, shop};
 use super::endpoints::{self, Endpoint, Handler};
 use super::state::{Shared, State};
-use super::{BRIDGE, Fault};
+use super::{BRIDGE, Fault, SHOP};
 use crate::model::time::Millis;
 
 /// Above the largest upload, so that the upload's own limit is the one that speaks.
@@ -26,6 +27,9 @@ type Context = extract::State<Arc<Shared>>;
 pub fn router(shared: Arc<Shared>) -> Router {
     Router::new()
         .route("/send", post(bridge_send))
+        .route("/shop", any(shop_request))
+        .route("/shop/{*rest}", any(shop_request))
+        .route("/bot", get(bot_connection))
         .fallback(api)
         .layer(DefaultBodyLimit::max(BODY_LIMIT))
         .with_state(shared)
@@ -37,6 +41,15 @@ async fn bridge_send(extract::State(shared): Context, headers: HeaderMap, body: 
     let response = under_faults(&shared, BRIDGE, effect).await;
     shared.lock().note_bridge_answer(attempt, response.status());
     response
+}
+
+async fn shop_request(extract::State(shared): Context, head: Parts, body: Bytes) -> Response {
+    under_faults(&shared, SHOP, |state, _| Json(shop::receive(state, &head, &body)).into_response())
+        .await
+}
+
+async fn bot_connection(extract::State(shared): Context, upgrade: WebSocketUpgrade) -> Response {
+    upgrade.on_upgrade(|socket| bot_socket::serve(shared, socket))
 }
 
 async fn api(extract::State(shared): Context, request: Request) -> Response {

@@ -114,7 +114,8 @@ async fn serve(listener: TcpListener, router: Router, mut stop: oneshot::Receive
                 Ok((stream, _)) => {
                     let _ = stream.set_nodelay(true);
                     let service = TowerToHyperService::new(router.clone());
-                    let connection = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
+                    let stream = TokioIo::new(stream);
+                    let connection = http1::Builder::new().serve_connection(stream, service);
                     connections.spawn(connection.with_upgrades());
                 }
                 // Out of descriptors, most likely: let some connections end.

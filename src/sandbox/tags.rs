@@ -93,7 +93,12 @@ pub fn list(state: &mut State, call: &Call) -> Outcome {
     // Deleted entries, and the `deleted` field, come only when asking by id.
     let by_id = !groups.is_empty() || !tags.is_empty();
     let entry = |id_field: &str, name_field: &str, id: &Id, tag: &Tag| {
-        let mut json = json!({ id_field: id, name_field: tag.name, "create_time": tag.created, "order": tag.order });
+        let mut json = json!({
+            id_field: id,
+            name_field: tag.name,
+            "create_time": tag.created,
+            "order": tag.order,
+        });
         if by_id {
             json["deleted"] = tag.deleted.into();
         }

@@ -1,19 +1,164 @@
 //! The self-built app's one-to-one window with staff.
 
-use crate::sandbox::corp::fold;
-use crate::sandbox::{Event, Receiver, Sandbox};
+use std::collections::{BTreeSet, HashMap};
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::content::{limited, unsupported};
+use crate::model::time::{Millis, SECOND};
+use crate::sandbox::admission::Window;
+use crate::sandbox::call::{Call, Fields, Outcome, bad_parameter, misuse, refusal};
+use crate::sandbox::corp::{Id, fold, pairs_of};
+use crate::sandbox::event::Xml;
+use crate::sandbox::lagged::View::Served;
+use crate::sandbox::state::State;
+use crate::sandbox::{Channel, Delivered, Event, Receiver, Sandbox};
+
+const TEXT_BYTES: usize = 2048;
+
+#[derive(Default)]
+pub struct App {
+    received: HashMap<Id, Window>,
+    /// Requests sent with the duplicate check, and until when they count.
+    checked: HashMap<Bytes, Millis>,
+}
 
 impl Sandbox {
     /// An employee writes to the app. Delivering the event again is a redelivery: same `MsgId`.
     pub fn staff_says(&self, userid: &str, text: &str) -> Event {
-        let mut state = self.state();
-        // Past 2^53, where a JSON number or a float would lose digits.
-        let id = state.rng.u64(1 << 62..1 << 63);
-        state
-            .xml(state.corp.spelling(&fold(userid)), "text")
-            .text("Content", text)
-            .bare("MsgId", id)
-            .bare("AgentID", state.credentials.agent_id)
-            .to(Receiver::App)
+        self.state().app_message(userid, "text", |xml| xml.text("Content", text))
     }
+
+    pub fn staff_sends_image(&self, userid: &str, image: &[u8]) -> Event {
+        let mut state = self.state();
+        let id = state.store_media(Bytes::copy_from_slice(image));
+        state.app_message(userid, "image", |xml| xml.text("MediaId", &id))
+    }
+}
+
+impl State {
+    fn app_message(&mut self, userid: &str, kind: &str, content: impl FnOnce(Xml) -> Xml) -> Event {
+        // Past 2^53, where a float would lose digits.
+        let id = self.rng.u64(1 << 62..1 << 63);
+        let xml = content(self.xml(self.corp.spelling(&fold(userid)), kind));
+        xml.bare("MsgId", id).bare("AgentID", self.credentials.agent_id).to(Receiver::App)
+    }
+}
+
+pub fn send(state: &mut State, call: &Call) -> Outcome {
+    let body = &call.body;
+    if body["agentid"] != state.credentials.agent_id {
+        return Err(misuse(40056, "invalid agentid"));
+    }
+    let kind = body.text("msgtype")?;
+    let text = content(state, kind, &body[kind])?;
+    let (recipients, mut reply) = recipients(state, body)?;
+    let id = state.mint("msg-");
+    reply["msgid"] = id.as_str().into();
+    if body.number("enable_duplicate_check")? == Some(1) {
+        let interval = body.number("duplicate_check_interval")?.unwrap_or(1800);
+        if interval > 4 * 3600 {
+            return Err(bad_parameter("duplicate_check_interval"));
+        }
+        let until = state.channels.app.checked.entry(call.raw.clone()).or_insert(Millis::MIN);
+        if state.now < *until {
+            return Ok(reply);
+        }
+        *until = state.now + interval as Millis * SECOND;
+    }
+    for key in recipients {
+        if state
+            .channels
+            .app
+            .received
+            .entry(key.clone())
+            .or_default()
+            .admit(state.now, 30, 1000)
+            .is_ok()
+        {
+            state
+                .ledger
+                .delivered
+                .push(Delivered::new(Channel::App, kind, &text, &id).for_person(&key));
+        } else {
+            state
+                .ledger
+                .violation("message/send", format!("dropped in silence: too many for {key}"));
+        }
+    }
+    Ok(reply)
+}
+
+fn content(state: &mut State, kind: &str, part: &Value) -> Outcome<String> {
+    Ok(match kind {
+        "text" => {
+            let text = limited(part, "content", usize::MAX)?;
+            if text.len() > TEXT_BYTES {
+                state.ledger.violation("message/send", "the text was cut at 2048 bytes");
+            }
+            text[..text.floor_char_boundary(TEXT_BYTES)].to_owned()
+        }
+        "markdown" => limited(part, "content", TEXT_BYTES)?.to_owned(),
+        "textcard" => {
+            [part.text("title")?, part.text("description")?, part.text("url")?].join("\n")
+        }
+        "image" | "voice" | "video" | "file" => state.media_id(part, "media_id")?.to_owned(),
+        _ => return unsupported(kind),
+    })
+}
+
+/// Who gets the message, and the reply's fields that name the invalid recipients.
+fn recipients(state: &State, body: &Value) -> Outcome<(BTreeSet<Id>, Value)> {
+    let corp = &state.corp;
+    let under = |id: u32| {
+        let postings = corp
+            .subtree(Served, id)
+            .into_iter()
+            .flat_map(|id| corp.postings.served.range(pairs_of(&id)));
+        postings.map(|((_, key), ())| key.clone())
+    };
+    let resolve = |field, name: &str| -> Vec<Id> {
+        match (field, name.parse::<u32>()) {
+            ("touser", _) if name == "@all" => corp.staff.served.keys().cloned().collect(),
+            ("touser", _) => vec![fold(name)],
+            ("toparty", Ok(id)) => under(id).collect(),
+            ("totag", Ok(id)) => corp.directory_tags.served.get(&id).map_or(Vec::new(), |tag| {
+                tag.departments
+                    .iter()
+                    .flat_map(|&id| under(id))
+                    .chain(tag.users.iter().cloned())
+                    .collect()
+            }),
+            _ => Vec::new(),
+        }
+    };
+    let (mut found, mut reply) = (BTreeSet::new(), Value::Null);
+    for (field, invalid_field, most) in [
+        ("touser", "invaliduser", 1000),
+        ("toparty", "invalidparty", 100),
+        ("totag", "invalidtag", 100),
+    ] {
+        let Some(names) = body.optional_text(field)? else { continue };
+        if names.split('|').count() > most {
+            return Err(bad_parameter(field));
+        }
+        let mut invalid = Vec::new();
+        for name in names.split('|') {
+            let mut keys = resolve(field, name);
+            keys.retain(|key| state.visible_staff(key).is_some());
+            if keys.is_empty() {
+                invalid.push(name.to_ascii_lowercase());
+            }
+            found.extend(keys);
+        }
+        reply[invalid_field] = json!(invalid.join("|"));
+    }
+    if reply.is_null() {
+        return Err(misuse(82001, "no recipient given"));
+    }
+    if found.is_empty() {
+        return Err(refusal(81013, "user & party & tag all invalid"));
+    }
+    Ok((found, reply))
 }

@@ -1,10 +1,44 @@
-//! Welcome codes.
+//! Welcome messages: one for each new relation, within 20 seconds of its event.
 
+use std::collections::{HashMap, HashSet};
+
+use serde_json::json;
+
+use super::content::text_and_attachments;
+use crate::model::time::{Millis, SECOND};
+use crate::sandbox::Channel;
+use crate::sandbox::call::{Call, Fields, Outcome, refusal};
 use crate::sandbox::corp::Id;
 use crate::sandbox::state::State;
 
+#[derive(Default)]
+pub struct Welcomes {
+    /// The employee and customer that a code is for, and its end.
+    codes: HashMap<String, ((Id, Id), Millis)>,
+    welcomed: HashSet<(Id, Id)>,
+}
+
 impl State {
-    pub fn issue_welcome_code(&mut self, _: &(Id, Id)) -> Option<String> {
-        Some(self.mint("welcome-"))
+    /// There is no code for two who have already chatted.
+    pub fn issue_welcome_code(&mut self, pair: &(Id, Id)) -> Option<String> {
+        if self.channels.welcomes.welcomed.contains(pair) {
+            return None;
+        }
+        let code = self.mint("welcome-");
+        self.channels.welcomes.codes.insert(code.clone(), (pair.clone(), self.now + 20 * SECOND));
+        Some(code)
     }
+}
+
+pub fn send(state: &mut State, call: &Call) -> Outcome {
+    let code = call.body.text("welcome_code")?;
+    let parts = text_and_attachments(state, &call.body, Channel::Welcome, code)?;
+    let welcomes = &mut state.channels.welcomes;
+    let live = welcomes.codes.get(code).filter(|(_, ends)| state.now < *ends);
+    let (pair, _) = live.ok_or_else(|| refusal(41050, "invalid or expired welcome code"))?;
+    if !welcomes.welcomed.insert(pair.clone()) {
+        return Err(refusal(41051, "the customer has already been welcomed"));
+    }
+    state.ledger.delivered.extend(parts.into_iter().map(|part| part.for_person(&pair.1)));
+    Ok(json!({}))
 }

@@ -1,0 +1,165 @@
+//! The smart bot (智能机器人): its messages, and the replies of its URL mode.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::content::{limited, unsupported};
+use crate::model::time::{HOUR, MINUTE, Millis};
+use crate::sandbox::call::{Call, Fields, Outcome, bad_parameter, misuse, refusal};
+use crate::sandbox::state::State;
+use crate::sandbox::{Channel, Delivered, Event, Receiver, Sandbox};
+use crate::wecom::crypto::{AesKey, Cipher, Stamp};
+
+/// Stays at the start of a group message's text.
+const MENTION: &str = "@小助手 ";
+const CONTENT_BYTES: usize = 20_480;
+
+#[derive(Default)]
+pub struct Bot {
+    /// The unused codes of `response_url`s, with their ends.
+    responses: HashMap<String, (Place, Millis)>,
+    /// Encrypted, with their ends.
+    files: HashMap<String, (Bytes, Millis)>,
+}
+
+/// Where a conversation with the bot takes place.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Place {
+    Single(String),
+    Group(String),
+}
+
+impl Place {
+    pub fn of(message: &Value) -> Self {
+        match message["chatid"].as_str() {
+            Some(chat) => Self::Group(chat.into()),
+            None => Self::Single(
+                message["from"]["userid"].as_str().unwrap_or_default().to_ascii_lowercase(),
+            ),
+        }
+    }
+
+    /// What a reply here shows its reader, if it is of one of `kinds`. An unfinished stream is `None`.
+    pub fn read_reply(&self, body: &Value, kinds: &[&str]) -> Outcome<Option<Delivered>> {
+        let kind = body.text("msgtype")?;
+        let part = &body[kind];
+        let mut id = "";
+        let text = match kind {
+            _ if !kinds.contains(&kind) => return unsupported(kind),
+            "template_card" => part["main_title"].optional_text("title")?.unwrap_or_default(),
+            "stream" => {
+                id = part.text("id")?;
+                if part["finish"] != true {
+                    return Ok(None);
+                }
+                limited(part, "content", CONTENT_BYTES)?
+            }
+            _ => limited(part, "content", CONTENT_BYTES)?,
+        };
+        let message = Delivered::new(Channel::SmartBot, kind, text, id);
+        Ok(Some(match self {
+            Self::Single(userid) => message.for_person(userid),
+            Self::Group(chat) => message.for_chat(chat),
+        }))
+    }
+}
+
+impl Sandbox {
+    /// An employee writes to the bot, or mentions it in an internal group. Send the event with
+    /// `deliver` in URL mode and with `bot_push` in WebSocket mode.
+    pub fn bot_message(&self, chat: Option<&str>, userid: &str, text: &str) -> Event {
+        let mention = if chat.is_some() { MENTION } else { "" };
+        self.bot_event(chat, userid, "text", json!({ "content": format!("{mention}{text}") }))
+    }
+
+    /// The file is encrypted with the bot's callback key, and can be fetched for five minutes.
+    pub fn bot_image(&self, userid: &str, image: &[u8]) -> anyhow::Result<Event> {
+        let sealed = AesKey::parse(&self.credentials.bot.encoding_aes_key)?.encrypt(image.to_vec());
+        let url = {
+            let state = &mut *self.state();
+            let code = state.mint("file-");
+            state.channels.bot.files.insert(code.clone(), (sealed.into(), state.now + 5 * MINUTE));
+            format!("{}/cgi-bin/aibot/file?code={code}", self.api_base())
+        };
+        Ok(self.bot_event(None, userid, "image", json!({ "url": url })))
+    }
+
+    pub fn bot_enter_chat(&self, userid: &str) -> Event {
+        self.bot_event(None, userid, "event", json!({ "eventtype": "enter_chat" }))
+    }
+
+    fn bot_event(&self, chat: Option<&str>, userid: &str, kind: &str, content: Value) -> Event {
+        let state = &mut *self.state();
+        let mut message = json!({
+            "msgid": state.mint("bot-"),
+            "aibotid": state.credentials.bot_id,
+            "chattype": if chat.is_some() { "group" } else { "single" },
+            "from": { "userid": userid },
+            "msgtype": kind,
+            kind: content,
+        });
+        if let Some(chat) = chat {
+            message["chatid"] = chat.into();
+        }
+        if kind != "event" {
+            let code = state.mint("response-");
+            message["response_url"] =
+                format!("{}/cgi-bin/aibot/response?response_code={code}", self.api_base()).into();
+            state.channels.bot.responses.insert(code, (Place::of(&message), state.now + HOUR));
+        }
+        Event { receiver: Receiver::SmartBot, plaintext: message.to_string() }
+    }
+}
+
+/// Takes the body with which the appliance answered a callback.
+pub fn passive_reply(state: &mut State, cipher: &Cipher, event: &Event, answer: &[u8]) {
+    let trigger: Value = serde_json::from_str(&event.plaintext).unwrap_or_default();
+    let kinds = [if trigger["msgtype"] == "event" { "text" } else { "stream" }, "template_card"];
+    match open(cipher, answer).and_then(|reply| Place::of(&trigger).read_reply(&reply, &kinds)) {
+        Ok(message) => state.ledger.delivered.extend(message),
+        Err(refusal) => state.ledger.violation("the smart bot's passive reply", refusal.message),
+    }
+}
+
+fn open(cipher: &Cipher, answer: &[u8]) -> Outcome {
+    let envelope: Value = serde_json::from_slice(answer).unwrap_or_default();
+    let timestamp =
+        envelope.number("timestamp")?.ok_or_else(|| bad_parameter("timestamp"))?.to_string();
+    let stamp = Stamp {
+        signature: envelope.text("msgsignature")?,
+        timestamp: &timestamp,
+        nonce: envelope.text("nonce")?,
+    };
+    let plaintext = cipher
+        .open(stamp, envelope.text("encrypt")?)
+        .map_err(|error| misuse(40058, error.to_string()))?;
+    Ok(serde_json::from_slice(&plaintext).unwrap_or_default())
+}
+
+pub fn respond(state: &mut State, call: &Call) -> Outcome {
+    let code: String = call.param("response_code")?;
+    let responses = &mut state.channels.bot.responses;
+    let live = responses.get(&code).filter(|(_, ends)| state.now < *ends);
+    let (place, _) =
+        live.ok_or_else(|| refusal(40058, "invalid, used or expired response_code"))?;
+    let kinds: &[_] = if matches!(place, Place::Single(_)) {
+        &["markdown", "template_card"]
+    } else {
+        &["markdown"]
+    };
+    state.ledger.delivered.extend(place.read_reply(&call.body, kinds)?);
+    responses.remove(&code);
+    Ok(json!({}))
+}
+
+pub fn file(state: &mut State, call: &Call) -> Outcome<Bytes> {
+    let live = state
+        .channels
+        .bot
+        .files
+        .get(&call.param::<String>("code")?)
+        .filter(|(_, ends)| state.now < *ends);
+    live.map(|(bytes, _)| bytes.clone()).ok_or_else(|| refusal(40007, "invalid or expired file"))
+}

@@ -1,0 +1,216 @@
+//! The endpoints under `kf/`, for the sandbox's one account.
+
+use serde_json::{Value, json};
+
+use super::content::{limited, unsupported};
+use super::kf::ServiceState::{Bot, Ended, Human, New, Queued};
+use super::kf::{EventCode, REPLY_WINDOW, SHORT_CODE_LIFE};
+use crate::model::time::DAY;
+use crate::sandbox::call::{
+    Call, Fields, Outcome, bad_cursor, bad_parameter, misuse, read_cursor, refusal, write_cursor,
+};
+use crate::sandbox::corp::fold;
+use crate::sandbox::state::State;
+use crate::sandbox::{Channel, Delivered};
+
+const ALLOWANCE: u32 = 5;
+/// Marks a cursor that came with an empty page.
+const AFTER_EMPTY_PAGE: &str = "e";
+
+pub fn sync(state: &mut State, call: &Call) -> Outcome {
+    check_account(state, call)?;
+    let limit = call.body.number("limit")?.unwrap_or(1000);
+    if !(1..=1000).contains(&limit) {
+        return Err(bad_parameter("limit"));
+    }
+    let (kf, now) = (&mut state.channels.kf, state.now);
+    if let Some(token) = call.body.optional_text("token")? {
+        kf.tokens
+            .get(token)
+            .filter(|&&ends| now < ends)
+            .ok_or_else(|| refusal(95007, "invalid msg token"))?;
+    } else if kf
+        .tokenless_pulls
+        .admit(now, state.quirks.kf_tokenless_per_minute, usize::MAX)
+        .is_err()
+    {
+        state.ledger.quota_trips += 1;
+        return Err(refusal(45009, "too many pulls without a token"));
+    }
+    let (position, mark) = read_cursor(call.body.optional_text("cursor")?)?;
+    let position =
+        if position.is_empty() { 0 } else { position.parse().map_err(|_| bad_cursor())? };
+    let start = kf.log.partition_point(|(at, _)| *at <= now - 3 * DAY).max(position);
+    let waiting = kf.log.get(start..).ok_or_else(bad_cursor)?;
+    let empty_page =
+        state.quirks.kf_empty_pages && !waiting.is_empty() && *mark != *AFTER_EMPTY_PAGE;
+    let size = if empty_page { 0 } else { state.quirks.page_size(limit).min(waiting.len()) };
+    Ok(json!({
+        "next_cursor": write_cursor(start + size, if empty_page { AFTER_EMPTY_PAGE } else { "" }),
+        "has_more": u8::from(size < waiting.len()),
+        "msg_list": waiting[..size].iter().map(|(_, message)| message).collect::<Vec<_>>(),
+    }))
+}
+
+pub fn send(state: &mut State, call: &Call) -> Outcome {
+    check_account(state, call)?;
+    let (customer, now) = (call.body.text("touser")?, state.now);
+    let message = read_message(state, &call.body, 50)?.for_person(customer);
+    let conversation = state.conversation(customer);
+    // The refusal, and the `fail_type` under which WeCom may report it later instead.
+    let obstacle = match conversation.state {
+        _ if conversation.wrote.is_none_or(|wrote| now - wrote >= REPLY_WINDOW) => {
+            Some((refusal(95002, "the 48 hours are over"), 4))
+        }
+        Ended => Some((refusal(95013, "the conversation has ended"), 5)),
+        Queued | Human => return Err(refusal(95018, "the service state forbids sending")),
+        New | Bot if conversation.replies >= ALLOWANCE => {
+            Some((refusal(95001, "the allowance is used up"), 6))
+        }
+        New | Bot => None,
+    };
+    match obstacle {
+        None => {
+            conversation.replies += 1;
+            state.ledger.delivered.push(message.clone());
+        }
+        Some((_, fail_type)) if state.quirks.kf_refuses_late => {
+            state.log_kf_failure(customer, &message.id, fail_type)
+        }
+        Some((refusal, _)) => return Err(refusal),
+    }
+    Ok(accept(state, message.id))
+}
+
+pub fn send_on_event(state: &mut State, call: &Call) -> Outcome {
+    let (code, now) = (call.body.text("code")?, state.now);
+    let message = read_message(state, &call.body, 10)?;
+    let kf = &mut state.channels.kf;
+    let grant = kf.codes.get(code).filter(|grant| now < grant.ends);
+    let grant = grant.ok_or_else(|| refusal(41050, "invalid, used or expired code"))?;
+    if message.kind != "text" && !(grant.allows_menu && message.kind == "msgmenu") {
+        return unsupported(&message.kind);
+    }
+    if grant.is_welcome {
+        kf.conversations.entry(grant.customer.clone()).or_default().welcomed = Some(now);
+    }
+    state.ledger.delivered.push(message.clone().for_person(&grant.customer));
+    kf.codes.remove(code);
+    Ok(accept(state, message.id))
+}
+
+pub fn add_contact_way(state: &mut State, call: &Call) -> Outcome {
+    check_account(state, call)?;
+    let scene = short_id(&call.body, "scene")?
+        .map(|scene| format!("?enc_scene={scene}"))
+        .unwrap_or_default();
+    Ok(json!({ "url": format!("https://kf.example/kfid/{}{scene}", state.credentials.kf_account) }))
+}
+
+pub fn service_state(state: &mut State, call: &Call) -> Outcome {
+    check_account(state, call)?;
+    let conversation = state.conversation(call.body.text("external_userid")?);
+    let mut reply = json!({ "service_state": conversation.state as u8 });
+    if conversation.state == Human {
+        reply["servicer_userid"] = json!(conversation.servicer);
+    }
+    Ok(reply)
+}
+
+/// Any employee in the visible range counts as a servicer on duty.
+pub fn transition(state: &mut State, call: &Call) -> Outcome {
+    check_account(state, call)?;
+    let customer = call.body.text("external_userid")?;
+    let target = call
+        .body
+        .number("service_state")?
+        .and_then(|code| [New, Bot, Queued, Human, Ended].get(code).copied());
+    let target = target.ok_or_else(|| bad_parameter("service_state"))?;
+    let servicer = if target == Human { call.body.text("servicer_userid")? } else { "" };
+    if target == Human && state.visible_staff(&fold(servicer)).is_none() {
+        return Err(refusal(95014, "not a servicer"));
+    }
+    let conversation = state.conversation(customer);
+    let code_life = match (conversation.state, target) {
+        (New, Bot) | (Human, Human) => None,
+        (New | Bot, Queued) | (New | Bot | Queued, Human) => Some(REPLY_WINDOW),
+        (Human, Ended) => Some(SHORT_CODE_LIFE),
+        _ => return Err(refusal(95016, "illegal transition")),
+    };
+    (conversation.state, conversation.servicer) = (target, servicer.into());
+    let Some(life) = code_life else { return Ok(json!({})) };
+    let code = EventCode {
+        customer: customer.into(),
+        ends: state.now + life,
+        allows_menu: target == Ended,
+        is_welcome: false,
+    };
+    Ok(json!({ "msg_code": state.issue_kf_code(code) }))
+}
+
+fn check_account(state: &State, call: &Call) -> Outcome<()> {
+    match call.body.optional_text("open_kfid")? {
+        None => Err(misuse(95000, "invalid open_kfid")),
+        Some(account) if account != state.credentials.kf_account => {
+            Err(refusal(95004, "unknown open_kfid"))
+        }
+        Some(_) => Ok(()),
+    }
+}
+
+/// Up to 32 letters, digits, `_` and `-`.
+fn short_id<'a>(body: &'a Value, name: &str) -> Outcome<Option<&'a str>> {
+    let fits = |id: &str| {
+        id.len() <= 32
+            && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    };
+    let id = body.optional_text(name)?;
+    if id.is_none_or(fits) { Ok(id) } else { Err(bad_parameter(name)) }
+}
+
+fn accept(state: &mut State, id: String) -> Value {
+    let reply = json!({ "msgid": id });
+    state.channels.kf.used_ids.insert(id);
+    reply
+}
+
+fn read_message(state: &mut State, body: &Value, menu_items: usize) -> Outcome<Delivered> {
+    let id = short_id(body, "msgid")?.map_or_else(|| state.mint("kf-"), String::from);
+    if state.channels.kf.used_ids.contains(&id) {
+        return Err(refusal(95033, "repeated msgid"));
+    }
+    let kind = body.text("msgtype")?;
+    let part = &body[kind];
+    let lines = match kind {
+        "text" => vec![limited(part, "content", 2048)?],
+        "image" | "voice" | "video" | "file" => vec![state.media_id(part, "media_id")?],
+        "link" => {
+            state.media_id(part, "thumb_media_id")?;
+            let description = optional_line(part, "desc", 512)?;
+            [Some(limited(part, "title", 128)?), description, Some(limited(part, "url", 2048)?)]
+                .into_iter()
+                .flatten()
+                .collect()
+        }
+        "msgmenu" => menu_lines(part, menu_items)?,
+        _ => return unsupported(kind),
+    };
+    Ok(Delivered::new(Channel::Kf, kind, &lines.join("\n"), &id))
+}
+
+fn menu_lines(menu: &Value, most: usize) -> Outcome<Vec<&str>> {
+    let items = menu.list("list", most)?;
+    if items.iter().filter(|item| item["type"] != "text").count() > 10 {
+        return Err(misuse(40058, "a menu has at most 10 items that can be tapped"));
+    }
+    let mut lines = Vec::from_iter(optional_line(menu, "head_content", 1024)?);
+    for item in items {
+        lines.push(item[item.text("type")?].text("content")?);
+    }
+    lines.extend(optional_line(menu, "tail_content", 1024)?);
+    if lines.is_empty() { Err(bad_parameter("msgmenu")) } else { Ok(lines) }
+}
+
+fn optional_line<'a>(object: &'a Value, name: &str, most: usize) -> Outcome<Option<&'a str>> {
+    object.optional_text(name)?.map(|_| limited(object, name, most)).transpose()
+}

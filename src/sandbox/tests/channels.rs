@@ -1,0 +1,183 @@
+use serde_json::{Value, json};
+
+use super::{Rig, count, element, text};
+use crate::model::time::{DAY, MINUTE, SECOND};
+use crate::sandbox::{Contact, Quirks};
+
+#[test]
+fn the_app_drops_duplicates_and_excess_in_silence() {
+    let rig = Rig::new();
+    let send = |to, content: String| {
+        let agent = rig.credentials.agent_id;
+        let body = json!({
+            "touser": to,
+            "agentid": agent,
+            "msgtype": "text",
+            "text": { "content": content },
+            "enable_duplicate_check": 1,
+        });
+        rig.post("message/send", body)
+    };
+    assert_eq!(send("Nobody", "a".into())["errcode"], 81013);
+    for _ in 0..2 {
+        assert_eq!(send("QiuYue|Nobody", "长".repeat(700))["invaliduser"], "nobody");
+    }
+    assert_eq!(rig.texts(), ["长".repeat(682)]);
+    (0..30).for_each(|n| assert_eq!(send("qiuyue", n.to_string())["errcode"], 0));
+    assert_eq!(rig.delivered_count(), 30);
+}
+
+#[test]
+fn kf_replays_three_days_and_allows_five_replies() {
+    let rig = Rig::new();
+    rig.set_quirks(Quirks { kf_empty_pages: true, ..Quirks::default() });
+    let account = &rig.credentials.kf_account;
+    let stale = rig.kf_says("wmB", "很久以前").plaintext;
+    rig.clock.advance(3 * DAY);
+    let fresh = rig.kf_says("wmA", "在吗").plaintext;
+    let sync = |bell, cursor: &Value| {
+        rig.post(
+            "kf/sync_msg",
+            json!({ "open_kfid": account, "token": element(bell, "Token"), "cursor": cursor }),
+        )
+    };
+    assert_eq!(sync(&stale, &Value::Null)["errcode"], 95007);
+    let first = sync(&fresh, &Value::Null);
+    assert_eq!((count(&first["msg_list"]), &first["has_more"]), (0, &json!(1)));
+    let second = sync(&fresh, &first["next_cursor"]);
+    assert_eq!((count(&second["msg_list"]), &second["has_more"]), (1, &json!(0)));
+
+    let send = |to, id: u8| {
+        let body = json!({
+            "open_kfid": account,
+            "touser": to,
+            "msgid": format!("ob_{id}"),
+            "msgtype": "text",
+            "text": { "content": "在" },
+        });
+        rig.post("kf/send_msg", body)["errcode"].clone()
+    };
+    assert_eq!(send("wmB", 0), 95002);
+    assert_eq!([0, 0, 1, 2, 3, 4, 5].map(|id| send("wmA", id)), [0, 95033, 0, 0, 0, 0, 95001]);
+    assert!(rig.kf_fail_send("ob_4", 10).is_some());
+    assert_eq!(rig.delivered_count(), 4);
+}
+
+#[test]
+fn codes_and_response_urls_work_once_and_expire() {
+    let rig = Rig::new();
+    let code = |customer| {
+        element(
+            &rig.add_contact("qiuyue", customer, Contact::default())[0].plaintext,
+            "WelcomeCode",
+        )
+        .to_owned()
+    };
+    let welcome = |code| {
+        rig.post(
+            "externalcontact/send_welcome_msg",
+            json!({ "welcome_code": code, "text": { "content": "欢迎" } }),
+        )["errcode"]
+            .clone()
+    };
+    let (prompt, late) = (code("wmB"), code("wmC"));
+    assert_eq!([welcome(&prompt), welcome(&prompt)], [0, 41051]);
+    rig.clock.advance(20 * SECOND);
+    assert_eq!(welcome(&late), 41050);
+
+    let message: Value =
+        serde_json::from_str(&rig.bot_message(Some("wrTeam"), "qiuyue", "查").plaintext).unwrap();
+    let respond = || {
+        rig.fetch(
+            text(&message["response_url"]),
+            Some(json!({ "msgtype": "markdown", "markdown": { "content": "好" } })),
+        )["errcode"]
+            == 0
+    };
+    assert_eq!([respond(), respond()], [true, false]);
+    assert_eq!(rig.texts(), ["欢迎", "好"]);
+}
+
+#[test]
+fn a_broadcast_with_no_list_selects_everyone_and_is_a_violation() {
+    let rig = Rig::new();
+    rig.post(
+        "externalcontact/add_msg_template",
+        json!({ "sender": "qiuyue", "text": { "content": "优惠" } }),
+    );
+    assert_eq!((rig.violations().len(), rig.delivered_count()), (1, 0));
+    rig.confirm_broadcasts();
+    assert_eq!(rig.delivered()[0].to.as_deref(), Some("wmA"));
+}
+
+#[test]
+fn an_upload_comes_back_until_it_expires() {
+    let rig = Rig::new();
+    let form = "--cut\r\nContent-Disposition: form-data; name=\"media\"; filename=\"a.txt\"\r\n\r\n[1, 2, 3]\r\n--cut--\r\n";
+    let request = rig
+        .agent
+        .post(rig.app_url("media/upload?type=file"))
+        .content_type("multipart/form-data; boundary=cut");
+    let reply: Value =
+        serde_json::from_reader(request.send(form).unwrap().body_mut().as_reader()).unwrap();
+    let path = format!("media/get?media_id={}", text(&reply["media_id"]));
+    assert_eq!(rig.get(&path), json!([1, 2, 3]));
+    rig.clock.advance(3 * DAY);
+    assert_eq!(rig.get(&path)["errcode"], 40007);
+}
+
+#[test]
+fn the_webhook_takes_twenty_a_minute_and_the_shop_records() {
+    let rig = Rig::new();
+    let send = || {
+        rig.fetch(
+            &rig.webhook_url(),
+            Some(json!({ "msgtype": "text", "text": { "content": "<@qiuyue> 看" } })),
+        )["errcode"]
+            .clone()
+    };
+    (0..20).for_each(|_| assert_eq!(send(), 0));
+    assert_eq!(send(), 45009);
+    rig.clock.advance(MINUTE);
+    assert_eq!((send(), rig.delivered().remove(0).mentions), (json!(0), vec!["qiuyue".into()]));
+
+    rig.set_shop_reply(json!({ "ok": true }));
+    assert_eq!(rig.fetch(&format!("{}/cancel", rig.shop_url()), Some(json!([1])))["ok"], true);
+    assert_eq!(
+        (&*rig.shop_requests()[0].path, &*rig.shop_requests()[0].body),
+        ("/shop/cancel", "[1]")
+    );
+}
+
+#[test]
+fn a_second_subscriber_evicts_the_first() {
+    type Socket = tungstenite::WebSocket<tungstenite::stream::MaybeTlsStream<std::net::TcpStream>>;
+    fn read(socket: &mut Socket) -> Value {
+        serde_json::from_str(socket.read().unwrap().to_text().unwrap()).unwrap()
+    }
+    fn ask(socket: &mut Socket, command: &str, id: &str, body: &Value) -> Value {
+        let frame = json!({ "cmd": command, "headers": { "req_id": id }, "body": body });
+        socket.send(frame.to_string().into()).unwrap();
+        read(socket)["errcode"].clone()
+    }
+    let rig = Rig::new();
+    let [mut first, mut second] =
+        [(); 2].map(|()| tungstenite::connect(rig.bot_socket_url()).unwrap().0);
+    let login = json!({ "bot_id": rig.credentials.bot_id, "secret": rig.credentials.bot_secret });
+    assert_eq!(ask(&mut first, "ping", "r1", &Value::Null), 846_609);
+    assert_eq!(ask(&mut first, "aibot_subscribe", "r2", &login), 0);
+
+    assert!(rig.bot_push(&rig.bot_message(None, "qiuyue", "查")));
+    let callback = read(&mut first);
+    let reply =
+        json!({ "msgtype": "stream", "stream": { "id": "s1", "finish": true, "content": "好" } });
+    assert_eq!(ask(&mut first, "aibot_respond_msg", "made-up", &reply), 846_605);
+    assert_eq!(
+        ask(&mut first, "aibot_respond_msg", text(&callback["headers"]["req_id"]), &reply),
+        0
+    );
+    assert_eq!(rig.texts(), ["好"]);
+
+    assert_eq!(ask(&mut second, "aibot_subscribe", "r3", &login), 0);
+    assert_eq!(read(&mut first)["body"]["event"]["eventtype"], "disconnected_event");
+}
