@@ -1,0 +1,73 @@
+//! Reads the text in a picture with PP-OCR: one network finds the lines, another reads each.
+
+mod alphabet;
+mod detect;
+mod files;
+mod layout;
+mod picture;
+mod recognise;
+mod region;
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use detect::Detector;
+use files::Files;
+use picture::Picture;
+use recognise::Recogniser;
+
+/// Reading time grows with the length of the lines, measured here in line heights. This is about
+/// 3,000 Chinese characters; the rest of a denser picture stays unread.
+const MAX_TOTAL_LINE_LENGTH: f32 = 2_500.0;
+
+/// A PP-OCR detection and recognition model.
+pub struct Ocr {
+    detector: Detector,
+    recogniser: Recogniser,
+}
+
+impl Ocr {
+    /// Loads the two ONNX files in `folder`, which are told apart by `det` and `rec` in their paths.
+    pub fn load(folder: &Path) -> Result<Self> {
+        Self::from_files(folder)
+            .with_context(|| format!("loading the OCR models in {}", folder.display()))
+    }
+
+    fn from_files(folder: &Path) -> Result<Self> {
+        let files = Files::find(folder)?;
+        Ok(Self {
+            detector: Detector::load(&files.detection).context("detection model")?,
+            recogniser: Recogniser::load(&files.recognition, &files.dictionaries)
+                .context("recognition model")?,
+        })
+    }
+
+    /// The text of a PNG or JPEG, top to bottom. Pieces on one row, such as a label and its value,
+    /// are joined by a space. A picture without text gives an empty string.
+    pub fn read(&self, image: &[u8]) -> Result<String> {
+        let picture = Picture::decode(image)?;
+        let mut budget = MAX_TOTAL_LINE_LENGTH;
+        let mut lines = Vec::new();
+        for row in layout::rows(self.detector.find_text(&picture)?) {
+            let mut pieces = Vec::new();
+            for region in row {
+                if budget > 0.0 {
+                    budget -= recognise::cost(&region);
+                    pieces.extend(self.recogniser.read(&picture, &region)?);
+                }
+            }
+            if !pieces.is_empty() {
+                lines.push(pieces.join(" "));
+            }
+        }
+        Ok(lines.join("\n"))
+    }
+}
+
+impl fmt::Debug for Ocr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ocr").finish_non_exhaustive()
+    }
+}
