@@ -1,6 +1,5 @@
 //! Records from CSV, with commas, semicolons or tabs.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 
@@ -10,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::cell::Cell;
 use super::encoding::Detected;
 use super::error::{SheetError, excerpt};
-use super::header::Search;
+use super::header::{Search, Wanted};
 use super::limits;
 use super::table::{Record, Source, Table, Visitor};
 
@@ -18,13 +17,13 @@ const DELIMITERS: [(u8, &str); 4] =
     [(b',', "commas"), (b';', "semicolons"), (b'\t', "tabs"), (b'|', "bars")];
 
 /// The delimiter is the one under which a header appears, so titles and data cannot mislead.
-pub fn open(file: File, detected: Detected, numeric: &HashSet<String>) -> anyhow::Result<Table> {
+pub fn open(file: File, detected: Detected, wanted: Wanted) -> anyhow::Result<Table> {
     let mut text = Delimited { file, detected, delimiter: b',' };
     let mut best = (Search::default(), DELIMITERS[0]);
     let mut faults = Vec::new();
     for candidate in DELIMITERS {
         text.delimiter = candidate.0;
-        match Search::run(&mut text) {
+        match Search::run(&mut text, wanted) {
             Ok(search) if search.rank() > best.0.rank() => best = (search, candidate),
             Ok(_) => {}
             Err(error) => faults.push(error.downcast::<SheetError>()?),
@@ -40,7 +39,7 @@ pub fn open(file: File, detected: Detected, numeric: &HashSet<String>) -> anyhow
     }
     text.delimiter = delimiter;
     Ok(Table {
-        header: search.into_header(numeric)?,
+        header: search.into_header(wanted)?,
         source: Box::new(text),
         delimiter: Some(delimiter),
         description: format!("CSV ({}, {name})", detected.encoding.name()),

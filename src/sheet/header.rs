@@ -90,6 +90,27 @@ impl Header {
     }
 }
 
+/// What marks a row as the header.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// A customer's key. These attributes must hold numbers.
+    Customers {
+        numeric: &'a HashSet<String>,
+    },
+    Columns(&'a [&'a str]),
+}
+
+impl Wanted<'_> {
+    fn is_in(self, record: &Record) -> bool {
+        let has =
+            |name: &&str| record.cells.iter().any(|cell| attribute_name(&cell.text()) == *name);
+        match self {
+            Self::Customers { .. } => names_a_key(record),
+            Self::Columns(names) => names.iter().all(has),
+        }
+    }
+}
+
 /// The outcome of looking for a header at the top of a source.
 #[derive(Default)]
 pub struct Search {
@@ -99,12 +120,12 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn run(source: &mut dyn Source) -> anyhow::Result<Self> {
+    pub fn run(source: &mut dyn Source, wanted: Wanted) -> anyhow::Result<Self> {
         let mut search = Self::default();
         let mut seen = 0;
         source.scan(&mut |record| {
             seen += 1;
-            if names_a_key(record) {
+            if wanted.is_in(record) {
                 // A key's name alone may be a title, so it counts only if nothing better follows.
                 if width(record) > 1 {
                     search.header = Some(record.clone());
@@ -127,9 +148,12 @@ impl Search {
         (self.header.is_some(), width(self.header.as_ref().unwrap_or(&self.widest)))
     }
 
-    pub fn into_header(self, numeric: &HashSet<String>) -> Result<Header, SheetError> {
+    pub fn into_header(self, wanted: Wanted) -> Result<Header, SheetError> {
         if let Some(record) = &self.header {
-            return Header::new(record, numeric);
+            return match wanted {
+                Wanted::Customers { numeric } => Header::new(record, numeric),
+                Wanted::Columns(_) => Header::new(record, &HashSet::new()),
+            };
         }
         let found = if self.widest.is_blank() {
             "the file is empty".to_owned()
@@ -138,9 +162,14 @@ impl Search {
             let names: Vec<_> = cells.take(8).map(|cell| excerpt(&cell.text())).collect();
             format!("row {} has {}", self.widest.line, names.join(", "))
         };
-        Err(SheetError::file(format!(
-            "no key column: {found}; the header needs a column named external_userid, unionid or phone"
-        )))
+        Err(SheetError::file(match wanted {
+            Wanted::Customers { .. } => format!(
+                "no key column: {found}; the header needs a column named external_userid, unionid or phone"
+            ),
+            Wanted::Columns(names) => {
+                format!("{found}; the header needs the columns {}", names.join(" and "))
+            }
+        }))
     }
 }
 

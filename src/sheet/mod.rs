@@ -31,6 +31,7 @@ pub use row::{Keys, Row};
 pub use writer::{Format, Writer};
 
 use decimal_marks::Survey;
+use header::{Column, Wanted};
 use table::Table;
 
 /// What a file turned out to hold.
@@ -54,7 +55,7 @@ pub fn read(
     numeric: &HashSet<String>,
     mut on_row: impl FnMut(Row) -> anyhow::Result<()>,
 ) -> anyhow::Result<Summary> {
-    let mut table = open(path, numeric)?;
+    let mut table = open(path, Wanted::Customers { numeric })?;
 
     // The last row can decide what `1,500` means in the first, hence two passes.
     let mut survey = Survey::new(&table.header, table.delimiter);
@@ -71,8 +72,36 @@ pub fn read(
     Ok(Summary { rows, attributes: table.header.attribute_names(), format: table.description })
 }
 
+/// The text in the named columns of each row, with the row's number. None of it may be empty.
+pub fn read_columns<const N: usize>(
+    path: &Path,
+    names: [&str; N],
+) -> anyhow::Result<Vec<(u64, [String; N])>> {
+    let mut table = open(path, Wanted::Columns(&names))?;
+    let places = names.map(|wanted| {
+        let is_it =
+            |column: &Column| matches!(column, Column::Attribute { name, .. } if name == wanted);
+        table.header.columns.iter().position(is_it).unwrap_or_default()
+    });
+    let (mut rows, delimiter) = (Vec::new(), table.delimiter);
+    table.for_each_record(|header, record| {
+        row::check_width(record, header, delimiter)?;
+        if let Some(&empty) = places.iter().find(|&&place| record.cell(place).is_empty()) {
+            return Err(SheetError::cell(
+                record.line,
+                empty,
+                "it is empty; fill it in or delete the row",
+            )
+            .into());
+        }
+        rows.push((record.line, places.map(|place| record.cell(place).text().to_string())));
+        Ok(())
+    })?;
+    Ok(rows)
+}
+
 /// Tells the format from the content, since an upload has no file name.
-fn open(path: &Path, numeric: &HashSet<String>) -> anyhow::Result<Table> {
+fn open(path: &Path, wanted: Wanted) -> anyhow::Result<Table> {
     let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
     let metadata = file.metadata()?;
     if !metadata.is_file() {
@@ -85,7 +114,7 @@ fn open(path: &Path, numeric: &HashSet<String>) -> anyhow::Result<Table> {
     let mut head = Vec::new();
     (&file).take(4096).read_to_end(&mut head)?;
     match head.as_slice() {
-        [b'P', b'K', 3, 4, ..] => xlsx::open(file, numeric),
+        [b'P', b'K', 3, 4, ..] => xlsx::open(file, wanted),
         [0xD0, 0xCF, 0x11, 0xE0, ..] => Err(SheetError::file(
             "this is an old .xls or a password-protected workbook; \
              save it as .xlsx or CSV, without a password",
@@ -93,7 +122,7 @@ fn open(path: &Path, numeric: &HashSet<String>) -> anyhow::Result<Table> {
         .into()),
         _ => {
             let encoding = encoding::detect(&file, &head)?;
-            delimited::open(file, encoding, numeric)
+            delimited::open(file, encoding, wanted)
         }
     }
 }

@@ -99,7 +99,11 @@ fn id(cell: &Cell) -> Option<String> {
     Some(cell.text().trim_start_matches(['\'', '`']).to_owned()).filter(|id| !id.is_empty())
 }
 
-fn check_width(record: &Record, header: &Header, delimiter: Option<u8>) -> Result<(), SheetError> {
+pub(super) fn check_width(
+    record: &Record,
+    header: &Header,
+    delimiter: Option<u8>,
+) -> Result<(), SheetError> {
     if delimiter == Some(b',')
         && record.cells.len() > header.columns.len()
         // Checked even if the surplus cell is empty, as it is when the last column is.

@@ -1,6 +1,5 @@
 //! Records from an xlsx workbook.
 
-use std::collections::HashSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
@@ -11,12 +10,12 @@ use zip::ZipArchive;
 
 use super::cell::Cell;
 use super::error::{SheetError, excerpt};
-use super::header::Search;
+use super::header::{Search, Wanted};
 use super::limits;
 use super::table::{Record, Source, Table, Visitor};
 
 /// Opens the one visible sheet that has rows under a key column.
-pub fn open(mut file: File, numeric: &HashSet<String>) -> anyhow::Result<Table> {
+pub fn open(mut file: File, wanted: Wanted) -> anyhow::Result<Table> {
     check_unpacked_size(&file)?;
     file.rewind()?;
     let workbook = Xlsx::new(BufReader::new(file)).map_err(unreadable)?;
@@ -31,7 +30,7 @@ pub fn open(mut file: File, numeric: &HashSet<String>) -> anyhow::Result<Table> 
     let mut others = Vec::new();
     for name in names {
         sheet.name.clone_from(&name);
-        let search = Search::run(&mut sheet)?;
+        let search = Search::run(&mut sheet, wanted)?;
         match &search.header {
             Some(header) if sheet.has_rows_below(header.line)? => filled.push((name, search)),
             _ => others.push((name, search)),
@@ -50,7 +49,7 @@ pub fn open(mut file: File, numeric: &HashSet<String>) -> anyhow::Result<Table> 
     let description = format!("xlsx (sheet {})", excerpt(&name));
     sheet.name = name;
     Ok(Table {
-        header: search.into_header(numeric)?,
+        header: search.into_header(wanted)?,
         source: Box::new(sheet),
         delimiter: None,
         description,

@@ -1,4 +1,5 @@
 use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite;
 
 use super::{Rig, count, element, text};
 use crate::model::time::{DAY, MINUTE, SECOND};

@@ -1,0 +1,330 @@
+//! Checks that span keys. Patterns and templates are checked where they are compiled, in `bot`.
+
+use std::collections::HashSet;
+
+use super::rules::{Case, Rule, Trigger};
+use super::{Config, ConfigError, Secret};
+use crate::model::condition::{AttributeTest, AttributeTests};
+use crate::model::join::Relation;
+use crate::model::message::channels;
+use crate::model::records::Tag;
+use crate::sheet::attribute_name;
+
+type Checked = Result<(), ConfigError>;
+
+fn tidy_tags(tags: &mut [String]) {
+    for tag in tags {
+        *tag = Tag::tidy_path(tag);
+    }
+}
+
+fn tidy_attributes(tests: &mut AttributeTests) {
+    let renamed =
+        std::mem::take(tests).into_iter().map(|(name, test)| (attribute_name(&name), test));
+    *tests = renamed.collect();
+}
+
+impl Config {
+    /// Brings names to the one spelling that the rest of the program compares.
+    pub(super) fn tidy(&mut self) {
+        let known = self.clone();
+        let tidy_channel = |name: &mut String| {
+            *name = known.channel_named(name.trim()).unwrap_or(name).to_owned();
+        };
+        self.wecom.corp_id = self.wecom.corp_id.trim().to_owned();
+        self.public_attributes.iter_mut().for_each(|name| *name = attribute_name(name));
+        for account in self.kf.iter_mut().flat_map(|kf| &mut kf.accounts) {
+            *account = account.trim().to_owned();
+        }
+        for level in &mut self.vip_levels {
+            tidy_tags(&mut level.tags);
+            tidy_attributes(&mut level.attributes);
+        }
+        for bridge in self.bridges.values_mut() {
+            bridge.private_via.iter_mut().for_each(tidy_channel);
+        }
+        for rule in &mut self.rules {
+            rule.channels.iter_mut().for_each(tidy_channel);
+            rule.groups.iter_mut().for_each(|chat| *chat = chat.trim().into());
+            for case in &mut rule.cases {
+                case.private_via.iter_mut().for_each(tidy_channel);
+                case.tags.iter_mut().for_each(|tags| tidy_tags(tags));
+                tidy_tags(&mut case.add_tags);
+                tidy_tags(&mut case.remove_tags);
+                tidy_attributes(&mut case.attributes);
+            }
+        }
+    }
+
+    fn require(&self, holds: bool, key: &str, remedy: &str) -> Checked {
+        if holds { Ok(()) } else { Err(self.error(key, remedy)) }
+    }
+
+    pub(super) fn check(&self) -> Checked {
+        self.check_wecom()?;
+        self.check_channels()?;
+        for (at, level) in self.vip_levels.iter().enumerate() {
+            let key = format!("vip[{at}]");
+            self.require(level.level > 0, &format!("{key}.level"), "levels start at 1")?;
+            let selects = !level.tags.is_empty() || !level.attributes.is_empty();
+            self.require(selects, &key, "give it `tags` or `attributes`")?;
+            self.check_attributes(&level.attributes, &key)?;
+        }
+        let mut names = HashSet::new();
+        for (at, intent) in self.intents.iter().enumerate() {
+            let key = format!("intent[{at}]");
+            self.require(names.insert(&intent.name), &key, "give each intent its own name")?;
+            let taught = intent.examples.iter().any(|example| !example.trim().is_empty());
+            self.require(taught, &format!("{key}.examples"), "give some; ten work well")?;
+        }
+        let threshold = self.models.intent_threshold.unwrap_or_default();
+        self.require((0.0..=1.0).contains(&threshold), "models.intent_threshold", "use 0 to 1")?;
+        for (name, offer) in &self.offers {
+            let ordered = (offer.starts.zip(offer.ends))
+                .is_none_or(|(from, to)| from.as_start(&self.timezone) < to.as_end(&self.timezone));
+            self.require(ordered, &format!("offer.{name}.ends"), "put it after `starts`")?;
+        }
+        for (name, dialogue) in &self.dialogues {
+            let acts = dialogue.call.is_some() || dialogue.done.is_some();
+            self.require(acts, &format!("dialogue.{name}"), "give it `call` or `done`")?;
+        }
+        names.clear();
+        for (at, rule) in self.rules.iter().enumerate() {
+            let key = format!("rule[{at}]");
+            let fresh = !rule.name.is_empty() && names.insert(&rule.name);
+            self.require(fresh, &format!("{key}.name"), "give each rule its own name")?;
+            self.check_rule(rule, &key)?;
+        }
+        Ok(())
+    }
+
+    fn check_aes_key(&self, key: &Secret, section: &str) -> Checked {
+        let key = key.expose();
+        self.require(
+            key.len() == 43
+                && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte)),
+            &format!("{section}.encoding_aes_key"),
+            "copy all 43 letters and digits of the EncodingAESKey from WeCom's console",
+        )
+    }
+
+    fn check_wecom(&self) -> Checked {
+        let wecom = &self.wecom;
+        let remedy = "copy the 企业ID from 我的企业 in WeCom's console";
+        self.require(!wecom.corp_id.is_empty(), "wecom.corp_id", remedy)?;
+        self.check_aes_key(&wecom.app.encoding_aes_key, "wecom.app")?;
+        if let Some(directory) = &wecom.directory {
+            self.check_aes_key(&directory.encoding_aes_key, "wecom.directory")?;
+        }
+        let bases = [
+            ("api_base", Some(&wecom.api_base)),
+            ("backup_api_base", wecom.backup_api_base.as_ref()),
+        ];
+        for (key, base) in bases {
+            let bare = base
+                .is_none_or(|base| !base.base().ends_with("/cgi-bin") && base.0.query().is_none());
+            self.require(
+                bare,
+                &format!("wecom.{key}"),
+                "end it before \"/cgi-bin\", which is appended",
+            )?;
+        }
+        let proxy_parses = wecom.proxy.as_ref().is_none_or(|proxy| {
+            url::Url::parse(proxy.expose())
+                .is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+        });
+        self.require(proxy_parses, "wecom.proxy", "write it as \"http://host:port\"")?;
+        let breaker = &wecom.breaker;
+        let rising =
+            [0.0, breaker.alert_percent, breaker.backup_percent, breaker.plain_text_percent, 100.0];
+        let remedy = "keep alert_percent <= backup_percent <= plain_text_percent, within 0 to 100";
+        self.require(rising.is_sorted(), "wecom.breaker", remedy)?;
+        self.require(
+            breaker.consecutive > 0,
+            "wecom.breaker.consecutive",
+            "give a number above 0",
+        )?;
+        let apart = self.server.listen != self.admin.listen || self.admin.listen.port() == 0;
+        self.require(apart, "admin.listen", "use another port than server.listen")
+    }
+
+    fn check_channels(&self) -> Checked {
+        if let Some(kf) = &self.kf {
+            self.require(!kf.accounts.is_empty(), "kf.accounts", "list at least one open_kfid")?;
+        }
+        if let Some(bot) = &self.smartbot {
+            match (&bot.token, &bot.encoding_aes_key, &bot.bot_id, &bot.secret) {
+                (Some(_), Some(key), None, None) => self.check_aes_key(key, "smartbot")?,
+                (None, None, Some(_), Some(_)) => {}
+                _ => {
+                    let remedy = "give `token` and `encoding_aes_key` (by URL), or `bot_id` and `secret` (by WebSocket)";
+                    return Err(self.error("smartbot", remedy));
+                }
+            }
+            let is_socket = matches!(bot.socket_url.scheme(), "ws" | "wss");
+            self.require(is_socket, "smartbot.socket_url", "start it with wss://")?;
+        }
+        let mut names: HashSet<&str> = channels::RESERVED.into();
+        let bridges = self.bridges.keys().map(|name| ("bridge", name));
+        for (section, name) in bridges.chain(self.webhooks.keys().map(|name| ("webhook", name))) {
+            let key = format!("{section}.{name}");
+            let plain = !name.is_empty()
+                && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
+            self.require(plain, &key, "name it with letters, digits, - and _")?;
+            self.require(
+                names.insert(name),
+                &key,
+                "another channel has this name; choose another",
+            )?;
+        }
+        for (name, bridge) in &self.bridges {
+            let key = |part: &str| format!("bridge.{name}.{part}");
+            self.check_private_route(bridge.private_via.as_deref(), &key("private_via"))?;
+            self.require(bridge.max_bytes.0 >= 64.0, &key("max_bytes"), "allow at least 64")?;
+            let one_mapping = bridge.preset.is_none() || bridge.inbound.is_none();
+            self.require(one_mapping, &key("preset"), "use either `preset` or `inbound`")?;
+            let sends = bridge.outbound.is_none() || bridge.send_url.is_some();
+            self.require(sends, &key("outbound"), "add the bridge's `send_url`")?;
+            let Some(inbound) = &bridge.inbound else { continue };
+            let senders = [&inbound.official_sender, &inbound.vendor_sender, &inbound.sender_name];
+            let remedy =
+                "say where the sender is: `official_sender`, `vendor_sender` or `sender_name`";
+            self.require(senders.iter().any(|at| !at.0.is_empty()), &key("inbound"), remedy)?;
+            self.require(
+                !inbound.text.0.is_empty(),
+                &key("inbound.text"),
+                "say where the text is",
+            )?;
+            let acks = inbound.ack_status.is_none_or(|status| (200..300).contains(&status));
+            self.require(acks, &key("inbound.ack_status"), "use 200 to 299")?;
+        }
+        Ok(())
+    }
+
+    fn check_private_route(&self, via: Option<&str>, key: &str) -> Checked {
+        let reaches_one_person = via.is_none_or(|name| {
+            self.channel_named(name).is_some()
+                && !self.webhooks.contains_key(name)
+                && name != channels::WELCOME
+        });
+        self.require(
+            reaches_one_person,
+            key,
+            "name a configured bridge, \"kf\", \"broadcast\" or \"app\"",
+        )
+    }
+
+    fn check_attributes(&self, tests: &AttributeTests, key: &str) -> Checked {
+        tests.iter().try_for_each(|(name, test)| {
+            let sound = match test {
+                AttributeTest::Between { min: Some(min), max: Some(max) } => min <= max,
+                AttributeTest::Between { min, max } => min.or(*max).is_some(),
+                _ => true,
+            };
+            self.require(
+                sound,
+                &format!("{key}.attributes.{name}"),
+                "give `min`, `max`, or both in order",
+            )
+        })
+    }
+
+    fn check_rule(&self, rule: &Rule, key: &str) -> Checked {
+        let on_text = !rule.keywords.is_empty() || rule.pattern.is_some() || rule.intent.is_some();
+        let remedy = "give it `keywords`, `pattern` or `intent`, or else `on`";
+        self.require(on_text != rule.on.is_some(), key, remedy)?;
+        let known = |name: &String| self.intents.iter().any(|intent| intent.name == *name);
+        let remedy = "add an [[intent]] with this name";
+        self.require(rule.intent.iter().all(known), &format!("{key}.intent"), remedy)?;
+        if let Some(name) = rule.channels.iter().find(|name| self.channel_named(name).is_none()) {
+            let problem = format!(
+                "no channel is called {name:?}; name a bridge, \"app\", \"kf\" or \"smartbot\""
+            );
+            return Err(self.error(format!("{key}.channels"), problem));
+        }
+        if rule.on == Some(Trigger::StrangerJoined) {
+            let remedy = "name the one bridge that speaks in these groups";
+            self.require(self.greeting_bridge(rule).is_some(), &format!("{key}.channels"), remedy)?;
+        }
+        let has_kf = rule.on != Some(Trigger::KfEnter) || self.kf.is_some();
+        self.require(has_kf, &format!("{key}.on"), "add a [kf] section")?;
+        let ordered = (rule.starts.zip(rule.ends))
+            .is_none_or(|(from, to)| from.as_start(&self.timezone) < to.as_end(&self.timezone));
+        self.require(ordered, &format!("{key}.ends"), "put it after `starts`")?;
+        self.require(!rule.cases.is_empty(), key, "add a [[rule.case]] under it")?;
+        (rule.cases.iter().enumerate())
+            .try_for_each(|(at, case)| self.check_case(rule, case, &format!("{key}.case[{at}]")))
+    }
+
+    /// The bridge on which a `stranger_joined` rule speaks.
+    pub fn greeting_bridge(&self, rule: &Rule) -> Option<&str> {
+        let mut senders = self.bridges.iter().filter(|(name, bridge)| {
+            bridge.send_url.is_some() && (rule.channels.is_empty() || rule.channels.contains(name))
+        });
+        senders.next().filter(|_| senders.next().is_none()).map(|(name, _)| name.as_str())
+    }
+
+    fn check_case(&self, rule: &Rule, case: &Case, key: &str) -> Checked {
+        let part = |name: &str| format!("{key}.{name}");
+        let remedy = "use \"friend\" or \"stranger\"";
+        self.require(case.relation != Some(Relation::Staff), &part("relation"), remedy)?;
+        // An empty list would otherwise read as "no condition" and privilege everyone.
+        let listed = case
+            .tags
+            .as_ref()
+            .is_none_or(|tags| !tags.is_empty() && !tags.contains(&String::new()));
+        self.require(listed, &part("tags"), "list at least one tag, or remove the key")?;
+        let possible =
+            case.relation != Some(Relation::Stranger) || !case.condition().is_privileged();
+        self.require(
+            possible,
+            &part("relation"),
+            "tags, vip and attributes hold only for a friend; remove one",
+        )?;
+        let reachable =
+            case.vip.is_none_or(|least| self.vip_levels.iter().any(|vip| vip.level >= least));
+        self.require(reachable, &part("vip"), "add a [[vip]] with this level or a higher one")?;
+        self.check_attributes(&case.attributes, key)?;
+        self.check_private_route(case.private_via.as_deref(), &part("private_via"))?;
+        if let Some(offer) = &case.offer {
+            self.require(
+                self.offers.contains_key(offer),
+                &part("offer"),
+                &format!("add [offer.{offer}]"),
+            )?;
+        }
+        if let Some(name) = &case.dialogue {
+            self.require(
+                self.dialogues.contains_key(name),
+                &part("dialogue"),
+                &format!("add [dialogue.{name}]"),
+            )?;
+            self.require(case.call.is_none(), &part("call"), "move it into the dialogue")?;
+        }
+        let ends_a_call = case.call.is_some() || (case.done.is_none() && case.failed.is_none());
+        self.require(
+            ends_a_call,
+            key,
+            "`done` and `failed` follow a `call`; add one, or use `reply`",
+        )?;
+        self.require(
+            case.menu.is_empty() || case.reply.is_some(),
+            &part("menu"),
+            "add a `reply` to head it",
+        )?;
+        self.require(case.menu.len() <= 10, &part("menu"), "WeCom shows at most 10 choices")?;
+        self.require(
+            !case.handover || self.handover.is_some(),
+            &part("handover"),
+            "add a [handover] section",
+        )?;
+        let one_use = matches!(rule.on, Some(Trigger::NewContact | Trigger::KfEnter));
+        let texts =
+            [&case.reply, &case.private, &case.dialogue, &case.done].into_iter().flatten().count();
+        self.require(
+            !one_use || texts <= 1,
+            key,
+            "WeCom allows one message after this event; keep one text",
+        )
+    }
+}

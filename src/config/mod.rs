@@ -1,0 +1,254 @@
+//! The configuration file: its shape, its defaults, and errors that name the key and the remedy.
+
+pub mod bridge;
+mod check;
+pub mod rules;
+mod values;
+pub mod wecom;
+
+use std::collections::{BTreeMap, HashSet};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use crate::model::condition::{AttributeTest, VipLevel};
+use crate::model::message::channels;
+use crate::model::time::{Millis, SECOND};
+use bridge::Bridge;
+use rules::{Dialogue, Handover, Intent, Models, Offer, Rule};
+pub use values::{FilePath, HttpUrl, Moment, Positive, Secret, Zone};
+use wecom::{Kf, SmartBot, Webhook, Wecom};
+
+/// The annotated file that `init` writes, with `@NAME@` where it puts fresh secrets.
+pub const EXAMPLE: &str = include_str!("example.toml");
+
+/// Far above 1,000 rules; keeps a wrong path from filling memory.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{file}: {key}: {problem}")]
+pub struct ConfigError {
+    pub file: String,
+    pub key: String,
+    pub problem: String,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// Where it was read from.
+    #[serde(skip)]
+    pub file: PathBuf,
+    pub data_dir: FilePath,
+    #[serde(default)]
+    pub dry_run: bool,
+    #[serde(default)]
+    pub timezone: Zone,
+    /// Attributes that a group may see.
+    #[serde(default)]
+    pub public_attributes: Vec<String>,
+    signing_key: Option<Secret>,
+    #[serde(default)]
+    pub server: Server,
+    pub admin: Admin,
+    pub wecom: Wecom,
+    #[serde(default)]
+    pub messages: Messages,
+    #[serde(default)]
+    pub sync: Sync,
+    #[serde(default)]
+    pub retention: Retention,
+    pub kf: Option<Kf>,
+    pub smartbot: Option<SmartBot>,
+    #[serde(default, rename = "webhook")]
+    pub webhooks: BTreeMap<String, Webhook>,
+    #[serde(default, rename = "bridge")]
+    pub bridges: BTreeMap<String, Bridge>,
+    #[serde(default, rename = "vip")]
+    pub vip_levels: Vec<VipLevel>,
+    #[serde(default, rename = "rule")]
+    pub rules: Vec<Rule>,
+    #[serde(default, rename = "offer")]
+    pub offers: BTreeMap<String, Offer>,
+    #[serde(default, rename = "dialogue")]
+    pub dialogues: BTreeMap<String, Dialogue>,
+    #[serde(default, rename = "intent")]
+    pub intents: Vec<Intent>,
+    #[serde(default)]
+    pub models: Models,
+    pub handover: Option<Handover>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Server {
+    pub listen: SocketAddr,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self { listen: ([0, 0, 0, 0], 8080).into() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Admin {
+    #[serde(default = "default_admin_listen")]
+    pub listen: SocketAddr,
+    pub token: Secret,
+}
+
+fn default_admin_listen() -> SocketAddr {
+    ([127, 0, 0, 1], 9090).into()
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Messages {
+    pub ttl_s: Positive,
+    /// Undecided messages, and separately unsent sends, past which more are refused.
+    pub max_backlog: Positive,
+}
+
+impl Default for Messages {
+    fn default() -> Self {
+        Self { ttl_s: Positive(600.0), max_backlog: Positive(200_000.0) }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Sync {
+    pub every_s: Positive,
+}
+
+impl Default for Sync {
+    fn default() -> Self {
+        Self { every_s: Positive(86_400.0) }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Retention {
+    pub days: Positive,
+    pub max_messages: Positive,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { days: Positive(30.0), max_messages: Positive(20_000_000.0) }
+    }
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Self, ConfigError> {
+        let unreadable = |problem: String| ConfigError {
+            file: file.display().to_string(),
+            key: "the file".into(),
+            problem,
+        };
+        if file.metadata().is_ok_and(|about| about.len() > MAX_FILE_BYTES) {
+            return Err(unreadable("it is over 16 MiB; is --config right?".into()));
+        }
+        let bytes = std::fs::read(file).map_err(|error| {
+            unreadable(format!(
+                "{error}; name it with --config, or write one with `wecom-edge init`"
+            ))
+        })?;
+        match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) => Self::parse(&text, file),
+            _ => Err(unreadable("it is not UTF-8; save it with the encoding UTF-8".into())),
+        }
+    }
+
+    /// Relative paths in `text` start from the folder of `file`.
+    pub fn parse(text: &str, file: &Path) -> Result<Self, ConfigError> {
+        // toml's own report quotes the line, which may hold a secret.
+        let explain = |key: String, error: &toml::de::Error| {
+            let before = error.span().and_then(|span| text.get(..span.start));
+            let line = before.map(|before| format!(":{}", before.matches('\n').count() + 1));
+            ConfigError {
+                file: format!("{}{}", file.display(), line.unwrap_or_default()),
+                key,
+                problem: error
+                    .message()
+                    .replace("missing field", "add the missing key")
+                    .replace("unknown field", "correct or remove the unknown key"),
+            }
+        };
+        let document = toml::de::Deserializer::parse(text).map_err(|error| {
+            let mut error = explain("TOML syntax".into(), &error);
+            error.problem += "; text goes in straight \"quotes\", and patterns in 'single' ones";
+            error
+        })?;
+        let folder = file.parent().unwrap_or(Path::new(""));
+        let mut config: Self =
+            values::in_folder(folder, || serde_path_to_error::deserialize(document)).map_err(
+                |error| match error.path().to_string().as_str() {
+                    "." => explain("top level".into(), error.inner()),
+                    key => explain(key.into(), error.inner()),
+                },
+            )?;
+        config.file = file.to_owned();
+        config.tidy();
+        config.check()?;
+        Ok(config)
+    }
+
+    pub fn error(&self, key: impl Into<String>, problem: impl Into<String>) -> ConfigError {
+        ConfigError {
+            file: self.file.display().to_string(),
+            key: key.into(),
+            problem: problem.into(),
+        }
+    }
+
+    pub fn ttl(&self) -> Millis {
+        self.messages.ttl_s.times(SECOND)
+    }
+
+    /// Signs calls and pushes. The default is derived, so a receiver never holds the admin token.
+    pub fn signing_key(&self) -> String {
+        match &self.signing_key {
+            Some(key) => key.expose().to_owned(),
+            None => hex::encode(Sha256::digest(format!("signing:{}", self.admin.token.expose()))),
+        }
+    }
+
+    /// A channel's name, also from the spellings `bridge.main` and `bridge:main`.
+    pub fn channel_named<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let name = match name.split_once(['.', ':', '/']) {
+            Some(("bridge" | "webhook", bare)) => bare,
+            _ => name,
+        };
+        let exists = match name {
+            channels::APP | channels::WELCOME | channels::BROADCAST => true,
+            channels::KF => self.kf.is_some(),
+            channels::SMARTBOT => self.smartbot.is_some(),
+            _ => self.bridges.contains_key(name) || self.webhooks.contains_key(name),
+        };
+        exists.then_some(name)
+    }
+
+    /// Whether any text shows the 微信客服 entry link, which takes a call to get.
+    pub fn shows_kf_link(&self) -> bool {
+        let cases = self.rules.iter().flat_map(|rule| &rule.cases);
+        cases
+            .flat_map(|case| [&case.reply, &case.private])
+            .flatten()
+            .any(|text| text.contains("kf.link"))
+    }
+
+    /// Attributes that are compared with bounds, so that an import can insist on numbers.
+    pub fn numeric_attributes(&self) -> HashSet<String> {
+        let of_cases = self.rules.iter().flat_map(|rule| &rule.cases).map(|case| &case.attributes);
+        (of_cases.chain(self.vip_levels.iter().map(|level| &level.attributes)).flatten())
+            .filter(|(_, test)| matches!(test, AttributeTest::Between { .. }))
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+}

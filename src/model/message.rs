@@ -1,0 +1,139 @@
+//! A message on its way in, whichever channel brought it.
+
+use std::collections::BTreeMap;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+
+use super::condition::Condition;
+use super::ids::{ChatId, fingerprint};
+use super::join::{Place, Speaker};
+use super::time::Millis;
+
+/// Names of the channels that are always there or have one config section. Bridges and webhooks
+/// go by their own names.
+pub mod channels {
+    pub const APP: &str = "app";
+    pub const KF: &str = "kf";
+    pub const SMARTBOT: &str = "smartbot";
+    pub const WELCOME: &str = "welcome";
+    pub const BROADCAST: &str = "broadcast";
+    /// Signed requests to the company's own systems.
+    pub const CALL: &str = "call";
+    /// Tags that a case puts on a customer.
+    pub const TAG: &str = "tag";
+    pub const RESERVED: [&str; 7] = [APP, KF, SMARTBOT, WELCOME, BROADCAST, CALL, TAG];
+}
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Text,
+    Image,
+    /// Voice, a file and the like: kept, never answered.
+    Other,
+    NewContact,
+    StrangerJoined,
+    KfEnter,
+    /// The end of a `call`; the text is its reply.
+    CallResult,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Media {
+    /// A `media_id` for WeCom's `media/get`.
+    Id(String),
+    Url(String),
+    /// The smart bot's files are encrypted; without a key of their own, with its callback key.
+    Sealed {
+        url: String,
+        key: Option<String>,
+    },
+}
+
+/// What to say when a `call` ends. It carries the texts, so a reload cannot mix them up.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Continuation {
+    pub rule: String,
+    pub dialogue: Option<String>,
+    pub condition: Condition,
+    pub slots: BTreeMap<String, String>,
+    pub done: Option<String>,
+    pub failed: Option<String>,
+    pub privately: bool,
+    pub public_call: bool,
+    pub succeeded: bool,
+}
+
+/// What only some channels have. Most messages have none of it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extras {
+    /// The 微信客服 account.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    /// What entitles us to answer: a welcome code, a `response_url` or a `req_id`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub media: Option<Media>,
+    /// Values that a gateway wants back, such as its device id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub fields: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unverified_sender: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unverified_chat: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub continuation: Option<Continuation>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub channel: CompactString,
+    /// The channel's own id, as text: WeCom's pass 2^53.
+    pub id: String,
+    pub chat: Option<ChatId>,
+    pub sender: CompactString,
+    pub kind: Kind,
+    pub text: String,
+    pub extras: Option<Box<Extras>>,
+    pub received_ms: Millis,
+    /// After this it gets no answer, and an unsent answer expires.
+    pub expires_ms: Millis,
+}
+
+impl Message {
+    /// Identifies the message across redeliveries.
+    pub fn key(&self) -> u64 {
+        fingerprint(&[&self.channel, &self.id])
+    }
+
+    /// Identifies one sender in one chat. A nickname that copies an id gets another key.
+    pub fn conversation(&self) -> i64 {
+        let proof = if self.has_official_sender() { "" } else { "unverified" };
+        let chat = self.chat.as_deref().unwrap_or_default();
+        fingerprint(&[&self.channel, chat, &self.sender, proof]) as i64
+    }
+
+    pub fn has_official_sender(&self) -> bool {
+        !self.extras.as_ref().is_some_and(|extras| extras.unverified_sender)
+    }
+
+    pub fn speaker(&self) -> Speaker {
+        let unverified_chat = self.extras.as_ref().is_some_and(|extras| extras.unverified_chat);
+        let place = match (&*self.channel, &self.chat) {
+            (channels::APP | channels::SMARTBOT, _) => Place::Internal,
+            (_, Some(_)) if unverified_chat => Place::Unverified,
+            (_, Some(chat)) => Place::Group(chat.clone()),
+            (_, None) => Place::Direct,
+        };
+        Speaker { id: self.has_official_sender().then(|| self.sender.as_str().into()), place }
+    }
+}

@@ -1,0 +1,12 @@
+//! Values that every layer shares. Nothing here does I/O.
+
+pub mod condition;
+pub mod ids;
+pub mod join;
+pub mod json;
+pub mod message;
+pub mod pace;
+pub mod parcel;
+pub mod records;
+pub mod signature;
+pub mod time;

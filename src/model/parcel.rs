@@ -1,0 +1,121 @@
+//! A send on its way out, whichever channel will carry it.
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::{EnumString, IntoStaticStr};
+
+use super::condition::Condition;
+use super::ids::{ChatId, StaffId, TagId};
+use super::join::Speaker;
+use super::message::{Extras, Message};
+use super::time::Millis;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SendState {
+    Queued,
+    Sending,
+    Sent,
+    /// It may have arrived, and the channel cannot drop a repeat.
+    Unknown,
+    Failed,
+    Expired,
+    /// Kept back, for the reason in [`Hold`].
+    Held,
+    /// It leaves inside another row.
+    Merged,
+    Dropped,
+    DryRun,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Hold {
+    Pause,
+    /// Until the customer writes to 微信客服.
+    Visitor,
+    /// It was unfinished in a backup, so it may have left since.
+    Restore,
+}
+
+/// Anything other than plain text. Where a channel cannot show it, the parcel's text goes instead.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rich {
+    /// The parcel's text is markdown.
+    Markdown,
+    Card {
+        title: String,
+        description: String,
+        url: String,
+    },
+    Image {
+        base64: String,
+    },
+    Menu {
+        head: String,
+        items: Vec<String>,
+    },
+    /// A task for the target employee to confirm, for these customers or groups.
+    Broadcast {
+        recipients: Vec<String>,
+        groups: bool,
+    },
+    /// A signed POST of `body` plus the send's id. `then` enters the inbox when it ends.
+    Call {
+        url: String,
+        body: Value,
+        then: Option<Box<Message>>,
+    },
+    Tag {
+        sales: StaffId,
+        add: Vec<TagId>,
+        remove: Vec<TagId>,
+    },
+    /// Moves a 微信客服 conversation to this servicer, or to the queue.
+    Transfer {
+        servicer: Option<String>,
+    },
+}
+
+impl Rich {
+    /// A menu, and the plain text that stands for it.
+    pub fn menu(head: String, items: &[String]) -> (String, Self) {
+        let plain = items.iter().fold(head.clone(), |text, item| text + "\n· " + item);
+        (plain, Self::Menu { head, items: items.to_vec() })
+    }
+}
+
+/// What must still hold when the send is claimed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Guard {
+    pub speaker: Speaker,
+    pub condition: Condition,
+}
+
+/// The message and rule behind a send.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Origin {
+    pub seq: Option<i64>,
+    pub rule: Option<String>,
+    pub chat: Option<ChatId>,
+    pub person: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Parcel {
+    pub channel: CompactString,
+    /// A group's id or a person's. Sends to one target on one channel keep their order.
+    pub target: String,
+    pub to_group: bool,
+    pub mentions: Vec<String>,
+    pub text: String,
+    pub rich: Option<Rich>,
+    pub extras: Extras,
+    pub guard: Option<Guard>,
+    pub origin: Origin,
+    pub expires_ms: Millis,
+}

@@ -1,0 +1,296 @@
+//! Calls to WeCom. A call never sleeps: when it may not go yet, it says until when.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::breaker::{Breaker, Level, Road};
+use super::errcode::{CallError, Class, Refusal};
+use super::gate::Gate;
+use super::token::TokenCache;
+use crate::config::wecom::Wecom;
+use crate::metrics::Metrics;
+use crate::model::json;
+use crate::model::time::{Clock, Millis};
+use crate::net::{Failure, Http};
+
+/// Which secret a call is made with.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Credential {
+    App = 0,
+    Directory = 1,
+}
+
+pub struct Request<'a> {
+    /// The path after `/cgi-bin/`. It is what logs and metrics show, so it holds no secret.
+    pub endpoint: &'static str,
+    pub credential: Option<Credential>,
+    /// Whose quota it draws on, where that is not the endpoint's.
+    pub gate: Option<&'a str>,
+    pub query: &'a [(&'a str, &'a str)],
+    /// With its content type. Without one the call is a GET.
+    pub body: Option<(&'a str, &'a [u8])>,
+}
+
+impl Request<'_> {
+    pub fn to(endpoint: &'static str, credential: Option<Credential>) -> Self {
+        Self { endpoint, credential, gate: None, query: &[], body: None }
+    }
+}
+
+pub const JSON: &str = "application/json";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct QuotaUse {
+    pub endpoint: String,
+    pub used_last_minute: usize,
+    pub per_minute: f64,
+    pub blocked_until_ms: Option<Millis>,
+    pub blocked_by: Option<String>,
+}
+
+pub struct Client {
+    config: Wecom,
+    http: Http,
+    clock: Clock,
+    metrics: Arc<Metrics>,
+    tokens: [TokenCache; 2],
+    gates: Mutex<BTreeMap<String, Gate>>,
+    breaker: Mutex<Breaker>,
+}
+
+impl Client {
+    pub fn new(config: &Wecom, clock: Clock, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+        Ok(Self {
+            http: Http::new(config.timeout(), config.proxy.as_ref().map(|proxy| proxy.expose()))?,
+            breaker: Mutex::new(Breaker::new(
+                config.breaker.clone(),
+                config.backup_api_base.is_some(),
+            )),
+            config: config.clone(),
+            clock,
+            metrics,
+            tokens: Default::default(),
+            gates: Mutex::default(),
+        })
+    }
+
+    pub fn get<T: DeserializeOwned>(
+        &self,
+        credential: Credential,
+        endpoint: &'static str,
+        query: &[(&str, &str)],
+    ) -> Result<T, CallError> {
+        self.call_json(&Request { query, ..Request::to(endpoint, Some(credential)) })
+    }
+
+    pub fn post<T: DeserializeOwned>(
+        &self,
+        credential: Credential,
+        endpoint: &'static str,
+        body: &Value,
+    ) -> Result<T, CallError> {
+        let body = body.to_string();
+        self.call_json(&Request {
+            body: Some((JSON, body.as_bytes())),
+            ..Request::to(endpoint, Some(credential))
+        })
+    }
+
+    pub fn call_json<T: DeserializeOwned>(&self, request: &Request) -> Result<T, CallError> {
+        json::parse(&self.call(request)?).map_err(|error| {
+            // The parser's own text may quote a customer's data.
+            let cause = format!(
+                "{} gave a reply that is not as documented (column {})",
+                request.endpoint,
+                error.column()
+            );
+            Failure { maybe_arrived: true, cause }.into()
+        })
+    }
+
+    /// The body of a successful reply. A stale token is refreshed and the call repeated, once.
+    pub fn call(&self, request: &Request) -> Result<Vec<u8>, CallError> {
+        let gate = request.gate.unwrap_or(request.endpoint);
+        self.with_gate(gate, |gate, now| gate.enter(now))?;
+        let result = match request.credential {
+            Some(credential) => self.call_with_token(request, credential),
+            None => self.exchange(request, None),
+        };
+        match self.with_gate(gate, |gate, now| gate.leave(now, result.as_ref().err())) {
+            Some(wait) => {
+                if wait.is_setup() || wait.errcode() == Some(45009) {
+                    tracing::warn!(endpoint = request.endpoint, "{wait}");
+                }
+                Err(wait)
+            }
+            None => result,
+        }
+    }
+
+    fn call_with_token(
+        &self,
+        request: &Request,
+        credential: Credential,
+    ) -> Result<Vec<u8>, CallError> {
+        let cache = &self.tokens[credential as usize];
+        let attempt = || {
+            let token = cache.get(&self.clock, || self.fetch_token(credential))?;
+            let result = self.exchange(request, Some(&token.text));
+            // From any call but gettoken, 40001 too can mean a voided token.
+            let stale = matches!(&result, Err(CallError::Refused(no)) if no.class() == Class::StaleToken || no.errcode == 40001);
+            if stale {
+                cache.evict(&token, self.clock.now());
+            }
+            Ok::<_, CallError>((result, stale))
+        };
+        match attempt()? {
+            (_, true) => attempt()?.0,
+            (result, false) => result,
+        }
+    }
+
+    fn fetch_token(&self, credential: Credential) -> Result<(String, i64), CallError> {
+        #[derive(Deserialize)]
+        struct Reply {
+            access_token: String,
+            expires_in: Option<i64>,
+        }
+        let directory =
+            self.config.directory.as_ref().filter(|_| credential == Credential::Directory);
+        let secret = directory.map_or(&self.config.app.secret, |directory| &directory.secret);
+        let query = [("corpid", &*self.config.corp_id), ("corpsecret", secret.expose())];
+        let gate = if directory.is_some() { "gettoken (directory)" } else { "gettoken" };
+        let reply: Reply = self.call_json(&Request {
+            query: &query,
+            gate: Some(gate),
+            ..Request::to("gettoken", None)
+        })?;
+        Ok((reply.access_token, reply.expires_in.unwrap_or(7200)))
+    }
+
+    fn url(&self, road: Road, request: &Request, token: Option<&str>) -> String {
+        let backup = self.config.backup_api_base.as_ref().filter(|_| road == Road::Backup);
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(token.map(|token| ("access_token", token))).extend_pairs(request.query);
+        format!(
+            "{}/cgi-bin/{}?{}",
+            backup.unwrap_or(&self.config.api_base).base(),
+            request.endpoint,
+            query.finish()
+        )
+    }
+
+    fn exchange(&self, request: &Request, token: Option<&str>) -> Result<Vec<u8>, CallError> {
+        let road = self.breaker.lock().road(self.clock.now());
+        let url = self.url(road, request, token);
+        let reply = match request.body {
+            Some((content_type, body)) => {
+                self.http.post(&url, &[("content-type", content_type)], body)
+            }
+            None => self.http.get(&url),
+        };
+        let result =
+            reply.map_err(CallError::from).and_then(|reply| judge(request.endpoint, reply));
+        let failed = matches!(result, Err(CallError::Transport(_)));
+        self.watch_level(|breaker, now| breaker.record(road, failed, now));
+        let code = match &result {
+            Ok(_) => "0".into(),
+            Err(error) => error.errcode().map_or("transport".into(), |errcode| errcode.to_string()),
+        };
+        self.metrics.count_call(request.endpoint, code);
+        result
+    }
+
+    /// While the breaker is tripped, tries the primary address with a call that changes nothing.
+    /// Returns whether it was tripped.
+    pub fn probe(&self) -> bool {
+        if !self.breaker.lock().is_tripped() {
+            return false;
+        }
+        let token = self.tokens[Credential::App as usize]
+            .get(&self.clock, || self.fetch_token(Credential::App));
+        let Ok(token) = token else { return true };
+        // Even a refusal shows that the road is open.
+        let url = self.url(Road::Primary, &Request::to("getcallbackip", None), Some(&token.text));
+        let failed = !self.http.get(&url).is_ok_and(|reply| reply.status < 500);
+        self.watch_level(|breaker, now| breaker.record_probe(failed, now));
+        true
+    }
+
+    fn watch_level(&self, change: impl FnOnce(&mut Breaker, Millis)) {
+        let (mut breaker, now) = (self.breaker.lock(), self.clock.now());
+        let before = breaker.level(now);
+        change(&mut breaker, now);
+        match breaker.level(now) {
+            level if level > before => {
+                tracing::warn!(?level, "calls to WeCom are failing in transit")
+            }
+            Level::Healthy if before >= Level::Backup => {
+                tracing::info!("calls to WeCom work again")
+            }
+            _ => {}
+        }
+    }
+
+    fn with_gate<T>(&self, name: &str, action: impl FnOnce(&mut Gate, Millis) -> T) -> T {
+        let mut gates = self.gates.lock();
+        let gate = gates
+            .entry(name.to_owned())
+            .or_insert_with(|| Gate::new(self.config.calls_per_minute.0));
+        action(gate, self.clock.now())
+    }
+
+    /// Whether a call through this gate would be let in now.
+    pub fn check(&self, gate: &str) -> Result<(), CallError> {
+        self.with_gate(gate, |gate, now| gate.check(now))
+    }
+
+    pub fn level(&self) -> Level {
+        self.breaker.lock().level(self.clock.now())
+    }
+
+    /// Ends the pauses that follow a faulty setting, since an admin may have just mended it.
+    pub fn try_again(&self) {
+        self.gates.lock().values_mut().for_each(Gate::forgive_setup);
+        self.tokens.iter().for_each(|cache| cache.forgive(self.clock.now()));
+    }
+
+    pub fn quota_use(&self) -> Vec<QuotaUse> {
+        let now = self.clock.now();
+        let describe = |(name, gate): (&String, &Gate)| QuotaUse {
+            endpoint: name.clone(),
+            used_last_minute: gate.used_in_last_minute(now),
+            per_minute: self.config.calls_per_minute.0,
+            blocked_until_ms: gate.blocked(now).map(|(until, _)| until),
+            blocked_by: gate.blocked(now).map(|(_, refusal)| refusal.to_string()),
+        };
+        self.gates.lock().iter().map(describe).collect()
+    }
+}
+
+/// Success is an `errcode` of 0 or none. Only `media/get` answers with anything but JSON.
+fn judge(endpoint: &str, reply: crate::net::Reply) -> Result<Vec<u8>, CallError> {
+    #[derive(Deserialize)]
+    struct Verdict {
+        errcode: Option<i64>,
+        errmsg: Option<String>,
+    }
+    if reply.status != 200 {
+        return Err(Failure::from_status(reply.status).into());
+    }
+    match json::parse::<Verdict>(&reply.body) {
+        Ok(Verdict { errcode: None | Some(0), .. }) => Ok(reply.body),
+        Ok(Verdict { errcode: Some(errcode), errmsg }) => {
+            Err(CallError::Refused(Refusal::new(errcode, &errmsg.unwrap_or_default())))
+        }
+        Err(_) if endpoint == "media/get" => Ok(reply.body),
+        Err(_) => {
+            Err(Failure { maybe_arrived: true, cause: "the reply is not JSON".into() }.into())
+        }
+    }
+}

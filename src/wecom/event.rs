@@ -1,0 +1,184 @@
+//! What a decrypted callback says (developer documentation, pages 90239 and 92130).
+
+use super::xml::Fields;
+use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
+use crate::model::records::MemberChange;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Callback {
+    Message(AppMessage),
+    Contact(ContactEvent),
+    Group {
+        chat: ChatId,
+        change: GroupChange,
+        at_s: Option<i64>,
+    },
+    Tag {
+        id: Option<TagId>,
+        change: TagChange,
+    },
+    KfDoorbell {
+        account: String,
+        token: Option<String>,
+    },
+    /// Documented, and of no concern to us.
+    Ignored,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct AppMessage {
+    pub id: String,
+    pub sender: String,
+    pub at_s: Option<i64>,
+    pub content: Content,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Content {
+    Text(String),
+    Image { media_id: String },
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ContactEvent {
+    pub sales: StaffId,
+    pub customer: CustomerId,
+    pub change: ContactChange,
+    pub at_s: Option<i64>,
+    pub welcome_code: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ContactChange {
+    /// Wholly, or by the customer alone while the employee has yet to confirm.
+    Added,
+    Edited,
+    /// The employee removed the customer, or a handover did.
+    Deleted,
+    /// The customer removed the employee.
+    Unfollowed,
+    /// Nothing that a rule can see has changed, but a pull does no harm.
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum GroupChange {
+    Members(MemberChange),
+    /// A new owner, or a change that we do not know and that might be one.
+    Owner,
+    Dismissed,
+    /// Created or renamed, or a member change that the chain cannot carry.
+    Other {
+        joined: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum TagChange {
+    Named,
+    Deleted,
+    Shuffled,
+}
+
+/// `None` for a callback that we do not understand.
+pub fn parse(xml: &str) -> Option<Callback> {
+    if let Some((without, text)) = lift_content(xml) {
+        return read_message(&Fields::parse(&without).ok()?, Some(text));
+    }
+    let fields = Fields::parse(xml).ok()?;
+    // A third-party suite's header has other names.
+    let Some(event) = fields.get("Event").or(fields.get("InfoType")) else {
+        return read_message(&fields, None);
+    };
+    let at_s = fields.number("CreateTime").or(fields.number("TimeStamp"));
+    let change = fields.get("ChangeType").unwrap_or_default();
+    let text = |name| fields.get(name).map(str::to_owned);
+    Some(match event {
+        "change_external_contact" => Callback::Contact(ContactEvent {
+            sales: fields.get("UserID")?.into(),
+            customer: fields.get("ExternalUserID")?.into(),
+            change: match change {
+                "add_external_contact" | "add_half_external_contact" => ContactChange::Added,
+                "del_external_contact" => ContactChange::Deleted,
+                "del_follow_user" => ContactChange::Unfollowed,
+                "transfer_fail" | "msg_audit_approved" => ContactChange::Other,
+                _ => ContactChange::Edited,
+            },
+            at_s,
+            welcome_code: text("WelcomeCode"),
+        }),
+        "change_external_chat" => Callback::Group {
+            chat: fields.get("ChatId")?.into(),
+            change: read_group_change(&fields, change),
+            at_s,
+        },
+        "change_external_tag" => Callback::Tag {
+            id: fields.get("Id").map(TagId::from),
+            change: match change {
+                "delete" => TagChange::Deleted,
+                "shuffle" => TagChange::Shuffled,
+                _ => TagChange::Named,
+            },
+        },
+        "kf_msg_or_event" => {
+            Callback::KfDoorbell { account: text("OpenKfId")?, token: text("Token") }
+        }
+        "enter_agent" | "LOCATION" | "click" | "view" | "batch_job_result" | "msgaudit_notify" => {
+            Callback::Ignored
+        }
+        _ => return None,
+    })
+}
+
+/// Takes out a text that holds `]]>`. Left in, it would end its CDATA early, and what the sender
+/// typed after it would be read as XML.
+fn lift_content(xml: &str) -> Option<(String, String)> {
+    let (before, rest) = xml.split_once("<Content><![CDATA[")?;
+    let (text, after) = rest.rsplit_once("]]></Content>")?;
+    text.contains("]]>").then(|| (format!("{before}{after}"), text.replace("]]><![CDATA[", "")))
+}
+
+fn read_message(fields: &Fields, lifted: Option<String>) -> Option<Callback> {
+    let content = match fields.get("MsgType")? {
+        "text" => Content::Text(
+            lifted.or_else(|| fields.raw("Content").map(str::to_owned)).unwrap_or_default(),
+        ),
+        "image" => fields
+            .get("MediaId")
+            .map_or(Content::Other, |id| Content::Image { media_id: id.into() }),
+        _ => Content::Other,
+    };
+    Some(Callback::Message(AppMessage {
+        id: fields.get("MsgId")?.into(),
+        sender: fields.get("FromUserName")?.into(),
+        at_s: fields.number("CreateTime"),
+        content,
+    }))
+}
+
+fn read_group_change(fields: &Fields, change: &str) -> GroupChange {
+    // Branch on the detail: a rename has been seen to carry versions and a count.
+    let joined = match (change, fields.get("UpdateDetail").unwrap_or_default()) {
+        ("dismiss", _) => return GroupChange::Dismissed,
+        ("create", _) | (_, "change_name" | "change_notice") => {
+            return GroupChange::Other { joined: Vec::new() };
+        }
+        (_, "add_member") => true,
+        (_, "del_member") => false,
+        _ => return GroupChange::Owner,
+    };
+    let members: Vec<String> = fields.all("MemChangeList/Item").map(str::to_owned).collect();
+    let whole = !members.is_empty()
+        && fields.number("MemChangeCnt").is_none_or(|count: usize| count == members.len());
+    match (fields.get("LastMemVer"), fields.get("CurMemVer")) {
+        (Some(from), Some(to)) if whole && from != to => GroupChange::Members(MemberChange {
+            from_version: from.into(),
+            to_version: to.into(),
+            // The callback has 0 where the API has 1 or 2.
+            join_scene: joined.then(|| fields.number("JoinScene").unwrap_or(0).max(1)),
+            members,
+        }),
+        _ => GroupChange::Other { joined: if joined { members } else { Vec::new() } },
+    }
+}

@@ -1,0 +1,117 @@
+//! One endpoint's pace, concurrency and blocks.
+
+use super::errcode::{CallError, Class, Pause, Refusal};
+use crate::model::pace::{Pace, Quota};
+use crate::model::time::{HOUR, MINUTE, Millis, SECOND, backoff};
+
+/// WeCom publishes no figure, so this starts high and halves when told to.
+const MAX_IN_FLIGHT: u32 = 64;
+const SETUP_PROBE: Millis = 10 * SECOND;
+const CROWDED_PAUSE: Millis = 20;
+
+pub struct Gate {
+    pace: Pace,
+    in_flight: u32,
+    allowed_in_flight: u32,
+    successes: u32,
+    blocks_in_a_row: u32,
+    block: Option<(Millis, Refusal)>,
+}
+
+impl Gate {
+    pub fn new(per_minute: f64) -> Self {
+        Self {
+            pace: Pace::new(Quota::spread(per_minute)),
+            in_flight: 0,
+            allowed_in_flight: MAX_IN_FLIGHT,
+            successes: 0,
+            blocks_in_a_row: 0,
+            block: None,
+        }
+    }
+
+    pub fn check(&self, now: Millis) -> Result<(), CallError> {
+        let wait = |until, why| Err(CallError::Wait { until, why });
+        match self.blocked(now) {
+            Some((until, refusal)) => wait(until, Pause::After(refusal.clone())),
+            None if self.pace.open_at() > now => wait(self.pace.open_at(), Pause::Pace),
+            None if self.in_flight >= self.allowed() => wait(now + CROWDED_PAUSE, Pause::Pace),
+            None => Ok(()),
+        }
+    }
+
+    /// After a block one call goes alone, to see whether it has ended.
+    fn allowed(&self) -> u32 {
+        if self.blocks_in_a_row > 0 { 1 } else { self.allowed_in_flight }
+    }
+
+    pub fn enter(&mut self, now: Millis) -> Result<(), CallError> {
+        self.check(now)?;
+        self.pace.take(now);
+        self.in_flight += 1;
+        Ok(())
+    }
+
+    /// Takes note of a call's end, and turns a refusal that is about the endpoint into a wait.
+    pub fn leave(&mut self, now: Millis, error: Option<&CallError>) -> Option<CallError> {
+        self.in_flight -= 1;
+        let refusal = match error {
+            Some(CallError::Refused(refusal)) => Some(refusal),
+            Some(_) => return None,
+            None => None,
+        };
+        let class = refusal.map(Refusal::class);
+        let (Some(refusal), Some(Class::Quota | Class::Setup | Class::Concurrency)) =
+            (refusal, class)
+        else {
+            self.note_success(now);
+            return None;
+        };
+        // Calls that were in flight together meet one block, not one each.
+        if self.blocked(now).is_none() {
+            let length = match class {
+                // 45009 does not say which window was hit, so a repeat suggests a longer one.
+                Some(Class::Quota) => {
+                    (MINUTE << self.blocks_in_a_row.saturating_sub(1).min(6)).min(HOUR)
+                }
+                Some(Class::Setup) => backoff(self.blocks_in_a_row + 1, SETUP_PROBE),
+                _ => {
+                    self.allowed_in_flight =
+                        (self.in_flight + 1).min(self.allowed_in_flight).div_ceil(2);
+                    self.successes = 0;
+                    10 * CROWDED_PAUSE
+                }
+            };
+            self.blocks_in_a_row += u32::from(class != Some(Class::Concurrency));
+            self.block = Some((now + length, refusal.clone()));
+        }
+        self.check(now).err()
+    }
+
+    fn note_success(&mut self, now: Millis) {
+        if self.blocked(now).is_none() {
+            self.blocks_in_a_row = 0;
+        }
+        self.successes += 1;
+        if self.successes >= 50 * self.allowed_in_flight {
+            self.allowed_in_flight = (self.allowed_in_flight + 1).min(MAX_IN_FLIGHT);
+            self.successes = 0;
+        }
+    }
+
+    pub fn blocked(&self, now: Millis) -> Option<(Millis, &Refusal)> {
+        self.block
+            .as_ref()
+            .filter(|(until, _)| *until > now)
+            .map(|(until, refusal)| (*until, refusal))
+    }
+
+    /// Lets the next call see whether a setting has been mended. A quota block stays.
+    pub fn forgive_setup(&mut self) {
+        self.block.take_if(|(_, refusal)| refusal.class() == Class::Setup);
+    }
+
+    pub fn used_in_last_minute(&self, now: Millis) -> usize {
+        self.pace.used_in_last_minute(now)
+    }
+}

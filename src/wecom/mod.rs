@@ -1,0 +1,13 @@
+//! All of WeCom's wire formats: the cipher, callbacks, the client and its error codes.
+
+pub mod breaker;
+pub mod client;
+pub mod crypto;
+pub mod customers;
+pub mod errcode;
+pub mod event;
+mod gate;
+pub mod kf;
+pub mod smartbot;
+mod token;
+pub mod xml;

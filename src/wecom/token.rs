@@ -1,0 +1,123 @@
+//! One secret's access token: refreshed once, however many callers find it stale.
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::errcode::{CallError, Pause};
+use crate::model::time::{Clock, MINUTE, Millis, SECOND};
+use crate::net::Failure;
+
+/// Repeating a wrong secret gets the whole address blocked for an hour.
+const WRONG_SECRET_PAUSE: Millis = 10 * MINUTE;
+const WRONG_SECRET_CODES: [i64; 5] = [40001, 40013, 40091, 41002, 41004];
+/// Keeps a token that WeCom never accepts from costing a refresh for each call.
+const LEAST_LIFE: Millis = SECOND / 2;
+
+#[derive(Clone)]
+pub struct Token {
+    pub text: String,
+    /// WeCom may hand out the same text again, so this is what tells two refreshes apart.
+    generation: u64,
+}
+
+#[derive(Default)]
+struct State {
+    token: Option<Token>,
+    generation: u64,
+    fetched_ms: Millis,
+    good_until_ms: Millis,
+    /// Refreshes in a row whose token was refused as soon as it came.
+    short_lives: u32,
+    refreshing: bool,
+    /// What callers are told instead of trying again, until when.
+    failure: Option<(Millis, CallError)>,
+}
+
+#[derive(Default)]
+pub struct TokenCache {
+    state: Mutex<State>,
+    refreshed: Condvar,
+}
+
+impl TokenCache {
+    /// `fetch` returns a token and its life in seconds.
+    pub fn get(
+        &self,
+        clock: &Clock,
+        fetch: impl FnOnce() -> Result<(String, i64), CallError>,
+    ) -> Result<Token, CallError> {
+        let mut state = self.state.lock();
+        self.refreshed.wait_while(&mut state, |state| state.refreshing);
+        let now = clock.now();
+        if let Some(token) = state.token.as_ref().filter(|_| now < state.good_until_ms) {
+            return Ok(token.clone());
+        }
+        if let Some((_, error)) = state.failure.as_ref().filter(|(until, _)| now < *until) {
+            return Err(error.clone());
+        }
+        state.refreshing = true;
+        let fetched = MutexGuard::unlocked(&mut state, fetch);
+        state.refreshing = false;
+        self.refreshed.notify_all();
+        match fetched {
+            Ok((text, life_s)) => {
+                state.generation += 1;
+                let token = Token { text, generation: state.generation };
+                state.token = Some(token.clone());
+                // No early refresh: WeCom would return the same token with the same end.
+                (state.fetched_ms, state.good_until_ms) =
+                    (now, now + life_s.clamp(1, 86_400) * SECOND);
+                Ok(token)
+            }
+            Err(error) => {
+                let (until, error) = pause_after(error, clock.now());
+                state.failure = Some((until, error.clone()));
+                Err(error)
+            }
+        }
+    }
+
+    /// Forgets `token` only if it is still the current one: a late refusal must not evict its successor.
+    pub fn evict(&self, token: &Token, now: Millis) {
+        let mut state = self.state.lock();
+        if state.token.take_if(|current| current.generation == token.generation).is_none() {
+            return;
+        }
+        state.short_lives =
+            if now - state.fetched_ms < LEAST_LIFE { state.short_lives + 1 } else { 0 };
+        if state.short_lives > 2 {
+            let until = now + 10 * SECOND;
+            state.failure = Some((until, CallError::Wait { until, why: Pause::Pace }));
+        }
+    }
+
+    /// An admin asked us to try again, perhaps after enabling the app. It shortens a long pause.
+    pub fn forgive(&self, now: Millis) {
+        if let Some((until, CallError::Wait { until: told, why: Pause::After(refusal) })) =
+            &mut self.state.lock().failure
+        {
+            let began = *until - WRONG_SECRET_PAUSE;
+            if WRONG_SECRET_CODES.contains(&refusal.errcode) && now >= began + MINUTE {
+                (*until, *told) = (now, now);
+            } else if refusal.errcode == 60020 {
+                *until = now;
+            }
+        }
+    }
+}
+
+fn pause_after(error: CallError, now: Millis) -> (Millis, CallError) {
+    match error {
+        CallError::Wait { why: Pause::After(refusal), .. }
+            if WRONG_SECRET_CODES.contains(&refusal.errcode) =>
+        {
+            let until = now + WRONG_SECRET_PAUSE;
+            (until, CallError::Wait { until, why: Pause::After(refusal) })
+        }
+        CallError::Wait { until, .. } => (until, error),
+        // The caller's own request never left, and must not be taken for refused or lost.
+        other => (
+            now + SECOND / 4,
+            Failure { maybe_arrived: false, cause: format!("no access token: {other}") }.into(),
+        ),
+    }
+}
