@@ -1,8 +1,12 @@
 pub mod config;
+pub mod hub;
+pub mod index;
 pub mod infer;
 pub mod metrics;
 pub mod model;
 pub mod net;
 pub mod sandbox;
 pub mod sheet;
+pub mod stage;
+pub mod store;
 pub mod wecom;

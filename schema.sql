@@ -1,0 +1,272 @@
+-- The whole database. Times ending in _ms are Unix milliseconds by our clock; those ending in _s
+-- are Unix seconds by WeCom's. Staff ids compare without regard to case; no other id does.
+
+-- "WCED", so that another program's file is refused.
+PRAGMA application_id = 1464026436;
+PRAGMA user_version = 1;
+
+-- Single values. The names are in src/store/settings.rs.
+CREATE TABLE setting (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
+
+------------------------------------------------------------------------------------ The shadow
+
+-- One row for each relation between a salesperson and a customer.
+CREATE TABLE t_wecom_customer (
+    sales_userid    TEXT NOT NULL COLLATE NOCASE,
+    external_userid TEXT NOT NULL,
+    name            TEXT NOT NULL,
+    remark          TEXT NOT NULL,
+    tags            TEXT NOT NULL,               -- JSON list of corp tag ids, sorted
+    vip_level       INTEGER NOT NULL,            -- from tags alone; attributes can raise it when read
+    phone           TEXT NOT NULL,               -- JSON list of normalised numbers
+    unionid         TEXT,
+    added_s         INTEGER NOT NULL,
+    unfollowed      INTEGER NOT NULL,            -- 1: the customer removed the salesperson
+    search_id       INTEGER NOT NULL,            -- its row in customer_search
+    PRIMARY KEY (external_userid, sales_userid)
+) STRICT, WITHOUT ROWID;
+
+-- Words of names, remarks and phone numbers. Unlike a B-tree index, it is written by appending.
+CREATE VIRTUAL TABLE customer_search USING fts5 (words, external_userid UNINDEXED, columnsize = 0);
+INSERT INTO customer_search (customer_search, rank) VALUES ('secure-delete', 1);
+
+-- The latest "customer removed us" and "customer added us" for a pair. No pull shows a removal,
+-- so this outlives every pull. The pair is unfollowed while removed_s >= added_s.
+CREATE TABLE follow_event (
+    external_userid TEXT NOT NULL,
+    sales_userid    TEXT NOT NULL COLLATE NOCASE,
+    added_s         INTEGER NOT NULL DEFAULT -2,
+    removed_s       INTEGER NOT NULL DEFAULT -3,
+    PRIMARY KEY (external_userid, sales_userid)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE t_wecom_group (
+    chat_id        TEXT PRIMARY KEY,
+    name           TEXT NOT NULL DEFAULT '',
+    owner          TEXT NOT NULL DEFAULT '' COLLATE NOCASE,  -- '' if it was never read
+    status         TEXT NOT NULL,                            -- active, dismissed or unreadable
+    member_version TEXT,
+    member_count   INTEGER NOT NULL DEFAULT 0,
+    changed_ms     INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- No foreign key to the customers: a member may be nobody's contact.
+CREATE TABLE t_wecom_group_member (
+    chat_id         TEXT NOT NULL,
+    external_userid TEXT NOT NULL,     -- an employee's userid where kind is 'staff'
+    kind            TEXT NOT NULL,     -- staff or external
+    join_scene      INTEGER NOT NULL,  -- 1 invited, 2 by link, 3 by QR code; events tell only 1 from 3
+    name            TEXT NOT NULL,     -- '' until the group is next pulled
+    PRIMARY KEY (chat_id, external_userid)
+) STRICT, WITHOUT ROWID;
+
+-- Recent member events: unapplied ones wait for their predecessor, and applied ones are replayed
+-- over a pull that lags them.
+CREATE TABLE member_link (
+    id           INTEGER PRIMARY KEY,
+    chat_id      TEXT NOT NULL,
+    from_version TEXT NOT NULL,
+    to_version   TEXT NOT NULL,
+    change       TEXT NOT NULL,  -- JSON
+    applied      INTEGER NOT NULL DEFAULT 0,
+    received_ms  INTEGER NOT NULL,
+    UNIQUE (chat_id, from_version, to_version)
+) STRICT;
+CREATE INDEX member_link_unapplied ON member_link (chat_id) WHERE NOT applied;
+
+CREATE TABLE corp_tag (
+    tag_id   TEXT PRIMARY KEY,
+    group_id TEXT NOT NULL,
+    path     TEXT NOT NULL,    -- "group/name"
+    deleted  INTEGER NOT NULL  -- a deleted tag may linger on customers, and grants nothing
+) STRICT, WITHOUT ROWID;
+
+-- Everyone ever seen as an employee. Bridges never answer them, and WeCom lists a departed
+-- owner's groups only when asked by name.
+CREATE TABLE known_staff (userid TEXT PRIMARY KEY COLLATE NOCASE) STRICT, WITHOUT ROWID;
+
+-- "Fetch this again." Touching a mark gives it a new seq, and a fetch clears marks by seq, so a
+-- touch during the fetch survives it.
+CREATE TABLE refetch_mark (
+    seq       INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind      TEXT NOT NULL,      -- customer, group or tags
+    subject   TEXT NOT NULL,
+    aspect    TEXT NOT NULL,      -- what about it changed: a salesperson, a tag, "owner"; '' for anything
+    doubt     INTEGER NOT NULL,   -- 1: answers that depend on it wait
+    urgency   INTEGER NOT NULL,   -- 0 a message waits, 1 an event came, 2 a reconcile asks
+    due_ms    INTEGER NOT NULL,   -- fixed by the first touch
+    settle_ms INTEGER NOT NULL,   -- only a pull begun at or after this is believed
+    attempts  INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (kind, subject, aspect)
+) STRICT;
+CREATE INDEX refetch_mark_due ON refetch_mark (kind, urgency, due_ms);
+
+-- After a restore and until the next full reconcile: what has been fetched since, and is trusted.
+CREATE TABLE refetched (kind TEXT NOT NULL, subject TEXT NOT NULL, PRIMARY KEY (kind, subject))
+    STRICT, WITHOUT ROWID;
+
+-- Imports and reconciles. At most one is unfinished.
+CREATE TABLE sync_run (
+    id          INTEGER PRIMARY KEY,
+    started_ms  INTEGER NOT NULL,
+    finished_ms INTEGER,
+    report      TEXT NOT NULL  -- JSON: progress, drift, and what could not be read
+) STRICT;
+
+-- What the unfinished run has left to list, with its place in each listing.
+CREATE TABLE sync_task (
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
+    task     TEXT NOT NULL,  -- JSON
+    due_ms   INTEGER NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+-- Hashes of the relations that the unfinished run has listed, a row for each page. Stamping the
+-- relations themselves would rewrite the whole table on every run.
+CREATE TABLE sync_seen (hashes BLOB NOT NULL) STRICT;
+
+-- Imported values. `patch` counts only once its import has a row in attribute_import, which makes
+-- a million short writes one atomic change.
+CREATE TABLE customer_attribute (
+    external_userid TEXT PRIMARY KEY,
+    data            TEXT NOT NULL,  -- JSON object
+    patch           TEXT NOT NULL,  -- JSON merge patch
+    import_id       INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE TABLE attribute_import (id INTEGER PRIMARY KEY, finished_ms INTEGER NOT NULL) STRICT;
+CREATE VIEW attributes AS
+    SELECT external_userid,
+           iif(import_id IN (SELECT id FROM attribute_import), json_patch(data, patch), data) AS data
+    FROM customer_attribute;
+
+-- SHA-256 of the ids of erased customers, so that no pull brings them back.
+CREATE TABLE erased (digest BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+------------------------------------------------------------------------------ The conversation
+
+-- Every message, appended and never indexed: an index on random ids would halve throughput.
+-- Rows up to the setting inbox_cursor are decided, apart from those in `waiting`.
+CREATE TABLE inbox (
+    seq         INTEGER PRIMARY KEY,
+    channel     TEXT NOT NULL,
+    message_id  TEXT NOT NULL,
+    chat_id     TEXT,           -- NULL: one to one
+    sender      TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    text        TEXT NOT NULL,
+    extras      TEXT,           -- JSON
+    received_ms INTEGER NOT NULL,
+    expires_ms  INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE waiting (seq INTEGER PRIMARY KEY) STRICT;
+
+-- Why a message was answered or not. One that no rule wanted has no row.
+CREATE TABLE decision (
+    seq         INTEGER PRIMARY KEY,
+    message_key INTEGER NOT NULL,  -- finds a repeat that has left the in-memory window of ids
+    sender      TEXT NOT NULL,
+    trail       TEXT NOT NULL,     -- JSON
+    decided_ms  INTEGER NOT NULL
+) STRICT;
+CREATE INDEX decision_by_key ON decision (message_key);
+CREATE INDEX decision_by_sender ON decision (sender);
+
+-- Authentic callbacks that we did not understand.
+CREATE TABLE stray_callback (
+    id INTEGER PRIMARY KEY, receiver TEXT NOT NULL, body TEXT NOT NULL, received_ms INTEGER NOT NULL
+) STRICT;
+
+-- `conversation` is a hash of channel, chat and sender.
+CREATE TABLE cooldown (
+    conversation INTEGER NOT NULL, rule TEXT NOT NULL, until_ms INTEGER NOT NULL,
+    PRIMARY KEY (conversation, rule)
+) STRICT, WITHOUT ROWID;
+
+-- A dialogue under way, a run of misses, or a handover. No row: idle.
+CREATE TABLE conversation (
+    id       INTEGER PRIMARY KEY,
+    sender   TEXT NOT NULL,
+    state    TEXT NOT NULL,  -- JSON
+    until_ms INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE offer_claim (
+    code        TEXT PRIMARY KEY,
+    offer       TEXT NOT NULL,
+    customer    TEXT,     -- NULL once the customer is erased; the code still counts against the stock
+    claimed_ms  INTEGER NOT NULL,
+    expires_ms  INTEGER,
+    redeemed_ms INTEGER,
+    UNIQUE (customer, offer)
+) STRICT;
+CREATE TABLE offer_tally (
+    offer TEXT PRIMARY KEY, claimed INTEGER NOT NULL, redeemed INTEGER NOT NULL DEFAULT 0
+) STRICT, WITHOUT ROWID;
+
+-------------------------------------------------------------------------------------- Delivery
+
+-- Every send. Ids start from the clock, so neither a restore nor a new file reuses one.
+CREATE TABLE outbox (
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    channel      TEXT NOT NULL,
+    target       TEXT NOT NULL,
+    to_group     INTEGER NOT NULL,
+    mentions     TEXT NOT NULL,               -- JSON list
+    text         TEXT NOT NULL,
+    rich         TEXT,                        -- JSON; NULL: plain text
+    extras       TEXT NOT NULL,               -- JSON
+    guard        TEXT,                        -- JSON: what must still hold when it is claimed
+    inbox_seq    INTEGER,                     -- this and the next three: what caused it
+    rule         TEXT,
+    origin_chat  TEXT,
+    person       TEXT,
+    created_ms   INTEGER NOT NULL,
+    expires_ms   INTEGER NOT NULL,
+    state        TEXT NOT NULL,               -- see SendState in src/model/parcel.rs
+    hold         TEXT,                        -- why it is held
+    carrier      INTEGER,                     -- the row that a merged one leaves in
+    parts_sent   INTEGER NOT NULL DEFAULT 0,  -- of a text too long for one message
+    attempts     INTEGER NOT NULL DEFAULT 0,  -- at the current part
+    first_try_ms INTEGER,                     -- once set, the body never changes
+    maybe_sent   INTEGER NOT NULL DEFAULT 0,  -- an attempt at the current part may have arrived
+    due_ms       INTEGER NOT NULL,
+    finished_ms  INTEGER,
+    detail       TEXT,                        -- the last error, or why it ended
+    result       TEXT                         -- JSON from the receiver
+) STRICT;
+CREATE INDEX outbox_lane ON outbox (channel, target, id) WHERE state = 'queued';
+CREATE INDEX outbox_held ON outbox (channel, target) WHERE state = 'held';
+CREATE INDEX outbox_by_state ON outbox (state, expires_ms);
+CREATE INDEX outbox_by_message ON outbox (inbox_seq) WHERE inbox_seq IS NOT NULL;
+
+-- A POST /v1/messages: the rows first_id..=last_id, one for each recipient.
+CREATE TABLE send_request (
+    first_id        INTEGER PRIMARY KEY,
+    last_id         INTEGER NOT NULL,
+    idempotency_key TEXT UNIQUE,
+    digest          INTEGER NOT NULL  -- of the request, to notice a key reused for another
+) STRICT;
+
+CREATE TABLE pause (scope TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (scope, name))
+    STRICT, WITHOUT ROWID;
+
+CREATE TABLE kf_account (
+    open_kfid  TEXT PRIMARY KEY,
+    cursor     TEXT,
+    backlog_s  INTEGER,                     -- until the first pull ends: older messages get no answer
+    rings      INTEGER NOT NULL DEFAULT 1,  -- doorbells so far
+    answered   INTEGER NOT NULL DEFAULT 0,  -- how many of them a finished pull covers
+    token      TEXT,
+    token_ms   INTEGER NOT NULL DEFAULT 0,
+    entry_link TEXT
+) STRICT, WITHOUT ROWID;
+
+-- WeCom allows five sends in the 48 hours after a visitor's latest message.
+CREATE TABLE kf_visitor (
+    external_userid TEXT NOT NULL,
+    open_kfid       TEXT NOT NULL,
+    wrote_ms        INTEGER NOT NULL,
+    sends           INTEGER NOT NULL,
+    PRIMARY KEY (external_userid, open_kfid)
+) STRICT, WITHOUT ROWID;

@@ -1,0 +1,59 @@
+//! What every stage and handler shares.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::RwLock;
+
+use crate::config::Config;
+use crate::metrics::Metrics;
+use crate::model::time::Clock;
+use crate::store::Store;
+use crate::wecom::client::Client;
+
+pub struct Hub {
+    config: RwLock<Arc<Config>>,
+    pub clock: Clock,
+    pub store: Store,
+    pub client: Client,
+    pub metrics: Arc<Metrics>,
+    failure: OnceLock<String>,
+}
+
+impl Hub {
+    /// Locks the data folder, opens the database and warms the index.
+    pub fn open(config: Arc<Config>, clock: Clock) -> anyhow::Result<Arc<Self>> {
+        let metrics = Arc::new(Metrics::default());
+        Ok(Arc::new(Self {
+            store: Store::open(&config.data_dir, &config.wecom.corp_id, clock.clone())?,
+            client: Client::new(&config.wecom, clock.clone(), metrics.clone())?,
+            config: RwLock::new(config),
+            failure: OnceLock::new(),
+            clock,
+            metrics,
+        }))
+    }
+
+    /// The current config. A reload gives a new `Arc`, so a stage notices by comparing pointers.
+    pub fn config(&self) -> Arc<Config> {
+        self.config.read().clone()
+    }
+
+    /// Reports that a worker has ended for good. The process then exits, to be restarted.
+    pub fn fail(&self, why: String) {
+        self.failure.get_or_init(|| why);
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        let writer = (!self.store.is_alive()).then(|| "the writer has died".to_owned());
+        self.failure.get().cloned().or(writer)
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.failure().is_none()
+    }
+
+    pub fn replace_config(&self, config: Arc<Config>) {
+        *self.config.write() = config;
+        self.store.bells().ring_all();
+    }
+}

@@ -1,0 +1,64 @@
+//! What a stage is to the loop that runs it. Stages meet in tables and never call each other.
+
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use strum::{EnumCount, EnumIter, IntoEnumIterator};
+
+use crate::model::time::Millis;
+
+/// When a stage wants its next step, unless its bell rings first.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Next {
+    Now,
+    At(Millis),
+    /// As `At`, but another thread is working for the stage and will ring.
+    Awaiting(Millis),
+    Idle,
+}
+
+pub trait Stage: Send {
+    /// Does a bounded piece of work. After an error nothing is lost, and the step is tried again.
+    fn step(&mut self) -> anyhow::Result<Next>;
+
+    /// Called once at shutdown, to store what only memory holds.
+    fn finish(&mut self) -> anyhow::Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, EnumCount, EnumIter)]
+pub enum Bell {
+    Bot,
+    Outbox,
+    Shadow,
+    Org,
+    Kf,
+    Upkeep,
+}
+
+/// Wake-ups. They carry no data and may be lost: every stage also looks once a second.
+#[derive(Default)]
+pub struct Bells([(Mutex<u64>, Condvar); Bell::COUNT]);
+
+impl Bells {
+    pub fn ring(&self, bell: Bell) {
+        let (rings, waiters) = &self.0[bell as usize];
+        *rings.lock() += 1;
+        waiters.notify_all();
+    }
+
+    pub fn ring_all(&self) {
+        Bell::iter().for_each(|bell| self.ring(bell));
+    }
+
+    pub fn rings(&self, bell: Bell) -> u64 {
+        *self.0[bell as usize].0.lock()
+    }
+
+    /// Returns at once if the bell has rung since `heard` was read.
+    pub fn wait(&self, bell: Bell, heard: u64, longest: Duration) {
+        let (rings, waiters) = &self.0[bell as usize];
+        waiters.wait_while_for(&mut rings.lock(), |rings| *rings == heard, longest);
+    }
+}

@@ -1,0 +1,87 @@
+//! What the bot remembers about one sender in one chat.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+
+use super::Tx;
+use super::sql::{Json, Sql, json};
+use crate::model::condition::Condition;
+use crate::model::message::Message;
+use crate::model::time::Millis;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Phase {
+    WaitingForInput,
+    WaitingForConfirmation,
+    Processing,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OpenDialogue {
+    pub name: String,
+    pub rule: String,
+    /// That of the case which started it; it must still hold when the call leaves.
+    pub condition: Condition,
+    pub phase: Phase,
+    pub slots: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conversation {
+    pub dialogue: Option<OpenDialogue>,
+    pub misses: u32,
+    pub handed_over: bool,
+    /// When it goes back to idle.
+    #[serde(skip)]
+    pub until_ms: Millis,
+}
+
+impl Conversation {
+    pub fn is_idle(&self) -> bool {
+        self.dialogue.is_none() && self.misses == 0 && !self.handed_over
+    }
+}
+
+/// As it stood when the message arrived.
+pub fn get(db: &Connection, message: &Message) -> Result<Conversation> {
+    let found = db.first(
+        "SELECT state, until_ms FROM conversation WHERE id = ? AND until_ms > ?",
+        [message.conversation(), message.received_ms],
+        |row| Ok(Conversation { until_ms: row.get(1)?, ..json(row, 0)? }),
+    )?;
+    Ok(found.unwrap_or_default())
+}
+
+pub fn put(tx: &mut Tx, message: &Message, state: &Conversation) -> Result<()> {
+    let id = message.conversation();
+    match state.is_idle() {
+        true => tx.run("DELETE FROM conversation WHERE id = ?", [id]),
+        false => tx.run(
+            "REPLACE INTO conversation VALUES (?, ?, ?, ?)",
+            (id, &*message.sender, Json(state), state.until_ms),
+        ),
+    }
+    .map(drop)
+}
+
+/// Those that are not idle, each with when it will be.
+pub fn open(db: &Connection) -> Result<Vec<(i64, Millis)>> {
+    db.tuples("SELECT id, until_ms FROM conversation", [])
+}
+
+pub fn is_cooling(db: &Connection, message: &Message, rule: &str) -> Result<bool> {
+    let sql = "SELECT 1 FROM cooldown WHERE conversation = ? AND rule = ? AND until_ms > ?";
+    db.any(sql, (message.conversation(), rule, message.received_ms))
+}
+
+pub fn start_cooldown(tx: &mut Tx, message: &Message, rule: &str, length: Millis) -> Result<()> {
+    let row = (message.conversation(), rule, message.received_ms + length);
+    tx.run("REPLACE INTO cooldown VALUES (?, ?, ?)", row).map(drop)
+}

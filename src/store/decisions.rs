@@ -1,0 +1,73 @@
+//! Why each message that a rule wanted was answered or not.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use super::Tx;
+use super::inbox::Stored;
+use super::sql::{Json, Sql, json};
+use crate::model::ids::{StaffId, TagId};
+use crate::model::message::Message;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    #[default]
+    NoRule,
+    Answered,
+    /// For a fetch that could alter the answer.
+    Waiting,
+    NoCase,
+    Cooldown,
+    Staff,
+    GroupClosed,
+    Paused,
+    HandedOver,
+    Repeat,
+    /// It was too old when it arrived.
+    Stale,
+    /// It grew too old while it waited.
+    Expired,
+    /// A template could not be rendered.
+    Error,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trail {
+    pub outcome: Outcome,
+    pub rule: Option<String>,
+    /// What made the rule fire, such as `keyword 金卡口令` or `intent refund 0.81`.
+    pub matched: Option<String>,
+    pub ocr_text: Option<String>,
+    pub relation: Option<String>,
+    pub owner: Option<StaffId>,
+    pub tags: Vec<TagId>,
+    pub vip_level: u32,
+    /// The case that held, counting from 1.
+    pub case: Option<usize>,
+    /// For each earlier case, the key that did not hold.
+    pub passed_over: Vec<String>,
+    /// Where the sender's dialogue stands afterwards.
+    pub dialogue: Option<String>,
+    pub slots: BTreeMap<String, String>,
+    pub error: Option<String>,
+}
+
+pub fn record(tx: &mut Tx, stored: &Stored, trail: &Trail) -> Result<()> {
+    let message = &stored.message;
+    let row = (stored.seq, message.key() as i64, &*message.sender, Json(trail), tx.now);
+    tx.run("REPLACE INTO decision VALUES (?, ?, ?, ?, ?)", row).map(drop)
+}
+
+/// Whether a message with this id came before the one at `seq`.
+pub fn is_repeat(db: &Connection, message: &Message, seq: i64) -> Result<bool> {
+    db.any("SELECT 1 FROM decision WHERE message_key = ? AND seq < ?", (message.key() as i64, seq))
+}
+
+pub fn trail(db: &Connection, seq: i64) -> Result<Option<Trail>> {
+    db.first("SELECT trail FROM decision WHERE seq = ?", [seq], |row| json(row, 0))
+}

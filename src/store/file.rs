@@ -1,0 +1,148 @@
+//! The data folder: its lock, and opening the one database in it.
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::io::Write;
+use std::net::SocketAddr;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::settings::{self, Setting};
+use super::sql::Sql;
+
+const SCHEMA: &str = include_str!("../../schema.sql");
+const APPLICATION_ID: i64 = 0x5743_4544;
+const SCHEMA_VERSION: i64 = 1;
+
+pub(super) const READ_ONLY: OpenFlags =
+    OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
+
+pub fn path(data_dir: &Path) -> PathBuf {
+    data_dir.join("wecom-edge.db")
+}
+
+fn lock_path(data_dir: &Path) -> PathBuf {
+    data_dir.join("wecom-edge.lock")
+}
+
+fn open_private(path: &Path) -> Result<File> {
+    let opened = File::options().create(true).append(true).mode(0o600).open(path);
+    opened.with_context(|| format!("cannot open {}; check data_dir and its owner", path.display()))
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("another wecom-edge is already running on {0}; stop it first, or choose another data_dir")]
+pub struct InUse(String);
+
+/// Held for as long as a process may write. The kernel releases it however the process ends.
+pub struct Lock(File);
+
+impl Lock {
+    pub fn take(data_dir: &Path) -> Result<Self> {
+        (DirBuilder::new().recursive(true).mode(0o700).create(data_dir))
+            .with_context(|| format!("cannot create data_dir {}", data_dir.display()))?;
+        let file = open_private(&lock_path(data_dir))?;
+        match file.try_lock() {
+            Ok(()) => file.set_len(0)?,
+            Err(TryLockError::WouldBlock) => bail!(InUse(data_dir.display().to_string())),
+            Err(TryLockError::Error(error)) => return Err(error).context("cannot lock data_dir"),
+        }
+        Ok(Self(file))
+    }
+
+    /// Tells commands where the admin API is, which the config cannot if it says port 0.
+    pub fn announce(&self, admin: SocketAddr) -> std::io::Result<()> {
+        write!(&self.0, "{admin}")
+    }
+
+    pub fn announced(data_dir: &Path) -> Option<SocketAddr> {
+        std::fs::read_to_string(lock_path(data_dir)).ok()?.parse().ok()
+    }
+}
+
+pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connection> {
+    let path = path(data_dir);
+    // SQLite gives the WAL the mode of the database.
+    drop(open_private(&path)?);
+    let open = || -> Result<Connection> {
+        let mut db = Connection::open(&path)?;
+        // Only a replicator ever competes for the write lock, and briefly.
+        db.busy_timeout(Duration::from_secs(3))?;
+        db.set_prepared_statement_cache_capacity(256);
+        let is_new = db.one::<i64>("SELECT count(*) FROM sqlite_schema", [])? == 0;
+        if !is_new {
+            check_identity(&db, corp_id)?;
+        }
+        db.execute_batch(
+            "PRAGMA journal_mode = WAL;
+             PRAGMA synchronous = FULL;
+             PRAGMA secure_delete = ON;
+             PRAGMA temp_store = MEMORY;
+             PRAGMA cache_size = -8192;
+             PRAGMA journal_size_limit = 16777216;",
+        )?;
+        if is_new {
+            let tx = db.transaction()?;
+            tx.execute_batch(SCHEMA)?;
+            settings::put(&tx, Setting::CorpId, corp_id)?;
+            tx.commit()?;
+        }
+        Ok(db)
+    };
+    open().map_err(|error| explain(error, &path))
+}
+
+/// For commands that read beside a running appliance, or without one.
+pub fn open_for_reading(data_dir: &Path, corp_id: &str) -> Result<Connection> {
+    let path = path(data_dir);
+    ensure!(path.exists(), "{} does not exist yet; run `wecom-edge serve` first", path.display());
+    let open = || -> Result<Connection> {
+        let db = Connection::open_with_flags(&path, READ_ONLY)?;
+        tune_reader(&db)?;
+        check_identity(&db, corp_id)?;
+        Ok(db)
+    };
+    open().map_err(|error| explain(error, &path))
+}
+
+pub(super) fn tune_reader(db: &Connection) -> rusqlite::Result<()> {
+    db.set_prepared_statement_cache_capacity(64);
+    db.execute_batch("PRAGMA cache_size = -512")
+}
+
+pub fn check_identity(db: &Connection, corp_id: &str) -> Result<()> {
+    ensure!(
+        db.one::<i64>("PRAGMA application_id", [])? == APPLICATION_ID,
+        "it is not a wecom-edge database"
+    );
+    let version: i64 = db.one("PRAGMA user_version", [])?;
+    ensure!(
+        version == SCHEMA_VERSION,
+        "it has format {version}, from a newer wecom-edge (this one has {SCHEMA_VERSION}); upgrade"
+    );
+    let owner: String = settings::get(db, Setting::CorpId)?.unwrap_or_default();
+    ensure!(
+        owner == corp_id,
+        "it belongs to the company {owner}; check wecom.corp_id and data_dir"
+    );
+    Ok(())
+}
+
+pub fn is_damage(error: &anyhow::Error) -> bool {
+    let code = error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code);
+    matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+}
+
+pub fn explain(error: anyhow::Error, path: &Path) -> anyhow::Error {
+    let path = path.display();
+    if is_damage(&error) {
+        error.context(format!(
+            "{path} is damaged; put a backup in its place with `wecom-edge restore --from FILE`"
+        ))
+    } else {
+        error.context(format!("cannot use {path}"))
+    }
+}

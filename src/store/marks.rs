@@ -1,0 +1,244 @@
+//! Durable "fetch this again" marks. They coalesce, and are cleared by sequence number.
+
+use anyhow::Result;
+use rusqlite::{Connection, Row};
+
+use super::Tx;
+use super::erase;
+use super::sql::Sql;
+use super::tx::Touched;
+use crate::index::EVERY_TAG;
+use crate::model::join::Join;
+use crate::model::records::Subject;
+use crate::model::time::{Millis, SECOND};
+use crate::stage::Bell;
+
+/// A pull can lag its event by about two seconds.
+pub const PULL_LAG: Millis = 3 * SECOND;
+
+pub const KINDS: [&str; 3] = ["tags", "group", "customer"];
+
+/// The aspect of a mark that is about nothing in particular.
+pub const ANYTHING: &str = "";
+pub const OWNER: &str = "owner";
+pub const DISMISSAL: &str = "dismissal";
+pub const CHAIN_GAP: &str = "gap";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Urgency {
+    MessageWaits = 0,
+    Event = 1,
+    Reconcile = 2,
+}
+
+#[derive(Debug, Clone)]
+pub struct Mark {
+    pub seq: i64,
+    pub aspect: String,
+    pub doubt: bool,
+    pub from_reconcile: bool,
+    pub due_ms: Millis,
+    pub settle_ms: Millis,
+    pub attempts: u32,
+}
+
+pub fn key(subject: &Subject) -> (&'static str, &str) {
+    match subject {
+        Subject::Customer(id) => ("customer", id),
+        Subject::Group(chat) => ("group", chat),
+        Subject::TagLibrary => ("tags", ""),
+    }
+}
+
+pub(super) fn read_subject(row: &Row) -> rusqlite::Result<Subject> {
+    Ok(match row.get_ref(0)?.as_str()? {
+        "customer" => Subject::Customer(row.get(1)?),
+        "group" => Subject::Group(row.get(1)?),
+        _ => Subject::TagLibrary,
+    })
+}
+
+/// Marks for an event. With `doubt`, answers that depend on the aspect wait for the pull.
+/// No bell rings: the fetchers look again before it is due.
+pub fn after_event(tx: &mut Tx, subject: &Subject, aspect: &str, doubt: bool) -> Result<()> {
+    put(tx, subject, aspect, doubt, Urgency::Event, tx.now + PULL_LAG)
+}
+
+/// Marks for a pull that no event prompted, and which is therefore believed at once.
+pub fn to_confirm(tx: &mut Tx, subject: &Subject, urgency: Urgency) -> Result<()> {
+    tx.ring(Bell::Shadow);
+    put(tx, subject, ANYTHING, false, urgency, tx.now)
+}
+
+/// Marks the tag library, and distrusts every tag's name until it has been read.
+pub fn doubt_tag_names(tx: &mut Tx) -> Result<()> {
+    tx.ring(Bell::Shadow);
+    put(tx, &Subject::TagLibrary, EVERY_TAG, true, Urgency::Reconcile, tx.now)
+}
+
+fn put(
+    tx: &mut Tx,
+    subject: &Subject,
+    aspect: &str,
+    doubt: bool,
+    urgency: Urgency,
+    settle: Millis,
+) -> Result<()> {
+    if matches!(subject, Subject::Customer(id) if erase::is_erased(tx, id)?) {
+        return Ok(());
+    }
+    let (kind, id) = key(subject);
+    let earlier: Option<(i64, Millis, Millis, u32)> = tx.tuple(
+        "SELECT urgency, due_ms, settle_ms, attempts FROM refetch_mark
+         WHERE kind = ? AND subject = ? AND aspect = ?",
+        (kind, id, aspect),
+    )?;
+    let (was_urgency, due, was_settle, attempts) =
+        earlier.unwrap_or((urgency as i64, settle, settle, 0));
+    tx.run(
+        "REPLACE INTO refetch_mark VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            kind,
+            id,
+            aspect,
+            doubt,
+            was_urgency.min(urgency as i64),
+            due,
+            was_settle.max(settle),
+            attempts,
+        ),
+    )?;
+    if aspect != ANYTHING || doubt {
+        tx.touch(subject);
+    }
+    Ok(())
+}
+
+/// Moves what a join is waiting for to the front.
+pub fn hurry(tx: &mut Tx, join: &Join) -> Result<()> {
+    for subject in &join.wants {
+        let (kind, id) = key(subject);
+        let unknown_group = join.group_unknown && kind == "group";
+        // Any successful pull tells who owns an unknown group, so that one need not wait to settle.
+        let marked = tx.run(
+            "UPDATE refetch_mark SET urgency = 0, due_ms = iif(?3 AND urgency > 0, min(due_ms, ?4), due_ms)
+             WHERE kind = ?1 AND subject = ?2",
+            (kind, id, unknown_group, tx.now),
+        )?;
+        if marked == 0 {
+            to_confirm(tx, subject, Urgency::MessageWaits)?;
+        }
+        tx.ring(Bell::Shadow);
+    }
+    Ok(())
+}
+
+pub fn of(db: &Connection, subject: &Subject) -> Result<Vec<Mark>> {
+    db.rows(
+        "SELECT seq, aspect, doubt, urgency = 2, due_ms, settle_ms, attempts FROM refetch_mark
+         WHERE kind = ? AND subject = ?",
+        key(subject),
+        |row| {
+            Ok(Mark {
+                seq: row.get(0)?,
+                aspect: row.get(1)?,
+                doubt: row.get(2)?,
+                from_reconcile: row.get(3)?,
+                due_ms: row.get(4)?,
+                settle_ms: row.get(5)?,
+                attempts: row.get(6)?,
+            })
+        },
+    )
+}
+
+/// The first few subjects of one kind and urgency, with when each is due.
+pub fn soonest(
+    db: &Connection,
+    kind: &str,
+    urgency: Urgency,
+    limit: usize,
+) -> Result<Vec<(Subject, Millis)>> {
+    db.rows(
+        "SELECT kind, subject, due_ms FROM refetch_mark WHERE kind = ? AND urgency = ? ORDER BY due_ms LIMIT ?",
+        (kind, urgency as i64, limit),
+        |row| Ok((read_subject(row)?, row.get(2)?)),
+    )
+}
+
+/// Clears the marks that a pull begun at `began` answers, and returns those that survive it.
+pub fn clear(
+    tx: &mut Tx,
+    subject: &Subject,
+    read_before: &[Mark],
+    began: Millis,
+) -> Result<Vec<Mark>> {
+    for mark in read_before.iter().filter(|mark| mark.settle_ms <= began) {
+        // By seq, not by key: a mark made during the fetch has to survive it.
+        tx.run("DELETE FROM refetch_mark WHERE seq = ?", [mark.seq])?;
+    }
+    let (kind, id) = key(subject);
+    tx.run(
+        "UPDATE refetch_mark SET due_ms = settle_ms, attempts = 0 WHERE kind = ? AND subject = ?",
+        (kind, id),
+    )?;
+    tx.touch(subject);
+    of(tx, subject)
+}
+
+pub fn remove(tx: &mut Tx, subject: &Subject, aspect: &str) -> Result<()> {
+    let (kind, id) = key(subject);
+    let sql = "DELETE FROM refetch_mark WHERE kind = ? AND subject = ? AND aspect = ?";
+    if tx.run(sql, (kind, id, aspect))? > 0 {
+        tx.touch(subject);
+    }
+    Ok(())
+}
+
+pub fn postpone(tx: &mut Tx, subject: &Subject, until: Millis) -> Result<()> {
+    let (kind, id) = key(subject);
+    tx.run(
+        "UPDATE refetch_mark SET due_ms = max(due_ms, ?), attempts = attempts + 1 WHERE kind = ? AND subject = ?",
+        (until, kind, id),
+    )
+    .map(drop)
+}
+
+/// Ends every backoff, and pulls back times that a wrong clock left in the future.
+pub fn wake_all(tx: &mut Tx) -> Result<()> {
+    tx.run(
+        "UPDATE refetch_mark SET settle_ms = min(settle_ms, ?1), due_ms = min(due_ms, settle_ms, ?1)
+         WHERE due_ms > settle_ms OR settle_ms > ?1",
+        [tx.now + PULL_LAG],
+    )?;
+    tx.ring(Bell::Shadow);
+    Ok(())
+}
+
+/// Records that `subject` has been read since a restore.
+pub fn trust(tx: &mut Tx, subject: &Subject) -> Result<()> {
+    if super::settings::has(tx, super::settings::Setting::Restored)? {
+        tx.run("INSERT OR IGNORE INTO refetched VALUES (?, ?)", key(subject))?;
+        tx.touch(Touched::Refetched(subject.clone()));
+    }
+    Ok(())
+}
+
+pub fn count(db: &Connection, from_reconcile: bool) -> Result<i64> {
+    let sql = "SELECT count(*) FROM refetch_mark WHERE kind IN ('tags', 'group', 'customer') AND urgency BETWEEN ? AND ?";
+    db.one(sql, if from_reconcile { [2, 2] } else { [0, 1] })
+}
+
+pub fn has_live_due(db: &Connection, kind: &str, now: Millis) -> Result<bool> {
+    db.any(
+        "SELECT 1 FROM refetch_mark WHERE kind = ? AND urgency IN (0, 1) AND due_ms <= ?",
+        (kind, now),
+    )
+}
+
+pub fn any_from_reconcile(db: &Connection) -> Result<bool> {
+    db.any(
+        "SELECT 1 FROM refetch_mark WHERE kind IN ('tags', 'group', 'customer') AND urgency = 2",
+        [],
+    )
+}

@@ -1,0 +1,175 @@
+//! All SQL. One thread writes, with group commit; a pool of read-only connections reads.
+//!
+//! Functions that write take a [`Tx`]. They name the keys that they touched, and the writer
+//! brings the index up to date with exactly those as it commits.
+
+pub mod attributes;
+pub mod conversations;
+pub mod customers;
+pub mod decisions;
+pub mod erase;
+pub mod file;
+pub mod groups;
+pub mod inbox;
+pub mod kf;
+pub mod listing;
+mod load;
+pub mod marks;
+pub mod member_chain;
+pub mod offers;
+pub mod outbox;
+pub mod pauses;
+pub mod retention;
+mod seen;
+pub mod sends;
+pub mod settings;
+mod sql;
+pub mod status;
+pub mod sync;
+pub mod tags;
+mod tx;
+mod writer;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+
+use parking_lot::{RwLock, RwLockReadGuard};
+use r2d2_sqlite::SqliteConnectionManager;
+pub use rusqlite::Connection;
+pub use tx::Tx;
+pub use writer::WriteError;
+
+use crate::index::Index;
+use crate::model::message::Message;
+use crate::model::time::Clock;
+use crate::stage::Bells;
+use writer::Writer;
+
+const MAX_READERS: u32 = 16;
+
+/// What the writer publishes after each commit.
+struct Published {
+    index: RwLock<Index>,
+    index_changes: AtomicU64,
+    undecided: AtomicI64,
+    inbox_head: AtomicI64,
+    bells: Bells,
+}
+
+pub struct Store {
+    // Dropped in this order, so that the writer closes last and folds the WAL into the file.
+    readers: r2d2::Pool<SqliteConnectionManager>,
+    writer: Writer,
+    published: Arc<Published>,
+    unsent: AtomicI64,
+    lock: file::Lock,
+}
+
+impl Store {
+    pub fn open(data_dir: &Path, corp_id: &str, clock: Clock) -> anyhow::Result<Self> {
+        let lock = file::Lock::take(data_dir)?;
+        let db = file::open_for_writing(data_dir, corp_id)?;
+        let published = Arc::new(Published {
+            index: RwLock::new(
+                load::index(&db).map_err(|error| file::explain(error, &file::path(data_dir)))?,
+            ),
+            index_changes: AtomicU64::new(0),
+            undecided: AtomicI64::new(inbox::undecided(&db)?),
+            inbox_head: AtomicI64::new(inbox::head(&db)?),
+            bells: Bells::default(),
+        });
+        let manager = SqliteConnectionManager::file(file::path(data_dir))
+            .with_flags(file::READ_ONLY)
+            .with_init(|db| file::tune_reader(db));
+        let readers = r2d2::Pool::builder()
+            .max_size(MAX_READERS)
+            .min_idle(Some(1))
+            .test_on_check_out(false)
+            .build(manager)?;
+        Ok(Self {
+            readers,
+            writer: Writer::start(db, published.clone(), clock)?,
+            published,
+            unsent: AtomicI64::new(0),
+            lock,
+        })
+    }
+
+    /// Runs `query` on one consistent snapshot. Keep it short: a long reader pins the WAL.
+    pub fn read<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let db = self.readers.get()?;
+        let snapshot = db.unchecked_transaction()?;
+        query(&snapshot)
+    }
+
+    /// Runs `work` atomically and returns once it is on disk and in the index. It shares its
+    /// commit with acknowledgements, so it should take no more than a millisecond or two.
+    pub fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> anyhow::Result<T> + Send + 'static,
+    ) -> anyhow::Result<T> {
+        self.writer.write(work)
+    }
+
+    /// As [`Store::write`] for intake, which would rather refuse than queue without bound.
+    pub async fn accept<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> anyhow::Result<T> + Send + 'static,
+    ) -> Result<T, WriteError> {
+        self.writer.offer(true, work).await
+    }
+
+    /// The message path: one statement, so it needs no savepoint.
+    pub async fn accept_message(&self, message: Message) -> Result<bool, WriteError> {
+        self.writer.offer(false, move |tx| inbox::append(tx, &message)).await
+    }
+
+    /// Blocks during a commit that changes the index, so async code must not call it.
+    pub fn index(&self) -> RwLockReadGuard<'_, Index> {
+        self.published.index.read()
+    }
+
+    /// Grows whenever the index changes.
+    pub fn index_changes(&self) -> u64 {
+        self.published.index_changes.load(Relaxed)
+    }
+
+    /// What a restart would load.
+    pub fn fresh_index(&self) -> anyhow::Result<Index> {
+        self.read(load::index)
+    }
+
+    /// The newest message's number, which saves the bot a query when there is nothing to read.
+    pub fn inbox_head(&self) -> i64 {
+        self.published.inbox_head.load(Relaxed)
+    }
+
+    pub fn undecided(&self) -> i64 {
+        self.published.undecided.load(Relaxed)
+    }
+
+    /// Unfinished sends, as of the outbox's last count. It is what bounds their number.
+    pub fn unsent(&self) -> i64 {
+        self.unsent.load(Relaxed)
+    }
+
+    pub fn count_unsent(&self) -> anyhow::Result<()> {
+        self.read(outbox::unfinished).map(|count| self.unsent.store(count, Relaxed))
+    }
+
+    pub fn bells(&self) -> &Bells {
+        &self.published.bells
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.writer.is_alive()
+    }
+
+    pub fn lock(&self) -> &file::Lock {
+        &self.lock
+    }
+}

@@ -1,0 +1,107 @@
+//! Offer codes. Claims and redemptions run in the one write transaction, so they cannot race.
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+use rusqlite::Connection;
+use serde::Serialize;
+
+use super::Tx;
+use super::sql::Sql;
+use crate::model::ids::{CustomerId, random_token};
+use crate::model::time::Millis;
+
+/// Eighty bits.
+const CODE_LENGTH: usize = 16;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Claim {
+    pub offer: String,
+    pub customer: Option<CustomerId>,
+    pub claimed_ms: Millis,
+    pub expires_ms: Option<Millis>,
+    pub redeemed_ms: Option<Millis>,
+}
+
+const COLUMNS: &str = "offer, customer, claimed_ms, expires_ms, redeemed_ms";
+
+fn read_row(row: &rusqlite::Row) -> rusqlite::Result<Claim> {
+    let (offer, customer, claimed_ms, expires_ms, redeemed_ms) = row.try_into()?;
+    Ok(Claim { offer, customer, claimed_ms, expires_ms, redeemed_ms })
+}
+
+/// The customer's code: the one they have, or a new one. `None` once the stock is gone.
+pub fn claim(
+    tx: &mut Tx,
+    offer: &str,
+    customer: &str,
+    stock: Option<u32>,
+    expires_ms: Option<Millis>,
+) -> Result<Option<String>> {
+    let held = tx.maybe(
+        "SELECT code FROM offer_claim WHERE customer = ? AND offer = ?",
+        [customer, offer],
+    )?;
+    let claimed = tally(tx, offer)?.0;
+    if held.is_some() || stock.is_some_and(|stock| claimed >= stock) {
+        return Ok(held);
+    }
+    let code = random_token(CODE_LENGTH)?;
+    tx.run(
+        "INSERT INTO offer_claim VALUES (?, ?, ?, ?, ?, NULL)",
+        (&code, offer, customer, tx.wall, expires_ms),
+    )?;
+    tx.run(
+        "INSERT INTO offer_tally VALUES (?, 1, 0) ON CONFLICT DO UPDATE SET claimed = claimed + 1",
+        [offer],
+    )?;
+    Ok(Some(code))
+}
+
+/// Hides whatever has the shape of a code. Whoever sees one could redeem it.
+pub fn blank_codes(text: &str) -> String {
+    static CODE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!("[A-HJ-NP-Z2-9]{{{CODE_LENGTH},}}")).expect("a valid pattern")
+    });
+    CODE.replace_all(text, "••••").into_owned()
+}
+
+pub enum Redemption {
+    Done(Claim),
+    Already,
+    Expired,
+    Unknown,
+    Paused,
+}
+
+pub fn redeem(tx: &mut Tx, code: &str) -> Result<Redemption> {
+    let code = code.trim().to_ascii_uppercase();
+    let claim =
+        tx.first(&format!("SELECT {COLUMNS} FROM offer_claim WHERE code = ?"), [&code], read_row)?;
+    Ok(match claim {
+        None => Redemption::Unknown,
+        Some(claim) if claim.redeemed_ms.is_some() => Redemption::Already,
+        Some(claim) if claim.expires_ms.is_some_and(|at| at <= tx.wall) => Redemption::Expired,
+        Some(_) if tx.index().offers_paused() => Redemption::Paused,
+        Some(claim) => {
+            tx.run("UPDATE offer_claim SET redeemed_ms = ? WHERE code = ?", (tx.wall, code))?;
+            tx.run(
+                "UPDATE offer_tally SET redeemed = redeemed + 1 WHERE offer = ?",
+                [&claim.offer],
+            )?;
+            Redemption::Done(claim)
+        }
+    })
+}
+
+/// Claimed and redeemed.
+pub fn tally(db: &Connection, offer: &str) -> Result<(u32, u32)> {
+    Ok(db
+        .tuple("SELECT claimed, redeemed FROM offer_tally WHERE offer = ?", [offer])?
+        .unwrap_or_default())
+}
+
+pub fn claims_of(db: &Connection, customer: &str) -> Result<Vec<Claim>> {
+    db.rows(&format!("SELECT {COLUMNS} FROM offer_claim WHERE customer = ?"), [customer], read_row)
+}

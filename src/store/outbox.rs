@@ -1,0 +1,275 @@
+//! The life of an outbox row, from the transaction that decided it to its end.
+
+use anyhow::Result;
+use rusqlite::{Connection, Params, Row};
+use serde_json::Value;
+
+use super::settings::{self, Setting};
+use super::sql::{Json, Sql, json};
+use super::{Tx, inbox, marks};
+use crate::model::ids::SendId;
+use crate::model::parcel::{Hold, Origin, Parcel, Rich, SendState};
+use crate::model::records::Subject;
+use crate::model::time::{MINUTE, Millis};
+use crate::stage::Bell;
+
+#[derive(Debug, Clone)]
+pub struct Send {
+    pub id: SendId,
+    pub parcel: Parcel,
+    pub state: SendState,
+    pub hold: Option<Hold>,
+    pub carrier: Option<SendId>,
+    pub parts_sent: usize,
+    pub attempts: u32,
+    pub first_try_ms: Option<Millis>,
+    pub maybe_sent: bool,
+    pub created_ms: Millis,
+    pub due_ms: Millis,
+    pub finished_ms: Option<Millis>,
+    pub detail: Option<String>,
+    pub result: Option<Value>,
+}
+
+/// Reads `SELECT * FROM outbox`.
+pub(super) fn read_row(row: &Row) -> rusqlite::Result<Send> {
+    let parcel = Parcel {
+        channel: row.get_ref(1)?.as_str()?.into(),
+        target: row.get(2)?,
+        to_group: row.get(3)?,
+        mentions: json(row, 4)?,
+        text: row.get(5)?,
+        rich: json(row, 6)?,
+        extras: json(row, 7)?,
+        guard: json(row, 8)?,
+        origin: Origin {
+            seq: row.get(9)?,
+            rule: row.get(10)?,
+            chat: row.get(11)?,
+            person: row.get(12)?,
+        },
+        expires_ms: row.get(14)?,
+    };
+    Ok(Send {
+        id: row.get(0)?,
+        parcel,
+        created_ms: row.get(13)?,
+        state: row.get(15)?,
+        hold: row.get(16)?,
+        carrier: row.get(17)?,
+        parts_sent: row.get(18)?,
+        attempts: row.get(19)?,
+        first_try_ms: row.get(20)?,
+        maybe_sent: row.get(21)?,
+        due_ms: row.get(22)?,
+        finished_ms: row.get(23)?,
+        detail: row.get(24)?,
+        result: json(row, 25)?,
+    })
+}
+
+pub fn get(db: &Connection, id: SendId) -> Result<Option<Send>> {
+    db.first("SELECT * FROM outbox WHERE id = ?", [id], read_row)
+}
+
+/// Moves the next id past any that this file, or a later copy of it, can have used.
+pub fn start_ids_from_clock(tx: &mut Tx) -> Result<()> {
+    // Microseconds stay below 2^53, so receivers may treat the number as a double.
+    let floor = tx.wall * 1000;
+    if tx.run("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'outbox'", [floor])? == 0 {
+        tx.run("INSERT INTO sqlite_sequence VALUES ('outbox', ?)", [floor])?;
+    }
+    Ok(())
+}
+
+/// `since` is when its cause arrived. In a dry run the row is recorded and never leaves.
+pub fn enqueue(tx: &mut Tx, parcel: &Parcel, since: Millis, dry_run: bool) -> Result<SendId> {
+    tx.run(
+        "INSERT INTO outbox (channel, target, to_group, mentions, text, rich, extras, guard, inbox_seq, rule,
+                             origin_chat, person, created_ms, expires_ms, state, due_ms)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+        (
+            &*parcel.channel,
+            &parcel.target,
+            parcel.to_group,
+            Json(&parcel.mentions),
+            &parcel.text,
+            parcel.rich.as_ref().map(Json),
+            Json(&parcel.extras),
+            parcel.guard.as_ref().map(Json),
+            parcel.origin.seq,
+            &parcel.origin.rule,
+            &parcel.origin.chat,
+            &parcel.origin.person,
+            since,
+            parcel.expires_ms,
+            if dry_run { SendState::DryRun } else { SendState::Queued },
+        ),
+    )?;
+    tx.ring(Bell::Outbox);
+    Ok(SendId(tx.last_insert_rowid()))
+}
+
+/// A queue of sends that keep their order.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Lane {
+    pub channel: String,
+    pub target: String,
+    pub to_group: bool,
+}
+
+/// What has been queued since a look that ended at `last`.
+pub struct Arrivals {
+    pub lanes: Vec<Lane>,
+    pub last: SendId,
+    pub requeues: i64,
+}
+
+/// Older rows come back only through [`requeue`], which counts itself so that this can start over.
+pub fn arrivals(db: &Connection, last: SendId, requeues_seen: i64) -> Result<Arrivals> {
+    let requeues = settings::get(db, Setting::Requeues)?.unwrap_or(0);
+    let read =
+        |row: &Row| Ok(Lane { channel: row.get(0)?, target: row.get(1)?, to_group: row.get(2)? });
+    let lanes = if requeues == requeues_seen {
+        db.rows(
+            "SELECT channel, target, to_group FROM outbox WHERE id > ? AND +state = 'queued'",
+            [last],
+            read,
+        )?
+    } else {
+        db.rows(
+            "SELECT channel, target, to_group FROM outbox WHERE state = 'queued' ORDER BY +id",
+            [],
+            read,
+        )?
+    };
+    Ok(Arrivals { lanes, last: db.one("SELECT ifnull(max(id), 0) FROM outbox", [])?, requeues })
+}
+
+/// Puts the rows that match `filter` back in their lanes.
+pub(super) fn requeue(tx: &mut Tx, filter: &str, params: impl Params) -> Result<usize> {
+    let rows =
+        tx.run(&format!("UPDATE outbox SET state = 'queued', hold = NULL WHERE {filter}"), params)?;
+    if rows > 0 {
+        let requeues: i64 = settings::get(tx, Setting::Requeues)?.unwrap_or(0);
+        settings::put(tx, Setting::Requeues, requeues + 1)?;
+        tx.ring(Bell::Outbox);
+    }
+    Ok(rows)
+}
+
+/// The lane's queued rows after `after`, oldest first.
+pub fn queued(db: &Connection, lane: &Lane, after: SendId, limit: usize) -> Result<Vec<Send>> {
+    db.rows(
+        "SELECT * FROM outbox INDEXED BY outbox_lane
+         WHERE state = 'queued' AND channel = ? AND target = ? AND id > ? AND to_group = ? ORDER BY id LIMIT ?",
+        (&lane.channel, &lane.target, after, lane.to_group, limit),
+        read_row,
+    )
+}
+
+/// Marks an attempt as begun, and fixes the body on the first one.
+pub fn claim(tx: &mut Tx, send: &mut Send) -> Result<()> {
+    send.attempts += 1;
+    send.first_try_ms.get_or_insert(tx.now);
+    let parcel = &send.parcel;
+    tx.run(
+        "UPDATE outbox SET state = 'sending', attempts = ?, first_try_ms = ?, due_ms = ?,
+                           mentions = ?, text = ?, rich = ?, guard = ?, extras = ? WHERE id = ?",
+        (
+            send.attempts,
+            send.first_try_ms,
+            tx.now,
+            Json(&parcel.mentions),
+            &parcel.text,
+            parcel.rich.as_ref().map(Json),
+            parcel.guard.as_ref().map(Json),
+            Json(&parcel.extras),
+            send.id,
+        ),
+    )
+    .map(drop)
+}
+
+pub fn merge(tx: &mut Tx, id: SendId, carrier: SendId) -> Result<()> {
+    let sql = "UPDATE outbox SET state = 'merged', carrier = ?, finished_ms = ? WHERE id = ?";
+    tx.run(sql, (carrier, tx.now, id)).map(drop)
+}
+
+pub fn hold(tx: &mut Tx, id: SendId, why: Hold) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET state = 'held', hold = ? WHERE id = ? AND state != 'dry_run'",
+        (why, id),
+    )
+    .map(drop)
+}
+
+/// Queues another attempt, with the counts that `send` has now.
+pub fn retry(tx: &mut Tx, send: &Send, at: Millis, why: &str) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET state = 'queued', due_ms = ?, attempts = ?, maybe_sent = ?, detail = ? WHERE id = ?",
+        (at, send.attempts, send.maybe_sent, why, send.id),
+    )
+    .map(drop)
+}
+
+/// Queues the next part, and gives it time: half a text is worse than a late one.
+pub fn next_part(tx: &mut Tx, id: SendId) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET state = 'queued', parts_sent = parts_sent + 1, attempts = 0, maybe_sent = 0,
+                           due_ms = 0, detail = NULL, expires_ms = max(expires_ms, ?) WHERE id = ?",
+        (tx.now + 2 * MINUTE, id),
+    )
+    .map(drop)
+}
+
+/// Ends a send, and sets off whatever follows from that.
+pub fn end(
+    tx: &mut Tx,
+    send: &Send,
+    state: SendState,
+    detail: Option<&str>,
+    result: Option<&Value>,
+) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET state = ?, hold = NULL, maybe_sent = ?, finished_ms = ?, detail = ?, result = ? WHERE id = ?",
+        (state, send.maybe_sent, tx.now, detail, result.map(Json), send.id),
+    )?;
+    match &send.parcel.rich {
+        Some(Rich::Call { then: Some(then), .. }) => {
+            let mut message = (**then).clone();
+            let succeeded = state == SendState::Sent;
+            message.id = format!("{}/{succeeded}", send.id);
+            message.text = result.map(Value::to_string).unwrap_or_default();
+            message.expires_ms += tx.now - message.received_ms;
+            message.received_ms = tx.now;
+            if let Some(continuation) =
+                message.extras.as_mut().and_then(|extras| extras.continuation.as_mut())
+            {
+                continuation.succeeded = succeeded;
+            }
+            inbox::append(tx, &message).map(drop)
+        }
+        // WeCom sends no event for a change made through its API.
+        Some(Rich::Tag { sales, .. }) => marks::after_event(
+            tx,
+            &Subject::Customer(send.parcel.target.as_str().into()),
+            &sales.folded(),
+            true,
+        ),
+        _ => Ok(()),
+    }
+}
+
+pub fn overdue(db: &Connection, now: Millis, limit: usize) -> Result<Vec<Send>> {
+    let sql = "SELECT * FROM outbox WHERE state IN ('queued', 'held') AND expires_ms <= ? LIMIT ?";
+    db.rows(sql, (now, limit), read_row)
+}
+
+pub fn sending(db: &Connection) -> Result<Vec<Send>> {
+    db.rows("SELECT * FROM outbox WHERE state = 'sending'", [], read_row)
+}
+
+pub fn unfinished(db: &Connection) -> Result<i64> {
+    db.one("SELECT count(*) FROM outbox WHERE state IN ('queued', 'sending')", [])
+}

@@ -1,0 +1,127 @@
+//! The outbox as operators and other systems see it: requests, listings, resends and late reports.
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use super::Tx;
+use super::outbox::{self, Send, read_row};
+use super::sql::Sql;
+use crate::model::ids::SendId;
+use crate::model::parcel::{Parcel, SendState};
+use crate::model::time::Millis;
+
+pub enum Requested {
+    New(SendId),
+    Repeat(SendId),
+    /// The idempotency key belongs to a different request.
+    Conflict,
+}
+
+/// Queues a parcel for each recipient, unless `key` has been used.
+pub fn request(
+    tx: &mut Tx,
+    parcels: &[Parcel],
+    key: Option<&str>,
+    digest: i64,
+    dry_run: bool,
+) -> Result<Requested> {
+    let sql = "SELECT first_id, digest FROM send_request WHERE idempotency_key = ?";
+    if let Some((id, earlier)) = tx.tuple::<(SendId, i64)>(sql, [key])? {
+        return Ok(if earlier == digest { Requested::Repeat(id) } else { Requested::Conflict });
+    }
+    let now = tx.now;
+    let ids = parcels
+        .iter()
+        .map(|parcel| outbox::enqueue(tx, parcel, now, dry_run))
+        .collect::<Result<Vec<_>>>()?;
+    let first = *ids.first().ok_or_else(|| anyhow::anyhow!("a request has no recipient"))?;
+    tx.run("INSERT INTO send_request VALUES (?, ?, ?, ?)", (first, ids.last(), key, digest))?;
+    Ok(Requested::New(first))
+}
+
+/// A row, or all the rows of the request that it heads.
+pub fn with_siblings(db: &Connection, id: SendId) -> Result<Vec<Send>> {
+    let last = db.maybe("SELECT last_id FROM send_request WHERE first_id = ?", [id])?.unwrap_or(id);
+    with_carriers(
+        db,
+        db.rows("SELECT * FROM outbox WHERE id BETWEEN ? AND ?", [id, last], read_row)?,
+    )
+}
+
+pub fn caused_by(db: &Connection, seq: i64) -> Result<Vec<Send>> {
+    with_carriers(db, db.rows("SELECT * FROM outbox WHERE inbox_seq = ?", [seq], read_row)?)
+}
+
+/// Gives each merged row the fate of the row that carries it.
+fn with_carriers(db: &Connection, mut sends: Vec<Send>) -> Result<Vec<Send>> {
+    for send in &mut sends {
+        if let Some(carrier) = send.carrier.map(|id| outbox::get(db, id)).transpose()?.flatten() {
+            (send.state, send.detail, send.finished_ms) =
+                (carrier.state, carrier.detail, carrier.finished_ms);
+        }
+    }
+    Ok(sends)
+}
+
+/// Newest first.
+pub fn page(
+    db: &Connection,
+    state: Option<SendState>,
+    before: SendId,
+    limit: usize,
+) -> Result<Vec<Send>> {
+    match state {
+        // Nearly every row is sent, so walking the table finds those sooner than sorting the index.
+        None | Some(SendState::Sent) => db.rows(
+            "SELECT * FROM outbox WHERE id < ?1 AND (?2 IS NULL OR +state = ?2) ORDER BY id DESC LIMIT ?3",
+            (before, state, limit),
+            read_row,
+        ),
+        Some(_) => db.rows(
+            "SELECT * FROM outbox WHERE id IN (
+                 SELECT id FROM outbox INDEXED BY outbox_by_state WHERE state = ?2 AND id < ?1 ORDER BY id DESC LIMIT ?3)
+             ORDER BY id DESC",
+            (before, state, limit),
+            read_row,
+        ),
+    }
+}
+
+/// Queues a row again under its own id. Its guard is judged again when it is claimed.
+pub fn resend(tx: &mut Tx, id: SendId, ttl: Millis) -> Result<bool> {
+    let reset = tx.run(
+        "UPDATE outbox SET attempts = 0, maybe_sent = 0, due_ms = 0, finished_ms = NULL, expires_ms = ?
+         WHERE id = ? AND (state IN ('failed', 'unknown', 'expired') OR hold = 'restore')",
+        (tx.now + ttl, id),
+    )?;
+    Ok(reset > 0 && outbox::requeue(tx, "id = ?", [id])? > 0)
+}
+
+pub fn drop_send(tx: &mut Tx, id: SendId) -> Result<bool> {
+    use SendState::{Dropped, Expired, Failed, Held, Queued, Unknown};
+    match outbox::get(tx, id)? {
+        Some(send) if matches!(send.state, Queued | Held | Failed | Unknown | Expired) => {
+            outbox::end(tx, &send, Dropped, send.detail.as_deref(), None).map(|()| true)
+        }
+        _ => Ok(false),
+    }
+}
+
+/// The channel reports, after accepting a send, that it was not delivered.
+pub fn fail_late(tx: &mut Tx, channel: &str, id: SendId, why: &str) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET state = 'failed', finished_ms = ?, detail = ?
+         WHERE id = ? AND channel = ? AND state IN ('sent', 'sending', 'unknown')",
+        (tx.now, why, id, channel),
+    )
+    .map(drop)
+}
+
+/// Finds a recent send by the id that a gateway gave it.
+pub fn by_receipt(db: &Connection, channel: &str, receipt: &str) -> Result<Option<SendId>> {
+    db.maybe(
+        "SELECT id FROM (SELECT id, channel, result FROM outbox ORDER BY id DESC LIMIT 10000)
+         WHERE channel = ? AND result ->> 'receipt' = ?",
+        [channel, receipt],
+    )
+}

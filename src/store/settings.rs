@@ -1,0 +1,43 @@
+//! Single values.
+
+use anyhow::Result;
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, ToSql};
+use strum::IntoStaticStr;
+
+use super::sql::Sql;
+
+#[derive(Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Setting {
+    CorpId,
+    InboxCursor,
+    /// When the first import finished.
+    Imported,
+    /// Present from a restore until the next complete reconcile.
+    Restored,
+    /// Present while a reconcile is wanted that has not begun.
+    SyncRequested,
+    /// A hash of the VIP levels and tag names that the stored levels follow.
+    VipBasis,
+    /// The highest attribute import ever begun, so that an abandoned one's id is not used again.
+    LastImportId,
+    /// How often old outbox rows have been queued again.
+    Requeues,
+}
+
+pub fn get<T: FromSql>(db: &Connection, setting: Setting) -> Result<Option<T>> {
+    db.maybe("SELECT value FROM setting WHERE name = ?", [<&str>::from(setting)])
+}
+
+pub fn has(db: &Connection, setting: Setting) -> Result<bool> {
+    Ok(get::<rusqlite::types::Value>(db, setting)?.is_some())
+}
+
+pub fn put(db: &Connection, setting: Setting, value: impl ToSql) -> Result<()> {
+    db.run("REPLACE INTO setting VALUES (?, ?)", (<&str>::from(setting), value)).map(drop)
+}
+
+pub fn remove(db: &Connection, setting: Setting) -> Result<()> {
+    db.run("DELETE FROM setting WHERE name = ?", [<&str>::from(setting)]).map(drop)
+}

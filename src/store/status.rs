@@ -1,0 +1,40 @@
+//! Unfinished work and totals, read from one snapshot.
+
+use anyhow::Result;
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use super::sql::Sql;
+use super::{inbox, kf, marks, outbox, sync};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pending {
+    pub inbox: i64,
+    pub refetch: i64,
+    pub sync: i64,
+    pub org: i64,
+    pub outbox: i64,
+}
+
+pub fn pending(db: &Connection) -> Result<Pending> {
+    Ok(Pending {
+        inbox: inbox::undecided(db)? + kf::pulls_due(db)?,
+        refetch: marks::count(db, false)?,
+        sync: sync::pending(db)?,
+        org: 0,
+        outbox: outbox::unfinished(db)?,
+    })
+}
+
+/// Active groups, and their members.
+pub fn group_counts(db: &Connection) -> Result<(i64, i64)> {
+    let sql =
+        "SELECT count(*), ifnull(sum(member_count), 0) FROM t_wecom_group WHERE status = 'active'";
+    Ok(db.tuple(sql, [])?.unwrap_or_default())
+}
+
+/// Sends that need a person's eye or are kept back: failed, unknown and held.
+pub fn troubled_sends(db: &Connection) -> Result<[i64; 3]> {
+    let count = |state: &str| db.one("SELECT count(*) FROM outbox WHERE state = ?", [state]);
+    Ok([count("failed")?, count("unknown")?, count("held")?])
+}

@@ -1,0 +1,111 @@
+//! The open write transaction, and what has to follow its commit or be undone with it.
+
+use std::ops::Deref;
+
+use anyhow::Result;
+use parking_lot::RwLockReadGuard;
+use rusqlite::Connection;
+
+use super::Published;
+use super::seen::Seen;
+use super::sql::Sql;
+use crate::index::Index;
+use crate::model::ids::{ChatId, CustomerId, StaffId};
+use crate::model::records::Subject;
+use crate::model::time::Millis;
+use crate::stage::Bell;
+
+/// A key of the index whose rows may have changed.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) enum Touched {
+    Customer(CustomerId),
+    Group(ChatId),
+    Staff(StaffId),
+    Library,
+    Switches,
+    Refetched(Subject),
+}
+
+impl From<&Subject> for Touched {
+    fn from(subject: &Subject) -> Self {
+        match subject {
+            Subject::Customer(id) => Self::Customer(id.clone()),
+            Subject::Group(chat) => Self::Group(chat.clone()),
+            Subject::TagLibrary => Self::Library,
+        }
+    }
+}
+
+pub struct Tx<'a> {
+    pub(super) db: &'a Connection,
+    pub(super) published: &'a Published,
+    pub(super) seen: &'a mut Seen,
+    /// Keys of the messages appended so far.
+    pub(super) appended: Vec<u64>,
+    pub(super) decided: i64,
+    pub(super) touched: foldhash::HashSet<Touched>,
+    pub(super) bells: Vec<Bell>,
+    pub now: Millis,
+    pub wall: Millis,
+}
+
+impl Deref for Tx<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.db
+    }
+}
+
+impl<'a> Tx<'a> {
+    /// The index as of the last commit: it has everything that was acknowledged.
+    pub fn index(&self) -> RwLockReadGuard<'a, Index> {
+        self.published.index.read()
+    }
+
+    /// Rings after the commit.
+    pub fn ring(&mut self, bell: Bell) {
+        if !self.bells.contains(&bell) {
+            self.bells.push(bell);
+        }
+    }
+
+    pub(super) fn touch(&mut self, key: impl Into<Touched>) {
+        self.touched.insert(key.into());
+    }
+
+    /// Runs `work` and keeps nothing of it if it fails.
+    pub fn atomically<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.within_savepoint(work, Result::is_ok)
+    }
+
+    /// Runs `work` and keeps nothing of it: a dry run through the real code.
+    pub fn rehearse<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.within_savepoint(work, |_| false)
+    }
+
+    fn within_savepoint<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+        keep: fn(&Result<T>) -> bool,
+    ) -> Result<T> {
+        let (appended, decided) = (self.appended.len(), self.decided);
+        self.run("SAVEPOINT work", [])?;
+        let result = work(self);
+        // A full disk rolls the whole transaction back by itself, savepoints and all.
+        if self.is_autocommit() {
+            return result;
+        }
+        if !keep(&result) {
+            self.run("ROLLBACK TO work", [])?;
+            self.forget_appended(appended);
+            self.decided = decided;
+        }
+        self.run("RELEASE work", [])?;
+        result
+    }
+
+    pub(super) fn forget_appended(&mut self, from: usize) {
+        self.appended.drain(from..).for_each(|key| self.seen.remove(key));
+    }
+}
