@@ -1,11 +1,15 @@
+pub mod channel;
 pub mod config;
 pub mod hub;
 pub mod index;
 pub mod infer;
+pub mod intake;
 pub mod metrics;
 pub mod model;
 pub mod net;
+pub mod outbox;
 pub mod sandbox;
+pub mod shadow;
 pub mod sheet;
 pub mod stage;
 pub mod store;

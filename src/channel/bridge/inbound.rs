@@ -1,0 +1,167 @@
+//! From a bridge's request body to messages.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::pointers::{first_text, matches_all, matches_any};
+use crate::config::bridge::Inbound;
+use crate::model::ids::fingerprint;
+use crate::model::json::{self, scalar_text};
+use crate::model::message::{Extras, Kind, Media, Message};
+use crate::model::time::{Millis, SECOND};
+
+const MAX_ID_BYTES: usize = 256;
+const MAX_RECORDS: usize = 1000;
+/// Without an id, the same words from the same person within one such span are one message.
+const SAME_MESSAGE_SPAN: Millis = 10 * SECOND;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadBody(String);
+
+pub enum Record {
+    /// Its channel and times are left for intake to fill in.
+    Said { message: Message, at: Option<Millis> },
+    /// A gateway's later word on a send, under our id or its own.
+    Report { id: String, delivered: bool },
+}
+
+fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T, BadBody> {
+    // The parser's own text may quote the message.
+    json::parse(body).map_err(|error| {
+        BadBody(format!(
+            "the body is not the expected JSON object (line {}, column {})",
+            error.line(),
+            error.column()
+        ))
+    })
+}
+
+/// Seconds or milliseconds: no date after 1973 is ambiguous.
+fn moment(text: &str) -> Option<Millis> {
+    let number: f64 = text.trim().parse().ok().filter(|number: &f64| number.is_finite())?;
+    Some((if number < 1e11 { number * 1e3 } else { number }).clamp(0.0, 1e15) as Millis)
+}
+
+/// Our own format: the message, and when it was said.
+pub fn read(body: &[u8]) -> Result<(Message, Option<Millis>), BadBody> {
+    #[derive(Deserialize)]
+    struct Body {
+        id: Option<Value>,
+        chat_id: Option<Value>,
+        sender: Option<Value>,
+        text: Option<Value>,
+        image_url: Option<String>,
+        time: Option<Value>,
+    }
+    let body: Body = parse(body)?;
+    let id = |name: &str, value: Option<Value>| match value {
+        Some(Value::String(id)) if (1..=MAX_ID_BYTES).contains(&id.len()) => Ok(id),
+        Some(Value::Number(id)) if !id.is_f64() => Ok(id.to_string()),
+        _ => Err(BadBody(format!("`{name}` must be a string of 1 to {MAX_ID_BYTES} bytes"))),
+    };
+    let text = match body.text {
+        Some(Value::String(text)) => text,
+        None if body.image_url.is_some() => String::new(),
+        _ => return Err(BadBody("`text` must be a string".into())),
+    };
+    let at = body.time.map(|time| {
+        scalar_text(&time)
+            .and_then(|time| moment(&time))
+            .ok_or(BadBody("`time` must be Unix seconds".into()))
+    });
+    let chat =
+        body.chat_id.filter(|chat| chat != "").map(|chat| id("chat_id", Some(chat))).transpose()?;
+    let message = Message {
+        id: id("id", body.id)?,
+        chat: chat.as_deref().map(Into::into),
+        sender: id("sender", body.sender)?.into(),
+        kind: if body.image_url.is_some() { Kind::Image } else { Kind::Text },
+        text,
+        extras: body
+            .image_url
+            .map(|url| Box::new(Extras { media: Some(Media::Url(url)), ..Extras::default() })),
+        ..Message::default()
+    };
+    Ok((message, at.transpose()?))
+}
+
+/// A gateway's format. What the mapping does not select, such as a probe, gives no record.
+pub fn read_mapped(body: &[u8], mapping: &Inbound, now: Millis) -> Result<Vec<Record>, BadBody> {
+    let mut root: Value = parse(body)?;
+    let at = mapping.records.0.iter().find(|pointer| root.pointer(pointer).is_some());
+    let mut records =
+        at.and_then(|pointer| root.pointer_mut(pointer).map(Value::take)).unwrap_or(root);
+    if let Value::String(inner) = &records {
+        records = json::parse(inner.as_bytes()).unwrap_or_default();
+    }
+    let records = records.as_array().map_or(std::slice::from_ref(&records), Vec::as_slice);
+    if records.len() > MAX_RECORDS {
+        return Err(BadBody(format!("send at most {MAX_RECORDS} records in one request")));
+    }
+    Ok(records.iter().filter_map(|record| read_record(record, mapping, now)).collect())
+}
+
+fn read_record(record: &Value, mapping: &Inbound, now: Millis) -> Option<Record> {
+    let text = |pointers| first_text(record, pointers);
+    if let Some(result) = mapping.result.as_ref().filter(|result| matches_all(record, &result.when))
+    {
+        return Some(Record::Report {
+            id: text(&result.id)?,
+            delivered: matches_all(record, &result.success),
+        });
+    }
+    if !matches_all(record, &mapping.only) || matches_any(record, &mapping.skip) {
+        return None;
+    }
+    let id = |pointers| text(pointers).filter(|id| id != "0" && id.len() <= MAX_ID_BYTES);
+    // The id to go by, and whether it is short of official.
+    let identify = |official, vendor, name| {
+        let vendor = id(vendor);
+        let mapped = vendor.as_ref().and_then(|vendor| mapping.official_ids.get(vendor).cloned());
+        (id(official).or(mapped).map(|id| (id, false)))
+            .or_else(|| Some((vendor.or(id(name))?, true)))
+    };
+    let (sender, unverified_sender) =
+        identify(&mapping.official_sender, &mapping.vendor_sender, &mapping.sender_name)?;
+    let chat = match matches_all(record, &mapping.group_when) {
+        true => identify(&mapping.official_chat, &mapping.vendor_chat, &mapping.chat_name),
+        false => None,
+    };
+    let named = [
+        ("vendor_sender", &mapping.vendor_sender),
+        ("vendor_chat", &mapping.vendor_chat),
+        ("sender_name", &mapping.sender_name),
+        ("chat_name", &mapping.chat_name),
+        ("mention", &mapping.mention),
+    ];
+    let kept = named
+        .into_iter()
+        .chain(mapping.keep.iter().map(|(name, pointers)| (name.as_str(), pointers)));
+    let extras = Extras {
+        fields: kept
+            .filter_map(|(name, pointers)| Some((name.to_owned(), text(pointers)?)))
+            .collect(),
+        media: text(&mapping.image_url).map(Media::Url),
+        unverified_sender,
+        unverified_chat: chat.as_ref().is_some_and(|(_, unverified)| *unverified),
+        ..Extras::default()
+    };
+    let said = text(&mapping.text).or(extras.media.as_ref().map(|_| String::new()))?;
+    let chat = chat.map(|(id, _)| id);
+    let at = text(&mapping.time).and_then(|time| moment(&time));
+    let made_up_id = || {
+        let when = at.unwrap_or(now / SAME_MESSAGE_SPAN).to_string();
+        format!("{:x}", fingerprint(&[chat.as_deref().unwrap_or_default(), &sender, &said, &when]))
+    };
+    let message = Message {
+        id: id(&mapping.id).unwrap_or_else(made_up_id),
+        chat: chat.as_deref().map(Into::into),
+        sender: sender.into(),
+        kind: if extras.media.is_some() { Kind::Image } else { Kind::Text },
+        text: said,
+        extras: (extras != Extras::default()).then(|| Box::new(extras)),
+        ..Message::default()
+    };
+    Some(Record::Said { message, at })
+}

@@ -1,0 +1,179 @@
+//! Sending to a bridge.
+
+use std::sync::LazyLock;
+
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment};
+use serde_json::{Value, json};
+
+use super::pointers::{first_text, matches_all, matches_any};
+use crate::channel::{Channel, Delivery, Limits, Outcome};
+use crate::config::bridge::{Bridge, Outbound};
+use crate::config::{Config, ConfigError};
+use crate::model::json;
+use crate::model::pace::Quota;
+use crate::model::parcel::Parcel;
+use crate::model::time::Millis;
+use crate::net::{Http, Reply};
+
+/// Every `{{ value }}` comes out as JSON, quotes included, so people's text cannot break out.
+static BODIES: LazyLock<Environment> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_auto_escape_callback(|_| AutoEscape::Json);
+    environment.set_fuel(Some(100_000));
+    environment
+});
+
+pub struct Sender {
+    pub config: Bridge,
+    pub http: Http,
+}
+
+fn template<'a>(mapping: &'a Outbound, parcel: &Parcel) -> Option<&'a String> {
+    match (parcel.to_group, parcel.mentions.is_empty()) {
+        (false, _) => mapping.private.as_ref(),
+        (true, true) => mapping.group.as_ref().or(mapping.group_mention.as_ref()),
+        (true, false) => mapping.group_mention.as_ref().or(mapping.group.as_ref()),
+    }
+}
+
+fn render(source: &str, Delivery { id, parcel }: &Delivery) -> Result<String, String> {
+    let mut values = json!(parcel.extras.fields);
+    (values["id"], values["text"]) = (json!(id), json!(parcel.text));
+    if parcel.to_group {
+        (values["chat_id"], values["mentions"]) = (json!(parcel.target), json!(parcel.mentions));
+    } else {
+        // So that no template, however written, can address a private text to the group.
+        (values["to"], values["vendor_chat"], values["chat_name"]) =
+            (json!(parcel.target), Value::Null, Value::Null);
+    }
+    let body = BODIES.render_str(source, Serde(values)).map_err(|error| error.to_string())?;
+    match serde_json::from_str::<Value>(&body) {
+        Ok(_) => Ok(body),
+        Err(_) => Err(
+            "it does not give JSON; write {{ text }} without quotes, since values bring their own"
+                .into(),
+        ),
+    }
+}
+
+pub fn check_templates(config: &Config) -> Result<(), ConfigError> {
+    for (name, bridge) in &config.bridges {
+        let Some(mapping) = &bridge.outbound else { continue };
+        let bodies = [
+            ("group", &mapping.group),
+            ("group_mention", &mapping.group_mention),
+            ("private", &mapping.private),
+        ];
+        for (key, source) in
+            bodies.into_iter().filter_map(|(key, source)| Some((key, source.as_ref()?)))
+        {
+            let parcel = Parcel {
+                to_group: key != "private",
+                mentions: vec!["a".into()],
+                text: "a".into(),
+                ..Parcel::default()
+            };
+            render(source, &Delivery { id: "ob-1".into(), parcel }).map_err(|problem| {
+                config.error(format!("bridge.{name}.outbound.{key}"), problem)
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn judge(mapping: &Outbound, reply: &Reply) -> Result<Option<Value>, Outcome> {
+    let body: Value = json::parse(&reply.body).unwrap_or_default();
+    if matches_any(&body, &mapping.duplicate) {
+        return Ok(None);
+    }
+    let codes = mapping
+        .success
+        .keys()
+        .filter_map(|pointer| body.pointer(pointer).filter(|code| !code.is_string()));
+    let why = format!("the gateway answered {}", json!(codes.collect::<Vec<_>>()));
+    match reply.status {
+        _ if matches_any(&body, &mapping.retry) => Err(Outcome::Retry(why)),
+        200..300 if matches_all(&body, &mapping.success) => {
+            Ok(first_text(&body, &mapping.receipt).map(|receipt| json!({"receipt": receipt})))
+        }
+        200..300 if body.is_null() => {
+            Err(Outcome::Unknown("the gateway's reply is not JSON".into()))
+        }
+        200..300 => Err(Outcome::Refused(why)),
+        status => Err(Outcome::from_status(status)),
+    }
+}
+
+impl Channel for Sender {
+    fn limits(&self) -> Limits {
+        let chat = self.config.chat_per_minute.0;
+        Limits {
+            // Spread out, so that a burst of replies gathers into a few merged ones.
+            each_group: Some(Quota::spread(chat)),
+            each_person: Some(Quota::at_once(chat, None)),
+            merges: true,
+            ..Limits::overall(self.config.send_per_minute.0)
+        }
+    }
+
+    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
+        let unmapped = self
+            .config
+            .outbound
+            .as_ref()
+            .is_some_and(|mapping| template(mapping, parcel).is_none());
+        match (self.config.send_url.is_none() || unmapped, parcel.to_group) {
+            (false, _) => None,
+            (true, true) => Some("this bridge cannot post into a group; give it a send_url"),
+            (true, false) => {
+                Some("there is no private route; give the bridge a send_url, or set private_via")
+            }
+        }
+    }
+
+    fn max_bytes(&self, _: &Parcel) -> usize {
+        self.config.max_bytes.0 as usize
+    }
+
+    fn drops_repeats_for(&self, _: &Parcel) -> Millis {
+        if self.config.outbound.as_ref().is_none_or(|mapping| mapping.deduplicates) {
+            Millis::MAX
+        } else {
+            0
+        }
+    }
+
+    fn send(&self, delivery: &Delivery) -> Result<Option<Value>, Outcome> {
+        let Delivery { id, parcel } = delivery;
+        let unroutable = || Outcome::Refused("this bridge cannot send it".into());
+        let mut url = self.config.send_url.clone().ok_or_else(unroutable)?.0;
+        let Some(mapping) = &self.config.outbound else {
+            let body = match parcel.to_group {
+                true => {
+                    json!({"id": id, "chat_id": parcel.target, "mentions": parcel.mentions, "text": parcel.text})
+                }
+                false => json!({"id": id, "to": parcel.target, "text": parcel.text}),
+            };
+            let bearer = format!("Bearer {}", self.config.token.expose());
+            let reply = self.http.post(
+                url.as_str(),
+                &[("authorization", &bearer)],
+                body.to_string().as_bytes(),
+            )?;
+            return if (200..300).contains(&reply.status) {
+                Ok(None)
+            } else {
+                Err(Outcome::from_status(reply.status))
+            };
+        };
+        let body = render(template(mapping, parcel).ok_or_else(unroutable)?, delivery)
+            .map_err(Outcome::Refused)?;
+        for (name, value) in &mapping.query {
+            url.query_pairs_mut().append_pair(name, value.expose());
+        }
+        let headers: Vec<_> =
+            mapping.headers.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
+        judge(mapping, &self.http.post(url.as_str(), &headers, body.as_bytes())?)
+    }
+}

@@ -1,0 +1,27 @@
+//! Reading a gateway's JSON, whose numbers and booleans come both quoted and bare.
+
+use serde_json::Value;
+
+use crate::config::bridge::{Filter, Pointers};
+use crate::model::json::scalar_text;
+
+pub fn first_text(record: &Value, pointers: &Pointers) -> Option<String> {
+    pointers
+        .0
+        .iter()
+        .find_map(|pointer| scalar_text(record.pointer(pointer)?).filter(|text| !text.is_empty()))
+}
+
+fn is_listed(record: &Value, (pointer, values): (&String, &Vec<Value>)) -> bool {
+    let found = record.pointer(pointer).and_then(scalar_text).unwrap_or_default();
+    values.iter().any(|value| scalar_text(value).is_some_and(|value| value == found))
+}
+
+/// True of an empty filter.
+pub fn matches_all(record: &Value, filter: &Filter) -> bool {
+    filter.iter().all(|test| is_listed(record, test))
+}
+
+pub fn matches_any(record: &Value, filter: &Filter) -> bool {
+    filter.iter().any(|test| is_listed(record, test))
+}

@@ -1,0 +1,191 @@
+//! The ways out, a file each behind [`Channel`], and the formats of the ways in.
+
+mod app;
+pub mod bridge;
+mod broadcast;
+mod call;
+mod kf;
+pub mod smartbot;
+mod tag;
+mod webhook;
+mod welcome;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::hub::Hub;
+use crate::model::message::channels;
+use crate::model::pace::Quota;
+use crate::model::parcel::{Parcel, Rich};
+use crate::model::time::Millis;
+use crate::net::{Failure, Http};
+use crate::wecom::errcode::{CallError, Pause};
+
+/// One attempt at one part of a send.
+pub struct Delivery {
+    /// The same on every attempt, as is everything else here.
+    pub id: String,
+    /// Its text is this part alone.
+    pub parcel: Parcel,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Outcome {
+    Sent(Option<Value>),
+    /// It did not arrive, and may yet.
+    Retry(String),
+    /// It may have arrived.
+    Unknown(String),
+    Refused(String),
+    /// No attempt was spent. `everyone` is set where the whole channel has to wait.
+    Wait {
+        until: Millis,
+        why: String,
+        everyone: bool,
+    },
+}
+
+impl From<Failure> for Outcome {
+    fn from(failure: Failure) -> Self {
+        if failure.maybe_arrived {
+            Self::Unknown(failure.cause)
+        } else {
+            Self::Retry(failure.cause)
+        }
+    }
+}
+
+impl From<CallError> for Outcome {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Transport(failure) => failure.into(),
+            CallError::Wait { until, why } => {
+                Self::Wait { until, everyone: why == Pause::Pace, why: why.to_string() }
+            }
+            _ if error.final_class().is_some() => Self::Refused(error.to_string()),
+            _ => Self::Retry(error.to_string()),
+        }
+    }
+}
+
+impl Outcome {
+    /// For a receiver that speaks plain HTTP and did not answer 2xx.
+    fn from_status(status: u16) -> Self {
+        match status {
+            408 | 425 | 429 | 500.. => Failure::from_status(status).into(),
+            _ => Self::Refused(format!("HTTP {status}")),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub overall: Quota,
+    pub each_group: Option<Quota>,
+    pub each_person: Option<Quota>,
+    /// Identical group replies may leave as one, with their mentions joined.
+    pub merges: bool,
+}
+
+impl Limits {
+    fn overall(per_minute: f64) -> Self {
+        Self {
+            overall: Quota::spread(per_minute),
+            each_group: None,
+            each_person: None,
+            merges: false,
+        }
+    }
+}
+
+pub trait Channel: Send + Sync {
+    fn limits(&self) -> Limits;
+
+    /// Why this channel can never carry the parcel.
+    fn refuses(&self, parcel: &Parcel) -> Option<&'static str>;
+
+    fn send(&self, delivery: &Delivery) -> Result<Option<Value>, Outcome>;
+
+    /// A longer text is split.
+    fn max_bytes(&self, _parcel: &Parcel) -> usize {
+        2048
+    }
+
+    /// What it cannot show goes as plain text.
+    fn shows(&self, _rich: &Rich) -> bool {
+        false
+    }
+
+    /// For how long after the first attempt the receiver drops a repeat.
+    fn drops_repeats_for(&self, _parcel: &Parcel) -> Millis {
+        0
+    }
+
+    /// The client's gate that the parcel will pass, so that a block can be seen before a claim.
+    fn gate<'a>(&'a self, _parcel: &Parcel) -> Option<&'a str> {
+        None
+    }
+}
+
+#[derive(Clone)]
+pub struct Channels {
+    by_name: BTreeMap<String, Arc<dyn Channel>>,
+    /// The smart bot's connection, when it runs by WebSocket.
+    pub socket: Option<Arc<smartbot::Socket>>,
+}
+
+impl Channels {
+    pub fn new(hub: &Arc<Hub>) -> anyhow::Result<Self> {
+        let config = hub.config();
+        let http = Http::new(config.wecom.timeout(), None)?.with_reply_limit(1 << 20);
+        let mut by_name = BTreeMap::new();
+        let mut add =
+            |name: &str, channel: Arc<dyn Channel>| by_name.insert(name.to_owned(), channel);
+        add(channels::APP, Arc::new(app::App(hub.clone())));
+        add(channels::WELCOME, Arc::new(welcome::Welcome(hub.clone())));
+        add(channels::BROADCAST, Arc::new(broadcast::Broadcast(hub.clone())));
+        add(channels::TAG, Arc::new(tag::Tagger(hub.clone())));
+        add(channels::CALL, Arc::new(call::Caller { hub: hub.clone(), http: http.clone() }));
+        if config.kf.is_some() {
+            add(channels::KF, Arc::new(kf::Kf(hub.clone())));
+        }
+        let socket =
+            config.smartbot.as_ref().filter(|bot| bot.bot_id.is_some()).map(|_| Arc::default());
+        if let Some(bot) = &config.smartbot {
+            add(
+                channels::SMARTBOT,
+                Arc::new(smartbot::SmartBot {
+                    hub: hub.clone(),
+                    config: bot.clone(),
+                    socket: socket.clone(),
+                }),
+            );
+        }
+        for (name, webhook) in &config.webhooks {
+            add(
+                name,
+                Arc::new(webhook::Webhook {
+                    hub: hub.clone(),
+                    gate: format!("webhook/send ({name})"),
+                    config: webhook.clone(),
+                }),
+            );
+        }
+        for (name, bridge) in &config.bridges {
+            add(name, Arc::new(bridge::Sender { config: bridge.clone(), http: http.clone() }));
+        }
+        Ok(Self { by_name, socket })
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<dyn Channel>> {
+        self.by_name.get(name)
+    }
+
+    /// Why the parcel can never leave.
+    pub fn refusal(&self, parcel: &Parcel) -> Option<&'static str> {
+        self.get(&parcel.channel)
+            .map_or(Some("this channel is not in the config"), |channel| channel.refuses(parcel))
+    }
+}

@@ -1,0 +1,115 @@
+//! Sending as the smart bot: through a message's `response_url`, or over the WebSocket.
+
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::{Channel, Delivery, Limits, Outcome};
+use crate::config;
+use crate::hub::Hub;
+use crate::model::pace::Quota;
+use crate::model::parcel::{Parcel, Rich};
+use crate::wecom::client::{JSON, Request};
+use crate::wecom::errcode::{CallError, Refusal};
+use crate::wecom::smartbot as frames;
+
+const RESPOND: &str = "aibot/response";
+const MAX_BYTES: usize = 20_480;
+
+/// A frame to send, and where its acknowledgement's `errcode` goes.
+pub struct Outgoing {
+    pub frame: Value,
+    pub ack: SyncSender<i64>,
+}
+
+/// The way to the connection, which `intake` holds, while it is subscribed.
+#[derive(Default)]
+pub struct Socket(pub Mutex<Option<UnboundedSender<Outgoing>>>);
+
+pub struct SmartBot {
+    pub hub: Arc<Hub>,
+    pub config: config::wecom::SmartBot,
+    pub socket: Option<Arc<Socket>>,
+}
+
+/// Only the code is taken from the URL, so the reply goes to `api_base` and nowhere else.
+fn response_code(parcel: &Parcel) -> Option<String> {
+    let url = url::Url::parse(parcel.extras.ticket.as_deref()?).ok()?;
+    url.query_pairs().find(|(name, _)| name == "response_code").map(|(_, code)| code.into_owned())
+}
+
+impl SmartBot {
+    fn send_frame(&self, socket: &Socket, frame: Value) -> Result<(), Outcome> {
+        let (ack, acked) = sync_channel(1);
+        let handed_over =
+            socket.0.lock().as_ref().is_some_and(|link| link.send(Outgoing { frame, ack }).is_ok());
+        if !handed_over {
+            return Err(Outcome::Retry("the smart bot is not connected".into()));
+        }
+        match acked.recv_timeout(Duration::from_millis(self.hub.config().wecom.timeout() as u64)) {
+            Ok(0) => Ok(()),
+            Ok(errcode) => Err(CallError::Refused(Refusal::new(errcode, "")).into()),
+            Err(_) => Err(Outcome::Unknown("the frame was not acknowledged".into())),
+        }
+    }
+}
+
+impl Channel for SmartBot {
+    fn limits(&self) -> Limits {
+        let chat = Some(Quota::at_once(
+            self.config.chat_per_minute.0,
+            Some(self.config.chat_per_hour.0 as usize),
+        ));
+        Limits {
+            each_group: chat,
+            each_person: chat,
+            ..Limits::overall(self.hub.config().wecom.calls_per_minute.0)
+        }
+    }
+
+    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
+        let fits = self.socket.is_some()
+            || (response_code(parcel).is_some() && parcel.text.len() <= MAX_BYTES);
+        (!fits).then_some(
+            "by URL the smart bot can only answer, once for each message, in at most 20,480 bytes",
+        )
+    }
+
+    fn max_bytes(&self, _: &Parcel) -> usize {
+        MAX_BYTES
+    }
+
+    fn shows(&self, rich: &Rich) -> bool {
+        *rich == Rich::Markdown
+    }
+
+    fn gate(&self, _: &Parcel) -> Option<&str> {
+        self.socket.is_none().then_some(RESPOND)
+    }
+
+    fn send(&self, Delivery { id, parcel }: &Delivery) -> Result<Option<Value>, Outcome> {
+        match (&self.socket, &parcel.extras.ticket) {
+            (Some(socket), Some(req_id)) => {
+                self.send_frame(socket, frames::respond(req_id, id, &parcel.text))?
+            }
+            (Some(socket), None) => self.send_frame(
+                socket,
+                frames::send(id, &parcel.target, parcel.to_group, &parcel.text),
+            )?,
+            (None, _) => {
+                let body = json!({"msgtype": "markdown", "markdown": {"content": parcel.text}})
+                    .to_string();
+                self.hub.client.call(&Request {
+                    query: &[("response_code", &response_code(parcel).unwrap_or_default())],
+                    body: Some((JSON, body.as_bytes())),
+                    ..Request::to(RESPOND, None)
+                })?;
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,50 @@
+//! The one unattended message to a new contact, within 20 seconds of their adding us.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Channel, Delivery, Limits, Outcome};
+use crate::hub::Hub;
+use crate::model::parcel::Parcel;
+use crate::model::time::Millis;
+use crate::wecom::client::Credential;
+
+const SEND: &str = "externalcontact/send_welcome_msg";
+const MAX_BYTES: usize = 4000;
+
+pub struct Welcome(pub Arc<Hub>);
+
+impl Channel for Welcome {
+    fn limits(&self) -> Limits {
+        Limits::overall(self.0.config().wecom.calls_per_minute.0)
+    }
+
+    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
+        match parcel.extras.ticket {
+            None => Some("a welcome needs the code that comes with a new contact"),
+            Some(_) => (parcel.text.len() > MAX_BYTES)
+                .then_some("a welcome is one message of at most 4,000 bytes"),
+        }
+    }
+
+    fn max_bytes(&self, _: &Parcel) -> usize {
+        MAX_BYTES
+    }
+
+    /// The code works once.
+    fn drops_repeats_for(&self, _: &Parcel) -> Millis {
+        Millis::MAX
+    }
+
+    fn gate(&self, _: &Parcel) -> Option<&str> {
+        Some(SEND)
+    }
+
+    fn send(&self, Delivery { parcel, .. }: &Delivery) -> Result<Option<Value>, Outcome> {
+        let request =
+            json!({"welcome_code": parcel.extras.ticket, "text": {"content": parcel.text}});
+        self.0.client.post::<Value>(Credential::App, SEND, &request)?;
+        Ok(None)
+    }
+}

@@ -1,0 +1,119 @@
+//! Requests from bridges: who may post, and storing what they bring.
+
+use std::net::IpAddr;
+
+use hyper::HeaderMap;
+use subtle::ConstantTimeEq;
+
+use super::{Intake, Refusal, stamp};
+use crate::channel::bridge::{self, BadBody, Record, first_text};
+use crate::config::bridge::{Bridge, Pointers, TokenPlace};
+use crate::model::ids::SendId;
+use crate::model::json;
+use crate::model::message::Message;
+use crate::model::signature::{bearer_token, hmac_hex};
+use crate::store::{inbox, sends};
+
+/// The parts of a request where a token may be.
+pub struct Credentials<'a> {
+    pub peer: IpAddr,
+    pub headers: &'a HeaderMap,
+    /// What follows the bridge's name in the path.
+    pub path_rest: &'a str,
+    pub query: &'a str,
+}
+
+impl From<BadBody> for Refusal {
+    fn from(error: BadBody) -> Self {
+        Self::Malformed(error.to_string())
+    }
+}
+
+/// Without the body, a token that lives in the body passes for now.
+fn authorize(bridge: &Bridge, offered: &Credentials, body: Option<&[u8]>) -> Result<(), Refusal> {
+    let addresses = &bridge.auth.addresses;
+    if !addresses.is_empty() && !addresses.contains(&offered.peer.to_canonical()) {
+        return Err(Refusal::WrongAddress);
+    }
+    let header = |name: &str| {
+        offered.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    };
+    let token = &bridge.token;
+    let is_right = match (&bridge.auth.token_in, body) {
+        (TokenPlace::Bearer, _) => token.matches(bearer_token(header("authorization"))),
+        (TokenPlace::Path, _) => token.matches(offered.path_rest),
+        (TokenPlace::Header(name), _) => token.matches(header(name)),
+        (TokenPlace::Query(name), _) => form_urlencoded::parse(offered.query.as_bytes())
+            .any(|(key, value)| key == **name && token.matches(&value)),
+        (_, None) => true,
+        (TokenPlace::Body(pointer), Some(body)) => {
+            let found = json::parse(body)
+                .ok()
+                .and_then(|root| first_text(&root, &Pointers(vec![pointer.clone()])));
+            found.is_some_and(|found| token.matches(&found))
+        }
+        (TokenPlace::Hmac(name), Some(body)) => {
+            let signature = header(name).trim_start_matches("sha256=").to_ascii_lowercase();
+            hmac_hex(token.expose(), body).as_bytes().ct_eq(signature.as_bytes()).into()
+        }
+    };
+    if is_right { Ok(()) } else { Err(Refusal::Unauthorized) }
+}
+
+impl Intake {
+    /// Checks what can be checked before the body is read.
+    pub fn admit(&self, name: &str, offered: &Credentials) -> Result<(), Refusal> {
+        authorize(self.hub.config().bridges.get(name).ok_or(Refusal::NotFound)?, offered, None)
+    }
+
+    /// Returns the status and body that this bridge expects as its acknowledgement.
+    pub async fn bridge(
+        &self,
+        name: &str,
+        offered: &Credentials<'_>,
+        body: &[u8],
+    ) -> Result<(u16, String), Refusal> {
+        authorize(
+            self.hub.config().bridges.get(name).ok_or(Refusal::NotFound)?,
+            offered,
+            Some(body),
+        )?;
+        let Some(mapping) = self.mappings.get(name) else {
+            let (message, at) = bridge::read(body)?;
+            self.accept(Message { channel: name.into(), ..message }, at).await?;
+            return Ok((200, String::new()));
+        };
+        let records = bridge::read_mapped(body, mapping, self.hub.clock.now())?;
+        self.check_backlog()?;
+        let (hub, channel) = (self.hub.clone(), name.to_owned());
+        let stored = self.hub.store.accept(move |tx| {
+            for record in records {
+                match record {
+                    Record::Said { message, at } => {
+                        inbox::append(
+                            tx,
+                            &stamp(
+                                &hub,
+                                Message { channel: channel.as_str().into(), ..message },
+                                at,
+                            ),
+                        )?;
+                    }
+                    Record::Report { delivered: true, .. } => {}
+                    Record::Report { id, .. } => {
+                        let ours = SendId::parse(&id).map_or_else(
+                            || sends::by_receipt(tx, &channel, &id),
+                            |id| Ok(Some(id)),
+                        )?;
+                        ours.map_or(Ok(()), |id| {
+                            sends::fail_late(tx, &channel, id, "the gateway reported a failure")
+                        })?;
+                    }
+                }
+            }
+            Ok(())
+        });
+        stored.await?;
+        Ok((mapping.ack_status.unwrap_or(200), mapping.ack_body.clone().unwrap_or_default()))
+    }
+}

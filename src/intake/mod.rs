@@ -1,0 +1,223 @@
+//! Turns verified requests into rows. Success is answered only after the commit, so a crash can
+//! repeat a callback but cannot lose one that we acknowledged.
+
+mod bridge;
+mod events;
+pub mod kf;
+mod refusal;
+pub mod socket;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+pub use bridge::Credentials;
+pub use refusal::Refusal;
+
+use crate::config::Secret;
+use crate::config::bridge::Inbound;
+use crate::hub::Hub;
+use crate::model::json;
+use crate::model::message::{Extras, Kind, Media, Message, channels};
+use crate::model::time::{Millis, SECOND};
+use crate::store::inbox;
+use crate::wecom::crypto::{Cipher, Stamp};
+use crate::wecom::event::{self, Callback, Content};
+use crate::wecom::smartbot;
+use crate::wecom::xml::Fields;
+
+pub struct Intake {
+    hub: Arc<Hub>,
+    /// By the last part of the callback's path.
+    ciphers: HashMap<&'static str, Cipher>,
+    mappings: HashMap<String, Inbound>,
+}
+
+/// The query of a callback, decoded once.
+#[derive(Default)]
+struct Query<'a> {
+    signature: std::borrow::Cow<'a, str>,
+    timestamp: std::borrow::Cow<'a, str>,
+    nonce: std::borrow::Cow<'a, str>,
+    echostr: String,
+}
+
+impl<'a> Query<'a> {
+    fn parse(text: &'a str) -> Self {
+        let mut query = Self::default();
+        for (name, value) in form_urlencoded::parse(text.as_bytes()) {
+            match &*name {
+                "msg_signature" => query.signature = value,
+                "timestamp" => query.timestamp = value,
+                "nonce" => query.nonce = value,
+                // Base64 has no spaces: each was a `+` that a proxy had already decoded.
+                "echostr" => query.echostr = value.replace(' ', "+"),
+                _ => {}
+            }
+        }
+        query
+    }
+
+    fn stamp(&self) -> Stamp<'_> {
+        Stamp { signature: &self.signature, timestamp: &self.timestamp, nonce: &self.nonce }
+    }
+}
+
+/// Fills in when a message arrived and when it grows too old, given when it was said.
+fn stamp(hub: &Hub, message: Message, said_at: Option<Millis>) -> Message {
+    let now = hub.clock.now();
+    let age = said_at.map_or(0, |at| hub.clock.wall().saturating_sub(at).clamp(0, now.max(0)));
+    Message { received_ms: now, expires_ms: now + hub.config().ttl() - age, ..message }
+}
+
+fn from_seconds(at_s: Option<i64>) -> Option<Millis> {
+    at_s.map(|at_s| at_s.saturating_mul(SECOND))
+}
+
+/// A message from one of WeCom's one-to-one channels, without its times.
+fn direct_message(
+    channel: &str,
+    id: String,
+    sender: &str,
+    content: Content,
+    mut extras: Extras,
+) -> Message {
+    let (kind, text) = match content {
+        Content::Text(text) => (Kind::Text, text),
+        Content::Image { media_id } => {
+            extras.media = Some(Media::Id(media_id));
+            (Kind::Image, String::new())
+        }
+        Content::Other => (Kind::Other, String::new()),
+    };
+    let extras = (extras != Extras::default()).then(|| Box::new(extras));
+    Message {
+        channel: channel.into(),
+        id,
+        sender: sender.into(),
+        kind,
+        text,
+        extras,
+        ..Message::default()
+    }
+}
+
+impl Intake {
+    pub fn new(hub: Arc<Hub>) -> anyhow::Result<Self> {
+        let config = hub.config();
+        let (app, corp_id) = (&config.wecom.app, &*config.wecom.corp_id);
+        let mut receivers: Vec<(_, &Secret, &Secret, _)> =
+            vec![("app", &app.token, &app.encoding_aes_key, corp_id)];
+        receivers.extend(
+            config
+                .wecom
+                .directory
+                .iter()
+                .map(|at| ("directory", &at.token, &at.encoding_aes_key, corp_id)),
+        );
+        let smartbot = config
+            .smartbot
+            .as_ref()
+            .and_then(|bot| bot.token.as_ref().zip(bot.encoding_aes_key.as_ref()));
+        receivers.extend(smartbot.map(|(token, key)| (channels::SMARTBOT, token, key, "")));
+        let ciphers = receivers
+            .into_iter()
+            .map(|(name, token, key, receive_id)| {
+                Ok((name, Cipher::new(token.expose(), key.expose(), receive_id)?))
+            })
+            .collect::<anyhow::Result<_>>()?;
+        let mappings = config.bridges.iter().filter_map(|(name, bridge)| {
+            Some((
+                name.clone(),
+                bridge.inbound.clone().or(bridge.preset.map(|preset| preset.inbound()))?,
+            ))
+        });
+        Ok(Self { ciphers, mappings: mappings.collect(), hub })
+    }
+
+    /// WeCom's URL check. It needs neither the database nor a working API.
+    pub fn verify_url(&self, receiver: &str, query: &str) -> Result<Vec<u8>, Refusal> {
+        let query = Query::parse(query);
+        Ok(self
+            .ciphers
+            .get(receiver)
+            .ok_or(Refusal::NotFound)?
+            .open(query.stamp(), &query.echostr)?)
+    }
+
+    pub async fn callback(&self, receiver: &str, query: &str, body: &[u8]) -> Result<(), Refusal> {
+        let (&receiver, cipher) = self.ciphers.get_key_value(receiver).ok_or(Refusal::NotFound)?;
+        let plain = open_envelope(cipher, Query::parse(query).stamp(), body)?;
+        if receiver == channels::SMARTBOT {
+            return match json::parse(&plain) {
+                Ok(body) => self.smartbot_said(&body, None).await,
+                Err(_) => self.keep_stray(receiver, &plain).await,
+            };
+        }
+        match event::parse(&String::from_utf8_lossy(&plain)) {
+            Some(Callback::Message(said)) => {
+                let message = direct_message(
+                    channels::APP,
+                    said.id,
+                    &said.sender,
+                    said.content,
+                    Extras::default(),
+                );
+                self.accept(message, from_seconds(said.at_s)).await
+            }
+            Some(Callback::Ignored) => Ok(()),
+            Some(event) => {
+                let hub = self.hub.clone();
+                Ok(self.hub.store.accept(move |tx| events::apply(tx, &hub, event)).await?)
+            }
+            None => self.keep_stray(receiver, &plain).await,
+        }
+    }
+
+    async fn smartbot_said(
+        &self,
+        body: &serde_json::Value,
+        req_id: Option<&str>,
+    ) -> Result<(), Refusal> {
+        match smartbot::read_message(body, req_id) {
+            Some(message) => self.accept(message, None).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Events are taken even when messages are not: WeCom may never resend one.
+    fn check_backlog(&self) -> Result<(), Refusal> {
+        let is_full = self.hub.store.undecided() as f64 >= self.hub.config().messages.max_backlog.0;
+        if is_full { Err(Refusal::QueueFull) } else { Ok(()) }
+    }
+
+    async fn accept(&self, message: Message, said_at: Option<Millis>) -> Result<(), Refusal> {
+        self.check_backlog()?;
+        self.hub.store.accept_message(stamp(&self.hub, message, said_at)).await?;
+        Ok(())
+    }
+
+    async fn keep_stray(&self, receiver: &'static str, plain: &[u8]) -> Result<(), Refusal> {
+        self.hub.metrics.strays.inc();
+        let body = String::from_utf8_lossy(plain).into_owned();
+        Ok(self.hub.store.accept(move |tx| inbox::keep_stray(tx, receiver, &body)).await?)
+    }
+}
+
+/// The envelope is XML, or JSON from the smart bot. Only the ciphertext in it is trusted.
+fn open_envelope(cipher: &Cipher, stamp: Stamp, body: &[u8]) -> Result<Vec<u8>, Refusal> {
+    #[derive(Deserialize)]
+    struct JsonEnvelope {
+        encrypt: String,
+    }
+    let malformed =
+        || Refusal::Malformed("the body is not an envelope with an Encrypt element".into());
+    let body = std::str::from_utf8(body).map_err(|_| malformed())?;
+    if body.trim_start().starts_with('{') {
+        let envelope: JsonEnvelope = serde_json::from_str(body).map_err(|_| malformed())?;
+        return Ok(cipher.open(stamp, &envelope.encrypt)?);
+    }
+    let fields = Fields::parse(body).map_err(|_| malformed())?;
+    Ok(cipher.open(stamp, fields.get("Encrypt").ok_or_else(malformed)?)?)
+}

@@ -1,0 +1,178 @@
+//! Delivers outbox rows: in order within a lane, many lanes at once, each channel at its own pace.
+//!
+//! Memory holds only which lanes have work and when they may go. Rows stay in SQLite, and one
+//! transaction both stores the results that have come back and claims the next rows.
+
+mod claim;
+mod schedule;
+mod settle;
+mod text;
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, channel};
+
+use anyhow::Result;
+use foldhash::HashSet;
+
+use crate::channel::{Channels, Delivery, Outcome};
+use crate::hub::Hub;
+use crate::model::ids::SendId;
+use crate::model::time::{Millis, SECOND};
+use crate::stage::{Bell, Next, Stage};
+use crate::store::outbox::{self, Lane};
+use claim::Claim;
+use schedule::Schedule;
+
+/// Rows ended by one sweep, so that a mass expiry does not hold up acknowledgements.
+const SWEEP_ROWS: usize = 200;
+
+#[derive(Clone)]
+struct Finished {
+    lane: Lane,
+    id: SendId,
+    outcome: Outcome,
+}
+
+pub struct Dispatcher {
+    hub: Arc<Hub>,
+    channels: Arc<Channels>,
+    /// Its blocking pool makes the calls: threads come as they are needed and go when idle.
+    runtime: tokio::runtime::Handle,
+    schedule: Schedule,
+    in_flight: HashSet<SendId>,
+    results: (Sender<Finished>, Receiver<Finished>),
+    /// Results not yet on disk.
+    unsettled: Vec<Finished>,
+    last_seen: SendId,
+    requeues_seen: i64,
+    next_sweep: Millis,
+}
+
+impl Dispatcher {
+    pub fn new(hub: Arc<Hub>, channels: Arc<Channels>, runtime: tokio::runtime::Handle) -> Self {
+        Self {
+            schedule: Schedule::new(channels.clone()),
+            hub,
+            channels,
+            runtime,
+            in_flight: HashSet::default(),
+            results: channel(),
+            unsettled: Vec::new(),
+            last_seen: SendId(0),
+            requeues_seen: -1,
+            next_sweep: 0,
+        }
+    }
+
+    /// Ends what has expired, and takes up rows left in `sending` by a crash or a failed commit.
+    fn sweep(&mut self, now: Millis) -> Result<()> {
+        let (overdue, mut stuck) =
+            self.hub.store.read(|db| Ok((outbox::overdue(db, now, 1)?, outbox::sending(db)?)))?;
+        stuck.retain(|send| !self.in_flight.contains(&send.id));
+        let mut expired = 0;
+        if !overdue.is_empty() || !stuck.is_empty() {
+            let (hub, channels) = (self.hub.clone(), self.channels.clone());
+            expired = self.hub.store.write(move |tx| {
+                for send in stuck {
+                    let cut_off = Outcome::Unknown("cut off by a restart".into());
+                    settle::settle(tx, &hub, &channels, send.id, cut_off)?;
+                }
+                let overdue = outbox::overdue(tx, tx.now, SWEEP_ROWS)?;
+                overdue.iter().try_for_each(|send| settle::expire(tx, &hub, send, None))?;
+                Ok(overdue.len())
+            })?;
+            self.requeues_seen = -1;
+        }
+        self.schedule.forget_rested(now);
+        self.hub.store.count_unsent()?;
+        self.next_sweep = if expired == SWEEP_ROWS { now } else { now + SECOND };
+        Ok(())
+    }
+
+    fn note_arrivals(&mut self) -> Result<()> {
+        let arrivals =
+            self.hub.store.read(|db| outbox::arrivals(db, self.last_seen, self.requeues_seen))?;
+        (self.last_seen, self.requeues_seen) = (arrivals.last, arrivals.requeues);
+        arrivals.lanes.into_iter().for_each(|lane| self.schedule.activate(lane));
+        Ok(())
+    }
+
+    fn collect(&mut self, finished: Finished) {
+        self.schedule.land(&finished.lane, &finished.outcome);
+        self.unsettled.push(finished);
+    }
+
+    /// Stores the results, then claims a row in each of `lanes`.
+    fn commit(&mut self, lanes: Vec<Lane>) -> Result<Vec<Claim>> {
+        let (hub, channels, results) =
+            (self.hub.clone(), self.channels.clone(), self.unsettled.clone());
+        let claims = self.hub.store.write(move |tx| {
+            for Finished { id, outcome, .. } in results {
+                settle::settle(tx, &hub, &channels, id, outcome)?;
+            }
+            lanes.iter().map(|lane| claim::next(tx, &hub, &channels, lane)).collect()
+        })?;
+        for finished in self.unsettled.drain(..) {
+            self.in_flight.remove(&finished.id);
+        }
+        Ok(claims)
+    }
+
+    fn launch(&mut self, lane: Lane, id: SendId, delivery: Box<Delivery>) {
+        let (hub, results) = (self.hub.clone(), self.results.0.clone());
+        let channel = self.channels.get(&lane.channel).cloned();
+        self.in_flight.insert(id);
+        self.runtime.spawn_blocking(move || {
+            let sent = channel.map_or(Err(Outcome::Refused("no such channel".into())), |channel| {
+                channel.send(&delivery)
+            });
+            // If the dispatcher is gone, the row is taken up at the next start.
+            results
+                .send(Finished {
+                    lane,
+                    id,
+                    outcome: sent.map_or_else(|outcome| outcome, Outcome::Sent),
+                })
+                .ok();
+            hub.store.bells().ring(Bell::Outbox);
+        });
+    }
+}
+
+impl Stage for Dispatcher {
+    fn step(&mut self) -> Result<Next> {
+        let now = self.hub.clock.now();
+        if now >= self.next_sweep {
+            self.sweep(now)?;
+        }
+        self.note_arrivals()?;
+        while let Ok(finished) = self.results.1.try_recv() {
+            self.collect(finished);
+        }
+        let lanes = self.schedule.pick(now);
+        if lanes.is_empty() && self.unsettled.is_empty() {
+            let at = self.schedule.next_turn().min(self.next_sweep);
+            return Ok(if self.in_flight.is_empty() { Next::At(at) } else { Next::Awaiting(at) });
+        }
+        let claims = self.commit(lanes.clone()).inspect_err(|_| {
+            lanes.iter().for_each(|lane| self.schedule.put_back(lane, Some(now)));
+        })?;
+        for (lane, claim) in lanes.into_iter().zip(claims) {
+            match claim {
+                Claim::Go(id, delivery) => self.launch(lane, id, delivery),
+                Claim::Later(at) => self.schedule.put_back(&lane, Some(at)),
+                Claim::Empty => self.schedule.put_back(&lane, None),
+            }
+        }
+        Ok(Next::Now)
+    }
+
+    /// Waits for the calls in flight, each of which has a deadline, so that none ends as unknown.
+    fn finish(&mut self) -> Result<()> {
+        while self.unsettled.len() < self.in_flight.len() {
+            let finished = self.results.1.recv()?;
+            self.collect(finished);
+        }
+        self.commit(Vec::new()).map(drop)
+    }
+}

@@ -1,0 +1,165 @@
+//! Which lanes may go now. Nothing here touches the database or the network.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::channel::{Channels, Limits, Outcome};
+use crate::model::pace::{Pace, Quota};
+use crate::model::time::Millis;
+use crate::net::MAX_CONNECTIONS;
+use crate::store::outbox::Lane;
+
+/// Lanes of one channel claimed in one transaction.
+const PICK: usize = 32;
+
+/// One channel's share. It has its own pace and connections, so it holds up no other.
+struct Line {
+    limits: Limits,
+    pace: Pace,
+    /// Private lanes, then groups: chatter never delays an offer.
+    ready: [VecDeque<Lane>; 2],
+    in_flight: usize,
+    closed_until: Millis,
+}
+
+impl Line {
+    fn open_at(&self) -> Option<Millis> {
+        let has_work = self.ready.iter().any(|lanes| !lanes.is_empty());
+        (has_work && self.in_flight < MAX_CONNECTIONS)
+            .then(|| self.pace.open_at().max(self.closed_until))
+    }
+}
+
+struct LaneState {
+    pace: Option<Pace>,
+    /// It is ready, asleep or in flight.
+    active: bool,
+}
+
+pub struct Schedule {
+    channels: Arc<Channels>,
+    lines: HashMap<String, Line>,
+    lanes: HashMap<Lane, LaneState>,
+    asleep: BinaryHeap<Reverse<(Millis, Lane)>>,
+}
+
+impl Schedule {
+    pub fn new(channels: Arc<Channels>) -> Self {
+        Self {
+            channels,
+            lines: HashMap::default(),
+            lanes: HashMap::default(),
+            asleep: BinaryHeap::new(),
+        }
+    }
+
+    fn line(&mut self, channel: &str) -> &mut Line {
+        self.lines.entry(channel.to_owned()).or_insert_with(|| {
+            // Rows for a channel that has left the config are claimed only to be failed.
+            let gone = Limits {
+                overall: Quota::spread(1e9),
+                each_group: None,
+                each_person: None,
+                merges: false,
+            };
+            let limits = self.channels.get(channel).map_or(gone, |channel| channel.limits());
+            Line {
+                limits,
+                pace: Pace::new(limits.overall),
+                ready: Default::default(),
+                in_flight: 0,
+                closed_until: 0,
+            }
+        })
+    }
+
+    /// Notes that a lane has a queued row.
+    pub fn activate(&mut self, lane: Lane) {
+        let limits = self.line(&lane.channel).limits;
+        let quota = if lane.to_group { limits.each_group } else { limits.each_person };
+        let state = self
+            .lanes
+            .entry(lane.clone())
+            .or_insert_with(|| LaneState { pace: quota.map(Pace::new), active: false });
+        if !std::mem::replace(&mut state.active, true) {
+            self.rest(lane, 0);
+        }
+    }
+
+    fn rest(&mut self, lane: Lane, until: Millis) {
+        let paced =
+            self.lanes.get(&lane).and_then(|state| state.pace.as_ref()).map_or(0, Pace::open_at);
+        match until.max(paced) {
+            ..=0 => self.line(&lane.channel).ready[usize::from(lane.to_group)].push_back(lane),
+            until => self.asleep.push(Reverse((until, lane))),
+        }
+    }
+
+    /// The lanes to claim from now. Each comes back through `land` or `put_back`.
+    pub fn pick(&mut self, now: Millis) -> Vec<Lane> {
+        while self.asleep.peek().is_some_and(|Reverse((until, _))| *until <= now) {
+            if let Some(Reverse((_, lane))) = self.asleep.pop() {
+                self.line(&lane.channel).ready[usize::from(lane.to_group)].push_back(lane);
+            }
+        }
+        let mut picked = Vec::new();
+        for line in self.lines.values_mut() {
+            for _ in 0..PICK {
+                let is_open = line.open_at().is_some_and(|at| at <= now);
+                let Some(lane) =
+                    line.ready.iter_mut().filter(|_| is_open).find_map(VecDeque::pop_front)
+                else {
+                    break;
+                };
+                line.pace.take(now);
+                line.in_flight += 1;
+                if let Some(pace) = self.lanes.get_mut(&lane).and_then(|state| state.pace.as_mut())
+                {
+                    pace.take(now);
+                }
+                picked.push(lane);
+            }
+        }
+        picked
+    }
+
+    /// A call has ended.
+    pub fn land(&mut self, lane: &Lane, outcome: &Outcome) {
+        if let Outcome::Wait { until, everyone, .. } = *outcome {
+            if everyone {
+                self.line(&lane.channel).closed_until = until;
+            }
+            return self.put_back(lane, Some(until));
+        }
+        self.line(&lane.channel).in_flight -= 1;
+        self.rest(lane.clone(), 0);
+    }
+
+    /// No call was made. The lane sleeps until `until`, or has no more rows.
+    pub fn put_back(&mut self, lane: &Lane, until: Option<Millis>) {
+        let line = self.line(&lane.channel);
+        line.in_flight -= 1;
+        line.pace.refund();
+        if let Some(state) = self.lanes.get_mut(lane) {
+            state.pace.iter_mut().for_each(Pace::refund);
+            state.active = until.is_some();
+        }
+        if let Some(until) = until {
+            self.rest(lane.clone(), until);
+        }
+    }
+
+    pub fn next_turn(&self) -> Millis {
+        let woken = self.asleep.peek().map(|Reverse((until, _))| *until);
+        self.lines.values().filter_map(Line::open_at).chain(woken).min().unwrap_or(Millis::MAX)
+    }
+
+    pub fn forget_rested(&mut self, now: Millis) {
+        self.lanes.retain(|_, state| {
+            state.active || state.pace.as_ref().is_some_and(|pace| !pace.is_rested(now))
+        });
+    }
+}

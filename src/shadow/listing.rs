@@ -1,0 +1,346 @@
+//! A reconcile's listings, one page at a time. A listing only ever adds and updates: what it does
+//! not show is confirmed by a single fetch before it is removed.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::HashSet;
+
+use super::{LONGEST_BACKOFF, RECONCILE_ATTEMPTS, Shadow};
+use crate::model::ids::{ChatId, StaffId};
+use crate::model::records::{Contact, GroupStatus, Subject};
+use crate::model::time::{Millis, backoff};
+use crate::stage::Next;
+use crate::store::marks::{self, Urgency};
+use crate::store::sync::{self, Listing, QueuedTask, Task};
+use crate::store::{Tx, customers, groups};
+use crate::wecom::customers::{Batch, Page, STAFF_PER_LISTING};
+use crate::wecom::errcode::{CallError, Class, NO_RELATION, Pause};
+
+/// Past this many people in the app's range, groups must be listed by owner.
+const UNFILTERED_STAFF: usize = 1000;
+/// Rows in one write, so that acknowledgements do not queue behind a listing.
+const WRITE_ROWS: usize = 50;
+const MARK_ROWS: usize = 200;
+const WALK_ROWS: usize = 5000;
+
+/// Returns `Next::At` if the call could not be made yet.
+pub fn work_on(shadow: &Arc<Shadow>, queued: QueuedTask) -> Result<Next> {
+    let client = &shadow.hub.client;
+    let work = Work { shadow: shadow.clone(), id: queued.id, began: shadow.hub.clock.now() };
+    let called = match queued.task.clone() {
+        Task::Plan => match client.follow_users() {
+            Err(error) if error.errcode() == Some(NO_RELATION) => Ok(work.plan(Vec::new())),
+            staff => staff.map(|staff| work.plan(staff)),
+        },
+        Task::Departed { cursor, asked } => {
+            client.departed_staff(&cursor).map(|page| work.departed(page, asked))
+        }
+        Task::Contacts(listing) => client
+            .contacts_of(&listing.staff, &listing.cursor)
+            .map(|batch| work.contacts(batch, listing)),
+        Task::Groups(listing) => {
+            client.groups_of(&listing.staff, &listing.cursor).map(|page| work.groups(page, listing))
+        }
+        Task::AllGroups { .. } => {
+            client.groups_of(&[], "").map(|page| work.groups(page, Listing::default()))
+        }
+        Task::Absentees => Ok(work.absentees()),
+    };
+    let is_optional = matches!(queued.task, Task::Departed { .. });
+    match called {
+        Ok(stored) => stored?,
+        Err(CallError::Wait { until, why: Pause::Pace }) => return Ok(Next::At(until)),
+        Err(ref error @ CallError::Wait { until, .. })
+            if !(is_optional && error.errcode() == Some(48002)) =>
+        {
+            work.note_error(error.to_string())?;
+            return Ok(Next::At(until));
+        }
+        Err(error) => shadow.hub.store.write(move |tx| fail(tx, queued, &error))?,
+    }
+    Ok(Next::Now)
+}
+
+fn add_listings(
+    tx: &mut Tx,
+    kind: fn(Listing) -> Task,
+    staff: &[StaffId],
+    size: usize,
+) -> Result<()> {
+    let mut chunks = staff.chunks(size);
+    chunks.try_for_each(|staff| {
+        sync::add_task(tx, &kind(Listing { staff: staff.to_vec(), ..Listing::default() }))
+    })
+}
+
+#[derive(Clone)]
+struct Work {
+    shadow: Arc<Shadow>,
+    id: i64,
+    began: Millis,
+}
+
+impl Work {
+    /// Stores a page's effects together with the listing's new place.
+    fn advance(
+        &self,
+        next: Option<Task>,
+        effects: impl FnOnce(&mut Tx) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let id = self.id;
+        self.shadow.hub.store.write(move |tx| {
+            effects(tx)?;
+            sync::amend(tx, |report| (report.calls, report.last_error) = (report.calls + 1, None))?;
+            match next {
+                Some(task) => sync::continue_task(tx, id, &task),
+                None => sync::end_task(tx, id),
+            }
+        })
+    }
+
+    fn note_error(&self, error: String) -> Result<()> {
+        let store = &self.shadow.hub.store;
+        if store
+            .read(sync::current)?
+            .is_some_and(|run| run.report.last_error.as_ref() != Some(&error))
+        {
+            store.write(|tx| sync::amend(tx, |report| report.last_error = Some(error)))?;
+        }
+        Ok(())
+    }
+
+    fn mark(&self, subjects: impl Iterator<Item = Subject>) -> Result<()> {
+        subjects.collect::<Vec<_>>().chunks(MARK_ROWS).map(<[_]>::to_vec).try_for_each(|chunk| {
+            let mark_all = move |tx: &mut Tx| {
+                chunk
+                    .iter()
+                    .try_for_each(|subject| marks::to_confirm(tx, subject, Urgency::Reconcile))
+            };
+            self.shadow.hub.store.write(mark_all)
+        })
+    }
+
+    fn plan(&self, staff: Vec<StaffId>) -> Result<()> {
+        let (chats, owners): (Vec<ChatId>, HashSet<StaffId>) =
+            self.shadow.hub.store.read(groups::active)?.into_iter().unzip();
+        // There is no "changed since" and no batch read, so every group costs a call.
+        self.mark(chats.into_iter().map(Subject::Group))?;
+        let serving: HashSet<&StaffId> = staff.iter().collect();
+        let departed: Vec<StaffId> = owners
+            .into_iter()
+            .filter(|owner| !owner.is_empty() && !serving.contains(owner))
+            .collect();
+        self.advance(None, move |tx| {
+            staff.iter().try_for_each(|userid| customers::note_staff(tx, userid))?;
+            let is_first = !tx.index().switches().imported;
+            match is_first {
+                true => marks::doubt_tag_names(tx)?,
+                false => marks::to_confirm(tx, &Subject::TagLibrary, Urgency::Reconcile)?,
+            }
+            match staff.len() <= UNFILTERED_STAFF {
+                true => sync::add_task(tx, &Task::AllGroups { staff: staff.clone() })?,
+                false => add_listings(tx, Task::Groups, &staff, STAFF_PER_LISTING)?,
+            }
+            add_listings(tx, Task::Groups, &departed, STAFF_PER_LISTING)?;
+            sync::add_task(tx, &Task::Departed { cursor: String::new(), asked: departed })?;
+            add_listings(tx, Task::Contacts, &staff, STAFF_PER_LISTING)?;
+            if !is_first {
+                sync::add_task(tx, &Task::Absentees)?;
+            }
+            sync::amend(tx, |report| report.staff = staff.len() as u64)
+        })
+    }
+
+    fn departed(&self, page: Page<StaffId>, mut asked: Vec<StaffId>) -> Result<()> {
+        let found: HashSet<StaffId> = page.items.into_iter().collect();
+        let new: Vec<StaffId> =
+            found.into_iter().filter(|userid| !asked.contains(userid)).collect();
+        asked.extend(new.iter().cloned());
+        let next = (!page.next_cursor.is_empty())
+            .then_some(Task::Departed { cursor: page.next_cursor, asked });
+        self.advance(next, move |tx| add_listings(tx, Task::Groups, &new, STAFF_PER_LISTING))
+    }
+
+    fn groups(&self, mut page: Page<ChatId>, listing: Listing) -> Result<()> {
+        let index_knows = |chat: &ChatId| {
+            self.shadow.hub.store.index().group_status(chat) == Some(GroupStatus::Active)
+        };
+        page.items.retain(|chat| !index_knows(chat));
+        self.mark(page.items.into_iter().map(Subject::Group))?;
+        let next = (!page.next_cursor.is_empty())
+            .then_some(Listing { cursor: page.next_cursor, ..listing });
+        self.advance(next.map(Task::Groups), |_| Ok(()))
+    }
+
+    fn contacts(&self, Batch { mut page, unlicensed }: Batch, listing: Listing) -> Result<()> {
+        let store = &self.shadow.hub.store;
+        for contact in page.items.iter_mut().filter(|contact| contact.sales.is_empty()) {
+            match &listing.staff[..] {
+                [only] => contact.sales = only.clone(),
+                // The rows do not say whose they are, so ask for one employee at a time.
+                _ => {
+                    return self.advance(None, move |tx| {
+                        add_listings(tx, Task::Contacts, &listing.staff, 1)
+                    });
+                }
+            }
+        }
+        let listed: Vec<u64> = page
+            .items
+            .iter()
+            .map(|contact| sync::pair_hash(&contact.customer, &contact.sales))
+            .collect();
+        let mut differing = store.read(|db| {
+            let mut differing = Vec::new();
+            for contact in page.items {
+                if customers::get(db, &contact.customer, &contact.sales)?
+                    .is_none_or(|old| old.contact != contact)
+                {
+                    differing.push(contact);
+                }
+            }
+            Ok(differing)
+        })?;
+        while differing.len() > WRITE_ROWS {
+            let (work, chunk) = (self.clone(), differing.split_off(differing.len() - WRITE_ROWS));
+            store.write(move |tx| work.put_contacts(tx, &chunk))?;
+        }
+        let staff_done = if page.next_cursor.is_empty() { listing.staff.len() as u64 } else { 0 };
+        let next = (!page.next_cursor.is_empty())
+            .then_some(Listing { cursor: page.next_cursor, ..listing });
+        let work = self.clone();
+        self.advance(next.map(Task::Contacts), move |tx| {
+            work.put_contacts(tx, &differing)?;
+            sync::note_listed(tx, &listed)?;
+            sync::amend(tx, |report| {
+                report.relations_listed += listed.len() as u64;
+                report.staff_done += staff_done;
+                for userid in unlicensed {
+                    if !report.unread_staff.contains(&userid) {
+                        report.could_not_read(format!(
+                            "the customers of {userid}, who has no licence"
+                        ));
+                        report.unread_staff.push(userid);
+                    }
+                }
+            })
+        })
+    }
+
+    fn put_contacts(&self, tx: &mut Tx, contacts: &[Contact]) -> Result<()> {
+        let mut drifts = Vec::new();
+        for contact in contacts {
+            let subject = Subject::Customer(contact.customer.clone());
+            let pulled_since = self
+                .shadow
+                .pulled_at
+                .lock()
+                .get(&contact.customer)
+                .is_some_and(|at| *at >= self.began);
+            // An event or a single fetch may be newer than this page. Another fetch settles which.
+            match pulled_since || !marks::of(tx, &subject)?.is_empty() {
+                true => marks::to_confirm(tx, &subject, Urgency::Reconcile)?,
+                false => drifts.push(self.shadow.put_contact(tx, contact)?),
+            }
+        }
+        sync::amend(tx, |report| drifts.into_iter().for_each(|drift| report.relations.count(drift)))
+    }
+
+    fn absentees(&self) -> Result<()> {
+        let store = &self.shadow.hub.store;
+        let (listed, run) = store.read(|db| Ok((sync::listed(db)?, sync::current(db)?)))?;
+        let unread: HashSet<StaffId> =
+            run.into_iter().flat_map(|run| run.report.unread_staff).collect();
+        let mut after = Default::default();
+        loop {
+            let pairs = store.read(|db| customers::pairs(db, &after, WALK_ROWS))?;
+            let Some(last) = pairs.last().cloned() else { break };
+            let absent = pairs.into_iter().filter(|(customer, sales)| {
+                listed.binary_search(&sync::pair_hash(customer, sales)).is_err()
+                    && !unread.contains(sales)
+            });
+            self.mark(absent.map(|(customer, _)| Subject::Customer(customer)))?;
+            after = last;
+        }
+        let id = self.id;
+        store.write(move |tx| sync::end_task(tx, id))
+    }
+}
+
+fn fail(
+    tx: &mut Tx,
+    QueuedTask { id, task, attempts, .. }: QueuedTask,
+    error: &CallError,
+) -> Result<()> {
+    sync::amend(tx, |report| {
+        (report.calls, report.last_error) = (report.calls + 1, Some(error.to_string()))
+    })?;
+    let is_first_import = !tx.index().switches().imported;
+    let has_patience = match task {
+        Task::Departed { .. } => {
+            attempts == 0 && error.errcode().is_none_or(|errcode| errcode == -1)
+        }
+        // Going on without it would make strangers of VIPs.
+        Task::Plan if is_first_import => true,
+        _ => {
+            error.final_class().is_none() && (is_first_import || attempts + 1 < RECONCILE_ATTEMPTS)
+        }
+    };
+    if has_patience {
+        return sync::postpone_task(tx, id, tx.now + backoff(attempts + 1, LONGEST_BACKOFF));
+    }
+    sync::end_task(tx, id)?;
+    let (kind, listing): (fn(Listing) -> Task, _) = match task {
+        Task::Contacts(listing) => (Task::Contacts, listing),
+        Task::Groups(listing) => (Task::Groups, listing),
+        Task::AllGroups { staff } => {
+            return add_listings(tx, Task::Groups, &staff, STAFF_PER_LISTING);
+        }
+        Task::Departed { .. } => {
+            return sync::amend(tx, |report| {
+                report.note(format!("the list of departed staff: {error}"))
+            });
+        }
+        _ => {
+            return sync::amend(tx, |report| {
+                report.could_not_read(format!("the list of staff: {error}"));
+                report.interrupted = true;
+            });
+        }
+    };
+    let of_contacts = matches!(kind(Listing::default()), Task::Contacts(_));
+    let Listing { staff, cursor, restarted } = listing;
+    match error.final_class() {
+        // A cursor may not outlive a restart.
+        Some(_) if !cursor.is_empty() && !restarted => {
+            sync::add_task(tx, &kind(Listing { staff, cursor: String::new(), restarted: true }))
+        }
+        // One employee can fail the whole batch, so find them by halves.
+        Some(_) if staff.len() > 1 && cursor.is_empty() => {
+            add_listings(tx, kind, &staff, staff.len().div_ceil(2))
+        }
+        class => sync::amend(tx, |report| {
+            report.staff_done += if of_contacts { staff.len() as u64 } else { 0 };
+            let has_none = if of_contacts {
+                error.errcode() == Some(NO_RELATION)
+            } else {
+                class == Some(Class::Gone)
+            };
+            if has_none && cursor.is_empty() {
+                return;
+            }
+            let whose = match &staff[..] {
+                [] => "the company".into(),
+                [only] => only.to_string(),
+                [first, rest @ ..] => format!("{first} and {} more", rest.len()),
+            };
+            report.could_not_read(format!(
+                "the {} of {whose}: {error}",
+                if of_contacts { "customers" } else { "groups" }
+            ));
+            report.interrupted |= class.is_none();
+            report.unread_staff.extend(staff.into_iter().filter(|_| of_contacts));
+        }),
+    }
+}

@@ -1,0 +1,75 @@
+//! Keeps the shadow equal to WeCom: live refetches after events, and behind them the reconcile,
+//! of which the first import is only the first run.
+
+mod fetch;
+mod listing;
+mod reconcile;
+mod vip;
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+
+pub use fetch::Fetcher;
+pub use reconcile::Reconciler;
+pub use vip::Releveller;
+
+use crate::hub::Hub;
+use crate::model::ids::CustomerId;
+use crate::model::records::Subject;
+use crate::model::time::{MINUTE, Millis, SECOND};
+
+const LONGEST_BACKOFF: Millis = 10 * SECOND;
+/// Tries at one thing before a reconcile goes on without it. A first import never does.
+const RECONCILE_ATTEMPTS: u32 = 6;
+/// Longer than any call can take.
+const PULL_MEMORY: Millis = 10 * MINUTE;
+
+/// What the shadow's threads share.
+pub struct Shadow {
+    hub: Arc<Hub>,
+    /// One fetch for a subject at a time, so that results land in the order they were read.
+    fetching: Busy<Subject>,
+    listing: Busy<i64>,
+    /// When each customer was last stored from a single fetch. A slower batch must not undo that.
+    pulled_at: Mutex<HashMap<CustomerId, Millis>>,
+}
+
+impl Shadow {
+    pub fn new(hub: Arc<Hub>) -> Arc<Self> {
+        Arc::new(Self {
+            hub,
+            fetching: Busy(Mutex::default()),
+            listing: Busy(Mutex::default()),
+            pulled_at: Mutex::default(),
+        })
+    }
+
+    fn note_pull(&self, customer: &CustomerId, now: Millis) {
+        let mut pulled_at = self.pulled_at.lock();
+        if pulled_at.len() == pulled_at.capacity() {
+            pulled_at.retain(|_, at| now - *at < PULL_MEMORY);
+        }
+        pulled_at.insert(customer.clone(), now);
+    }
+}
+
+/// Keys that some thread is working on.
+struct Busy<K>(Mutex<HashSet<K>>);
+
+struct Turn<'a, K: Eq + Hash>(&'a Busy<K>, K);
+
+impl<K: Eq + Hash + Clone> Busy<K> {
+    fn take(&self, key: &K) -> Option<Turn<'_, K>> {
+        let is_free = self.0.lock().insert(key.clone());
+        is_free.then(|| Turn(self, key.clone()))
+    }
+}
+
+impl<K: Eq + Hash> Drop for Turn<'_, K> {
+    fn drop(&mut self) {
+        self.0.0.lock().remove(&self.1);
+    }
+}

@@ -1,0 +1,92 @@
+//! The `vip_level` column, for people who query the file. Answers never read it: they judge the
+//! levels afresh, with attributes.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::hub::Hub;
+use crate::index::TagLibrary;
+use crate::model::condition::{Standing, VipLevel};
+use crate::model::ids::{TagId, fingerprint};
+use crate::model::join::{Join, Relation};
+use crate::model::records::{Attributes, Contact};
+use crate::stage::{Next, Stage};
+use crate::store::customers;
+use crate::store::settings::{self, Setting};
+
+const PAGE: usize = 200;
+
+pub fn level_from_tags(levels: &[VipLevel], library: &TagLibrary, tags: &[TagId]) -> u32 {
+    if levels.is_empty() {
+        return 0;
+    }
+    let tags = tags.iter().filter_map(|tag| library.held(tag.clone())).collect();
+    let join = Join { relation: Relation::Friend, tags, ..Join::default() };
+    Standing { join: &join, attributes: &Attributes::new(), levels }.vip_level()
+}
+
+/// Rewrites the column when the levels, or the tags that they name, have changed.
+pub struct Releveller {
+    hub: Arc<Hub>,
+    /// The basis being applied, and the last row done.
+    walk: Option<(i64, Option<Contact>)>,
+}
+
+impl Releveller {
+    pub fn new(hub: Arc<Hub>) -> Self {
+        Self { hub, walk: None }
+    }
+
+    /// `None` while tag names are in doubt, when rows are written with levels that may be low.
+    fn basis(&self) -> Option<i64> {
+        let (config, index) = (self.hub.config(), self.hub.store.index());
+        let library = index.library();
+        let named = config
+            .vip_levels
+            .iter()
+            .flat_map(|level| &level.tags)
+            .map(|name| library.resolve(name));
+        let live: Vec<_> = named.map(|id| id.filter(|id| !library.deleted.contains(id))).collect();
+        let hash = fingerprint(&[&format!("{:?}{live:?}", config.vip_levels)]) as i64;
+        (library.in_doubt.is_empty() || config.vip_levels.is_empty()).then_some(hash)
+    }
+}
+
+impl Stage for Releveller {
+    fn step(&mut self) -> Result<Next> {
+        let store = &self.hub.store;
+        let stored: Option<i64> = store.read(|db| settings::get(db, Setting::VipBasis))?;
+        let Some(basis) = self.basis() else {
+            self.walk = None;
+            if stored.is_some() {
+                store.write(|tx| settings::remove(tx, Setting::VipBasis))?;
+            }
+            return Ok(Next::Idle);
+        };
+        if stored == Some(basis) && self.walk.is_none() {
+            return Ok(Next::Idle);
+        }
+        let after =
+            self.walk.take().filter(|(walking, _)| *walking == basis).and_then(|(_, last)| last);
+        let mut page = store.read(|db| customers::page(db, after.as_ref(), PAGE))?;
+        let Some(last) = page.last().map(|row| row.contact.clone()) else {
+            store.write(move |tx| settings::put(tx, Setting::VipBasis, basis))?;
+            return Ok(Next::Idle);
+        };
+        let config = self.hub.config();
+        page.retain_mut(|row| {
+            let level =
+                level_from_tags(&config.vip_levels, store.index().library(), &row.contact.tags);
+            std::mem::replace(&mut row.vip_level, level) != level
+        });
+        if !page.is_empty() {
+            store.write(move |tx| {
+                page.iter()
+                    .try_for_each(|row| customers::set_vip_level(tx, &row.contact, row.vip_level))
+            })?;
+        }
+        self.walk = Some((basis, Some(last)));
+        Ok(Next::Now)
+    }
+}
