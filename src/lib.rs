@@ -1,3 +1,4 @@
+pub mod bot;
 pub mod channel;
 pub mod config;
 pub mod hub;

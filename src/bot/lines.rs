@@ -1,0 +1,123 @@
+//! Messages that wait, in a line for each conversation: a sender's later message never overtakes
+//! their earlier one, and holds up nobody else's.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+
+use super::perception::{Perceived, Perception};
+use crate::index::Index;
+use crate::model::join::{Join, Speaker};
+use crate::model::time::Millis;
+
+/// Why the first message of a line could not be decided.
+#[derive(Debug, Clone)]
+pub struct Obstacle {
+    pub speaker: Speaker,
+    /// It is tried again when the join is no longer this, or at `until`.
+    pub join: Join,
+    pub until: Millis,
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub seq: i64,
+    /// `None` while a model is at work on it.
+    pub perception: Option<Perception>,
+}
+
+#[derive(Default)]
+struct Line {
+    entries: VecDeque<Entry>,
+    obstacle: Option<Obstacle>,
+}
+
+#[derive(Default)]
+pub struct Lines {
+    lines: HashMap<i64, Line>,
+    /// Lines whose first message can be tried now. Some may have gone or be here twice.
+    clear: VecDeque<i64>,
+}
+
+impl Lines {
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    pub fn has(&self, conversation: i64) -> bool {
+        self.lines.contains_key(&conversation)
+    }
+
+    pub fn has_clear(&self) -> bool {
+        !self.clear.is_empty()
+    }
+
+    /// Does nothing for an entry that is in line already.
+    pub fn join(&mut self, conversation: i64, entry: Entry) {
+        let line = self.lines.entry(conversation).or_default();
+        if line.entries.is_empty() {
+            self.clear.push_back(conversation);
+        }
+        if line.entries.back().is_none_or(|last| last.seq < entry.seq) {
+            line.entries.push_back(entry);
+        }
+    }
+
+    pub fn block(&mut self, conversation: i64, obstacle: Obstacle) {
+        self.lines.entry(conversation).or_default().obstacle = Some(obstacle);
+    }
+
+    pub fn leave(&mut self, conversation: i64, seq: i64) {
+        let Some(line) = self.lines.get_mut(&conversation) else { return };
+        line.entries.pop_front_if(|first| first.seq == seq);
+        match line.entries.is_empty() {
+            true => drop(self.lines.remove(&conversation)),
+            false => self.clear.push_back(conversation),
+        }
+    }
+
+    pub fn perceive(&mut self, Perceived { conversation, seq, perception }: Perceived) {
+        let entries = self.lines.get_mut(&conversation).map(|line| &mut line.entries);
+        if let Some(entry) =
+            entries.and_then(|entries| entries.iter_mut().find(|entry| entry.seq == seq))
+        {
+            entry.perception = Some(perception);
+            self.clear.push_back(conversation);
+        }
+    }
+
+    /// Lifts the obstacles that may be gone, and returns when the first of the rest runs out.
+    pub fn review(&mut self, index: &Index, now: Millis) -> Millis {
+        let mut soonest = Millis::MAX;
+        for (conversation, line) in &mut self.lines {
+            match line
+                .obstacle
+                .take_if(|old| old.until <= now || index.join(&old.speaker) != old.join)
+            {
+                Some(_) => self.clear.push_back(*conversation),
+                None => {
+                    soonest = soonest
+                        .min(line.obstacle.as_ref().map_or(Millis::MAX, |obstacle| obstacle.until))
+                }
+            }
+        }
+        soonest
+    }
+
+    /// Up to `limit` entries to try, in order within each line. They stay until they `leave`.
+    pub fn take_clear(&mut self, limit: usize) -> Vec<(i64, Entry)> {
+        let mut taken: Vec<(i64, Entry)> = Vec::new();
+        while taken.len() < limit {
+            let Some(conversation) = self.clear.pop_front() else { break };
+            let is_new = !taken.iter().any(|(other, _)| *other == conversation);
+            let Some(line) =
+                self.lines.get(&conversation).filter(|line| is_new && line.obstacle.is_none())
+            else {
+                continue;
+            };
+            let perceived = line.entries.iter().take_while(|entry| entry.perception.is_some());
+            taken.extend(perceived.take(limit).map(|entry| (conversation, entry.clone())));
+        }
+        taken
+    }
+}

@@ -1,0 +1,280 @@
+//! Decides messages. This thread reads and matches them, and most end there, at the cost of a
+//! cursor. One that a rule wants is decided inside the write transaction, where its join,
+//! cooldown, dialogue, offer and replies are all one atomic step.
+
+mod dialogue;
+mod lines;
+mod perception;
+mod reply;
+mod rulebook;
+mod template;
+mod text;
+mod turn;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use foldhash::{HashMap, HashSet};
+
+pub use rulebook::{CurrentRulebook, LoadedModels, Rulebook};
+pub use text::NewText;
+
+use crate::hub::Hub;
+use crate::model::message::{Kind, Message};
+use crate::model::parcel::Parcel;
+use crate::model::time::{MINUTE, Millis};
+use crate::stage::{Next, Stage};
+use crate::store::decisions::Trail;
+use crate::store::inbox::{self, Stored};
+use crate::store::{Tx, conversations};
+use lines::{Entry, Lines, Obstacle};
+use perception::{Perception, Senses};
+use rulebook::Reading;
+
+const READ_ROWS: usize = 512;
+/// Messages decided in one write, so that acknowledgements do not queue behind a burst.
+const WRITE_ROWS: usize = 48;
+/// How long the cursor may lag when nothing else needs writing. A crash only means reading again.
+const CURSOR_LAG: Millis = 50;
+/// A busy index must not have every waiting message looked at again after each commit.
+const REVIEW_GAP: Millis = 20;
+
+struct Item {
+    stored: Stored,
+    conversation: i64,
+    perception: Option<Perception>,
+    /// `None` while a model is at work on it, or an earlier message of its line waits.
+    reading: Option<Reading>,
+}
+
+enum Fate {
+    /// With when its conversation goes back to idle.
+    Decided(Option<Millis>),
+    Waits(Option<Obstacle>),
+}
+
+pub struct Bot {
+    hub: Arc<Hub>,
+    book: CurrentRulebook,
+    senses: Senses,
+    /// `None` at start and after an error: memory is then rebuilt from the database.
+    memory: Option<Memory>,
+}
+
+struct Memory {
+    cursor: i64,
+    /// When the stored cursor must catch up, if it is behind.
+    cursor_due: Option<Millis>,
+    lines: Lines,
+    /// Conversations in which any message may matter, each until when.
+    open: HashMap<i64, Millis>,
+    index_changes: u64,
+    reviewed_at: Millis,
+    review_due: Millis,
+    tidied_at: Millis,
+}
+
+impl Bot {
+    pub fn new(hub: Arc<Hub>, book: CurrentRulebook) -> Self {
+        Self { senses: Senses::new(hub.clone()), hub, book, memory: None }
+    }
+
+    fn recall(&mut self, book: &Arc<Rulebook>) -> Result<Memory> {
+        let hub = self.hub.clone();
+        hub.store.read(|db| {
+            let mut lines = Lines::default();
+            for seq in inbox::waiting(db)? {
+                let Some(stored) = inbox::get(db, seq)? else { continue };
+                let perception = (!self.senses.submit(book, &stored)?).then(Perception::default);
+                lines.join(stored.message.conversation(), Entry { seq, perception });
+            }
+            let (cursor, open) =
+                (inbox::cursor(db)?, conversations::open(db)?.into_iter().collect());
+            Ok(Memory {
+                cursor,
+                cursor_due: None,
+                lines,
+                open,
+                index_changes: 0,
+                reviewed_at: 0,
+                review_due: Millis::MAX,
+                tidied_at: 0,
+            })
+        })
+    }
+
+    fn retry_waiting(
+        &mut self,
+        memory: &mut Memory,
+        book: &Rulebook,
+        now: Millis,
+    ) -> Result<Vec<Item>> {
+        while let Some(perceived) = self.senses.next_result() {
+            memory.lines.perceive(perceived);
+        }
+        let changes = self.hub.store.index_changes();
+        if changes != memory.index_changes && !memory.lines.is_empty() {
+            memory.review_due = memory.review_due.min(memory.reviewed_at + REVIEW_GAP);
+        }
+        if memory.review_due <= now {
+            (memory.index_changes, memory.reviewed_at) = (changes, now);
+            memory.review_due = memory.lines.review(&self.hub.store.index(), now);
+        }
+        let mut items = Vec::new();
+        for (conversation, Entry { seq, perception }) in memory.lines.take_clear(WRITE_ROWS) {
+            let stored = self.hub.store.read(|db| inbox::get(db, seq))?;
+            let stored = stored.unwrap_or_else(|| Stored { seq, message: Message::default() });
+            let reading = perception
+                .as_ref()
+                .map(|seen| book.understand(&stored.message, seen, self.hub.clock.wall()));
+            items.push(Item { stored, conversation, perception, reading });
+        }
+        Ok(items)
+    }
+
+    /// Moves the cursor over new messages and returns those that matter.
+    fn read_new(&mut self, memory: &mut Memory, book: &Arc<Rulebook>) -> Result<Vec<Item>> {
+        let batch = self.hub.store.read(|db| inbox::after(db, memory.cursor, READ_ROWS))?;
+        let (wall, config) = (self.hub.clock.wall(), &book.config);
+        let remembers = !config.dialogues.is_empty() || config.handover.is_some();
+        let counts_misses = config.handover.as_ref().is_some_and(|handover| handover.misses > 0);
+        let mut items: Vec<Item> = Vec::new();
+        for stored in batch {
+            if items.len() == WRITE_ROWS {
+                break;
+            }
+            memory.cursor = stored.seq;
+            let (message, conversation) = (&stored.message, stored.message.conversation());
+            let perception = (!self.senses.submit(book, &stored)?).then(Perception::default);
+            let reading = perception.as_ref().map(|seen| book.understand(message, seen, wall));
+            let in_line = memory.lines.has(conversation);
+            let may_continue = remembers
+                && (in_line
+                    || memory
+                        .open
+                        .get(&conversation)
+                        .is_some_and(|until| *until > message.received_ms)
+                    || items.iter().any(|earlier| earlier.conversation == conversation));
+            let matters = reading
+                .as_ref()
+                .is_none_or(|reading| reading.hit.is_some() || reading.asks_for_person)
+                || may_continue
+                || message.kind == Kind::CallResult
+                || (counts_misses && message.chat.is_none() && message.kind == Kind::Text);
+            if matters {
+                items.push(Item {
+                    reading: reading.filter(|_| !in_line),
+                    stored,
+                    conversation,
+                    perception,
+                });
+            }
+        }
+        Ok(items)
+    }
+
+    fn commit(&self, memory: &mut Memory, book: Arc<Rulebook>, items: Vec<Item>) -> Result<()> {
+        let (hub, cursor) = (self.hub.clone(), memory.cursor);
+        let fates = self.hub.store.write(move |tx| {
+            inbox::advance_cursor(tx, cursor)?;
+            decide_all(tx, &hub, &book, items)
+        })?;
+        memory.cursor_due = None;
+        for (item, fate) in fates {
+            let (conversation, seq) = (item.conversation, item.stored.seq);
+            match fate {
+                Fate::Decided(until) => {
+                    memory.lines.leave(conversation, seq);
+                    memory.open.extend(until.map(|until| (conversation, until)));
+                }
+                Fate::Waits(obstacle) => {
+                    memory.lines.join(conversation, Entry { seq, perception: item.perception });
+                    if let Some(obstacle) = obstacle {
+                        // The index may have changed in the very commit that set it aside.
+                        memory.review_due = memory.review_due.min(memory.reviewed_at + REVIEW_GAP);
+                        memory.lines.block(conversation, obstacle);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, memory: &mut Memory, book: Arc<Rulebook>) -> Result<Next> {
+        let (now, before) = (self.hub.clock.now(), memory.cursor);
+        if now - memory.tidied_at > MINUTE && self.hub.store.undecided() == 0 {
+            memory.open.retain(|_, until| *until > now);
+            memory.tidied_at = now;
+        }
+        let mut items = self.retry_waiting(memory, &book, now)?;
+        if self.hub.store.inbox_head() > memory.cursor {
+            items.extend(self.read_new(memory, &book)?);
+        }
+        if memory.cursor > before {
+            memory.cursor_due.get_or_insert(now + CURSOR_LAG);
+        }
+        if !items.is_empty() || memory.cursor_due.is_some_and(|due| due <= now) {
+            self.commit(memory, book, items)?;
+            return Ok(Next::Now);
+        }
+        let at = memory.review_due.min(memory.cursor_due.unwrap_or(Millis::MAX));
+        let has_more = self.hub.store.inbox_head() > memory.cursor;
+        Ok(match (has_more || memory.lines.has_clear(), self.senses.working) {
+            (true, _) => Next::Now,
+            (false, 0) => Next::At(at),
+            (false, _) => Next::Awaiting(at),
+        })
+    }
+}
+
+impl Stage for Bot {
+    fn step(&mut self) -> Result<Next> {
+        let book = self.book.read().clone();
+        let mut memory = self.memory.take().map_or_else(|| self.recall(&book), Ok)?;
+        let next = self.advance(&mut memory, book)?;
+        self.memory = Some(memory);
+        Ok(next)
+    }
+}
+
+fn decide_all(
+    tx: &mut Tx,
+    hub: &Hub,
+    book: &Rulebook,
+    items: Vec<Item>,
+) -> Result<Vec<(Item, Fate)>> {
+    let mut held_up = HashSet::default();
+    let mut fates = Vec::with_capacity(items.len());
+    for item in items {
+        let fate = match item.reading.as_ref().filter(|_| !held_up.contains(&item.conversation)) {
+            None => Fate::Waits(None),
+            Some(reading) => {
+                let taken = turn::take(tx, book, &item.stored, reading)?;
+                taken.count(&hub.metrics);
+                match taken.obstacle {
+                    Some(obstacle) => Fate::Waits(Some(obstacle)),
+                    None => Fate::Decided(taken.open_until),
+                }
+            }
+        };
+        let waits = matches!(fate, Fate::Waits(_));
+        inbox::set_waiting(tx, item.stored.seq, waits)?;
+        if waits {
+            held_up.insert(item.conversation);
+        }
+        fates.push((item, fate));
+    }
+    Ok(fates)
+}
+
+/// Decides a message by the same code as any other, and keeps and sends nothing.
+pub fn rehearse(hub: &Hub, book: Arc<Rulebook>, message: Message) -> Result<(Trail, Vec<Parcel>)> {
+    let reading =
+        book.understand(&message, &perception::perceive(hub, &book, &message), hub.clock.wall());
+    hub.store.write(move |tx| {
+        tx.rehearse(|tx| {
+            let taken = turn::take(tx, &book, &Stored { seq: 0, message }, &reading)?;
+            Ok((taken.trail, taken.sent))
+        })
+    })
+}

@@ -1,0 +1,225 @@
+//! Renders the config's texts, and refuses a config that would show a group something private.
+
+use std::sync::{Arc, LazyLock};
+
+use minijinja::value::{Enumerator, Object, Serde};
+use minijinja::{Environment, UndefinedBehavior, Value};
+
+use crate::config::rules::{Rule, Trigger};
+use crate::config::{Config, ConfigError};
+use crate::model::message::channels;
+use crate::model::records::Attributes;
+use crate::sheet::attribute_name;
+
+/// Far more than any sensible template needs; it bounds a loop over a call's reply.
+const FUEL: u64 = 50_000;
+
+const PUBLIC: [&str; 9] = [
+    "text",
+    "sender",
+    "chat_id",
+    "customer.id",
+    "customer.name",
+    "group.name",
+    "group.owner",
+    "kf.link",
+    "slots",
+];
+const PRIVATE: [&str; 7] = [
+    "customer.remark",
+    "customer.phone",
+    "customer.vip_level",
+    "customer.tags",
+    "customer.attributes",
+    "offer",
+    "call",
+];
+
+/// What the receiver would act on in a value, which must therefore be disarmed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Markup {
+    None = 0,
+    /// WeCom's own plain text, in which `<a href>` and `<@id>` work.
+    Tags = 1,
+    Markdown = 2,
+}
+
+/// Full-width twins read the same and mean nothing to any renderer, which is not true of backslashes.
+fn disarm(text: String, markup: Markup) -> String {
+    let twin = |c: char| match c {
+        '<' => '＜',
+        '[' | ']' | '*' | '`' | '#' | '>' if markup == Markup::Markdown => {
+            char::from_u32(c as u32 + 0xfee0).unwrap_or(c)
+        }
+        _ => c,
+    };
+    let has_tag = || text.split('<').skip(1).any(|after| after.starts_with(['a', 'A', '@', '/']));
+    match markup {
+        Markup::Tags if !has_tag() => text,
+        Markup::None => text,
+        _ => text.chars().map(twin).collect(),
+    }
+}
+
+static ENVIRONMENTS: LazyLock<[Environment; 3]> = LazyLock::new(|| {
+    [Markup::None, Markup::Tags, Markup::Markdown].map(|markup| {
+        let mut environment = Environment::new();
+        environment.set_fuel(Some(FUEL));
+        environment.set_debug(false);
+        environment.set_undefined_behavior(UndefinedBehavior::Chainable);
+        environment.set_formatter(move |out, _, value| {
+            let text = if value.is_none() { String::new() } else { value.to_string() };
+            Ok(out.write_str(&if value.is_safe() { text } else { disarm(text, markup) })?)
+        });
+        environment
+    })
+});
+
+pub fn render(source: &str, values: Value, markup: Markup) -> Result<String, minijinja::Error> {
+    ENVIRONMENTS[markup as usize].render_str(source, values)
+}
+
+/// Attributes as templates see them: by name, without regard to case.
+#[derive(Debug)]
+pub struct AttributeView(pub Attributes);
+
+impl Object for AttributeView {
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        self.0.get(&attribute_name(name.as_str()?)).map(|value| Serde(value).into())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.0.keys().map(|name| name.as_str().into()).collect())
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Setting {
+    group_may_see: bool,
+    has_offer: bool,
+    has_call: bool,
+    public_call: bool,
+}
+
+fn is_under(variable: &str, root: &str) -> bool {
+    variable.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+fn variables(source: &str) -> Result<Vec<String>, String> {
+    let environment = &ENVIRONMENTS[0];
+    let template = environment
+        .template_from_str(source)
+        .map_err(|error| format!("{error}; see docs/rules.md"))?;
+    // A filter that does not exist shows only when it is reached.
+    if let Err(error) = template.render(())
+        && error.kind() == minijinja::ErrorKind::UnknownFilter
+    {
+        return Err(error.to_string());
+    }
+    let mut found: Vec<String> = template.undeclared_variables(true).into_iter().collect();
+    found.retain(|name| !environment.globals().any(|(global, _)| global == name));
+    found.sort();
+    Ok(found)
+}
+
+fn check_text(config: &Config, source: &str, setting: Setting) -> Result<(), String> {
+    for variable in variables(source)? {
+        let under = |root: &&str| is_under(&variable, root);
+        let is_private = variable == "customer" || PRIVATE.iter().any(under);
+        let attribute = variable.strip_prefix("customer.attributes.").map(attribute_name);
+        let is_declared = attribute.is_some_and(|name| config.public_attributes.contains(&name))
+            || (under(&"call") && setting.public_call);
+        let problem = if !is_private && !PUBLIC.iter().any(under) {
+            format!("is not known; use one of {}, {}", PUBLIC.join(", "), PRIVATE.join(", "))
+        } else if is_private && setting.group_may_see && !is_declared {
+            "is private, and a group would see this text; move it to `private` (for `done`, set `privately = true`), \
+             limit the rule to channels = [\"kf\", \"app\"], or declare it with public_attributes or public_call".into()
+        } else if under(&"offer")
+            && !(setting.has_offer && matches!(&*variable, "offer.link" | "offer.code"))
+        {
+            "needs an `offer` in the same case, which gives offer.link and offer.code".into()
+        } else if under(&"call") && !setting.has_call {
+            "exists only in the `done` of a `call`".into()
+        } else if under(&"kf.link") && config.kf.is_none() {
+            "needs a [kf] section".into()
+        } else {
+            continue;
+        };
+        return Err(format!("`{variable}` {problem}"));
+    }
+    Ok(())
+}
+
+fn can_fire_in_a_group(rule: &Rule) -> bool {
+    let one_to_one = |name: &String| matches!(&**name, channels::APP | channels::KF);
+    !matches!(rule.on, Some(Trigger::NewContact | Trigger::KfEnter))
+        && (rule.channels.is_empty() || !rule.channels.iter().all(one_to_one))
+}
+
+/// Checks every text. Rendering also leaves private values out of a group's texts, whatever this misses.
+pub fn check_all(config: &Config) -> Result<(), ConfigError> {
+    let check = |key: String, source: Option<&String>, setting: Setting| {
+        source
+            .map_or(Ok(()), |source| check_text(config, source, setting))
+            .map_err(|problem| config.error(key, problem))
+    };
+    let in_group = Setting { group_may_see: true, ..Setting::default() };
+    let check_call =
+        |key: &str, [done, failed]: [&Option<String>; 2], group_may_see, has_call, public_call| {
+            let setting = Setting { group_may_see, has_call, public_call, has_offer: false };
+            check(format!("{key}.done"), done.as_ref(), setting)?;
+            check(format!("{key}.failed"), failed.as_ref(), Setting { has_call: false, ..setting })
+        };
+    for (at, rule) in config.rules.iter().enumerate() {
+        let group_may_see = can_fire_in_a_group(rule);
+        for (number, case) in rule.cases.iter().enumerate() {
+            let key = format!("rule[{at}].case[{number}]");
+            let setting = Setting { group_may_see, has_offer: case.offer.is_some(), ..in_group };
+            check(format!("{key}.reply"), case.reply.as_ref(), setting)?;
+            check(
+                format!("{key}.private"),
+                case.private.as_ref(),
+                Setting { group_may_see: false, ..setting },
+            )?;
+            check_call(
+                &key,
+                [&case.done, &case.failed],
+                group_may_see && !case.privately,
+                true,
+                case.public_call,
+            )?;
+        }
+    }
+    for (name, dialogue) in &config.dialogues {
+        let key = format!("dialogue.{name}");
+        let starts_it =
+            |rule: &&Rule| rule.cases.iter().any(|case| case.dialogue.as_ref() == Some(name));
+        let group_may_see = config.rules.iter().filter(starts_it).any(can_fire_in_a_group);
+        let setting = Setting { group_may_see, ..in_group };
+        for (at, question) in dialogue.ask.iter().enumerate() {
+            check(format!("{key}.ask[{at}].prompt"), Some(&question.prompt), setting)?;
+        }
+        check(format!("{key}.confirm"), dialogue.confirm.as_ref(), setting)?;
+        let texts = [&dialogue.done, &dialogue.failed];
+        check_call(
+            &key,
+            texts,
+            group_may_see && !dialogue.privately,
+            dialogue.call.is_some(),
+            dialogue.public_call,
+        )?;
+    }
+    for (name, offer) in &config.offers {
+        check(format!("offer.{name}.sold_out"), offer.sold_out.as_ref(), in_group)?;
+        let only_code = |found: Vec<String>| match found.iter().all(|variable| variable == "code") {
+            true => Ok(()),
+            false => Err("only {{ code }} can stand here".to_owned()),
+        };
+        let checked = offer.url.as_ref().map_or(Ok(()), |url| variables(url).and_then(only_code));
+        checked.map_err(|problem| config.error(format!("offer.{name}.url"), problem))?;
+    }
+    config.handover.iter().try_for_each(|handover| {
+        check("handover.reply".into(), Some(&handover.reply), in_group)?;
+        check("handover.notice".into(), Some(&handover.notice), Setting::default())
+    })
+}

@@ -1,0 +1,108 @@
+//! What a person newly said, in the forms that rules are matched against.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use unicode_normalization::UnicodeNormalization;
+
+/// WeCom ends a mention with U+2005, so the name may hold spaces; a typed one ends at a space.
+static LEADING_MENTIONS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:\s*[@＠](?:[^@＠\n\u{2005}]{1,64}\u{2005}|\S{1,64}\s))+")
+        .expect("a valid pattern")
+});
+
+/// A quoted reply is plain text: an opening, the quoted lines, a row of dashes, then the new text.
+static QUOTE: LazyLock<Regex> = LazyLock::new(|| {
+    let opening = r#"这是一条引用/回复消息|This is a quote/reply|[「"“][^\n]*[:：]"#;
+    Regex::new(&format!(r"(?s)^\s*(?:{opening}).*(?:- ?){{6,}}")).expect("a valid pattern")
+});
+
+#[derive(Debug, Clone, Default)]
+pub struct NewText {
+    /// Without quote and leading mentions, otherwise as typed.
+    pub raw: String,
+    /// Half-width, with single spaces. Its case is kept.
+    pub spaced: String,
+    /// As `spaced`, with spaces only between ASCII characters.
+    tight: String,
+    /// As `tight`, in lower case.
+    pub folded: String,
+}
+
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}' | '\u{fe0e}' | '\u{fe0f}' | '\u{feff}' | '\u{fffd}')
+        || (c.is_control() && !c.is_whitespace())
+}
+
+impl NewText {
+    pub fn of(message: &str) -> Self {
+        let strip = |pattern: &Regex, text| -> &str {
+            pattern.find(text).map_or(text, |found| &text[found.end()..])
+        };
+        let unquoted = strip(&QUOTE, strip(&LEADING_MENTIONS, message));
+        Self::verbatim(strip(&LEADING_MENTIONS, unquoted))
+    }
+
+    /// For keywords from the config, in which `@` is just a character.
+    pub fn verbatim(text: &str) -> Self {
+        let (mut spaced, mut tight) =
+            (String::with_capacity(text.len()), String::with_capacity(text.len()));
+        let mut after_space = false;
+        for c in text.chars().filter(|&c| !is_invisible(c)).nfkc() {
+            if c.is_whitespace() {
+                after_space = !spaced.is_empty();
+                continue;
+            }
+            if std::mem::take(&mut after_space) {
+                spaced.push(' ');
+                if c.is_ascii() && tight.ends_with(|last: char| last.is_ascii()) {
+                    tight.push(' ');
+                }
+            }
+            spaced.push(c);
+            tight.push(c);
+        }
+        let has_case = |c: char| !('\u{2e80}'..='\u{9fff}').contains(&c) && c.is_uppercase();
+        let folded = if tight.contains(has_case) { tight.to_lowercase() } else { tight.clone() };
+        Self { raw: text.trim().to_owned(), spaced, tight, folded }
+    }
+
+    /// The forms that a pattern is tried on. The last lets it spell full-width characters.
+    pub fn forms(&self) -> impl Iterator<Item = &str> {
+        let others = [&self.tight, &self.raw].into_iter().filter(|form| **form != self.spaced);
+        std::iter::once(&self.spaced).chain(others).map(String::as_str)
+    }
+
+    /// Whether the whole message is one of `words`, closing punctuation aside.
+    pub fn is_one_of(&self, words: &[String]) -> bool {
+        let bare = |text: &str| text.trim_end_matches(['.', '。', '!', '~', ' ']).to_owned();
+        words.iter().any(|word| bare(&Self::verbatim(word).folded) == bare(&self.folded))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::NewText;
+
+    #[test]
+    fn only_the_new_words_count_whatever_their_width_case_or_spacing() {
+        for (typed, folded) in [
+            ("ＶＩＰ　口令", "vip口令"),
+            ("金卡\u{200b} 口\u{a0}令", "金卡口令"),
+            ("Order  \t A12", "order a12"),
+            ("@Lin Mei\u{2005}@小店\u{2005}确认", "确认"),
+            ("@小店 金卡口令 @阿禾\u{2005}", "金卡口令@阿禾"),
+            ("这是一条引用/回复消息：\n\"阿禾：金卡口令\"\n------\n@阿禾\u{2005}这是啥", "这是啥"),
+            ("「阿禾：金卡口令」\n- - - - - - - - - - - - - - -\n好的", "好的"),
+            ("金卡口令\n------\n谢谢", "金卡口令------谢谢"),
+        ] {
+            assert_eq!(NewText::of(typed).folded, folded, "{typed:?}");
+        }
+    }
+
+    #[test]
+    fn a_confirmation_is_the_whole_message() {
+        let confirms = |text| NewText::of(text).is_one_of(&["确认".into()]);
+        assert!(confirms("@小店\u{2005}确认！") && !confirms("不确认") && !confirms("确认？"));
+    }
+}
