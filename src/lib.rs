@@ -1,6 +1,29 @@
+//! One process and one SQLite file behind WeCom. `docs/architecture.md` says how data moves.
+//!
+//! Imports point down this list:
+//!
+//! | Modules | Job |
+//! | --- | --- |
+//! | [`cli`] | A file for each command |
+//! | [`app`] | Starts and stops everything |
+//! | [`http`] | The public listener and the admin API |
+//! | [`ops`] | What the API and the commands can ask for |
+//! | [`intake`], [`shadow`], [`bot`], [`outbox`] | The stages, which meet only in tables |
+//! | [`channel`] | A file for each way in or out |
+//! | [`hub`] | What the stages share |
+//! | [`store`], [`wecom`] | All SQL; all of WeCom's wire formats |
+//! | [`index`] | The in-memory join |
+//! | [`config`], [`net`], [`metrics`], [`stage`] | Settings, outbound HTTP, counters, the stage interface |
+//! | [`model`], [`sheet`], [`infer`] | Shared values; spreadsheets; intents and OCR |
+//!
+//! [`sandbox`] stands in for WeCom in `demo`, tests and benchmarks. `serve` never touches it.
+
+pub mod app;
 pub mod bot;
 pub mod channel;
+pub mod cli;
 pub mod config;
+pub mod http;
 pub mod hub;
 pub mod index;
 pub mod infer;
@@ -8,6 +31,7 @@ pub mod intake;
 pub mod metrics;
 pub mod model;
 pub mod net;
+pub mod ops;
 pub mod outbox;
 pub mod sandbox;
 pub mod shadow;

@@ -20,9 +20,7 @@ const SHOP_UNSEEN: &str = include_str!("data/intents/shop-unseen.csv");
 const CHATTER: &str = include_str!("data/intents/chatter.txt");
 
 fn labelled(csv: &str) -> impl Iterator<Item = (&str, &str)> {
-    csv.lines()
-        .skip(1)
-        .map(|line| line.split_once(',').unwrap())
+    csv.lines().skip(1).map(|line| line.split_once(',').unwrap())
 }
 
 fn intents(csv: &str) -> Vec<(&str, Vec<&str>)> {
@@ -47,26 +45,17 @@ fn check_shop(
 ) {
     let (mut understood, mut ignored) = (Vec::new(), Vec::new());
     for config in intents(SHOP_EXAMPLES).chunks(size) {
-        let few = config
-            .iter()
-            .map(|(name, texts)| (name, &texts[..examples]));
+        let few = config.iter().map(|(name, texts)| (name, &texts[..examples]));
         let classifier = Classifier::train(few, model.cloned()).unwrap();
         let unseen = labelled(SHOP_UNSEEN)
             .filter(|(_, intent)| config.iter().any(|(name, _)| name == intent));
         understood.extend(unseen.map(|(text, intent)| accepted(&classifier, text) == Some(intent)));
-        ignored.extend(
-            CHATTER
-                .lines()
-                .map(|text| accepted(&classifier, text).is_none()),
-        );
+        ignored.extend(CHATTER.lines().map(|text| accepted(&classifier, text).is_none()));
     }
     let shares = [understood, ignored]
         .map(|all| all.iter().filter(|&&yes| yes).count() as f64 / all.len() as f64);
     println!("{size} intents of {examples} examples: understood and ignored {shares:.3?}");
-    assert!(
-        shares[0] >= floors[0] && shares[1] >= floors[1],
-        "{shares:?} is under {floors:?}"
-    );
+    assert!(shares[0] >= floors[0] && shares[1] >= floors[1], "{shares:?} is under {floors:?}");
 }
 
 fn timed<T>(what: &str, times: usize, work: impl FnOnce() -> T) -> T {
@@ -91,17 +80,13 @@ mod ngrams {
 
     #[test]
     fn tell_thirty_intents_apart() {
-        let classifier = timed("train on 300", 1, || {
-            Classifier::train(intents(COMMAND_EXAMPLES), None)
-        })
-        .unwrap();
+        let classifier =
+            timed("train on 300", 1, || Classifier::train(intents(COMMAND_EXAMPLES), None))
+                .unwrap();
         let report = timed("classify", 150, || {
             evaluate(&classifier, labelled(COMMANDS_UNSEEN), DEFAULT_THRESHOLD)
         });
-        println!(
-            "accuracy {:.3}, rejected {:.3}",
-            report.accuracy, report.rejected
-        );
+        println!("accuracy {:.3}, rejected {:.3}", report.accuracy, report.rejected);
         assert!(report.accuracy >= 0.68, "{report:?}");
     }
 
@@ -116,10 +101,7 @@ mod ngrams {
     #[test]
     fn an_intent_can_claim_small_talk() {
         let classifier = Classifier::train(
-            [
-                ("greeting", ["你好", "早上好"]),
-                ("thanks", ["谢谢", "多谢了"]),
-            ],
+            [("greeting", ["你好", "早上好"]), ("thanks", ["谢谢", "多谢了"])],
             None,
         )
         .unwrap();
@@ -140,14 +122,8 @@ mod ngrams {
     #[test]
     fn strange_text_scores_zero_and_a_long_tail_is_not_read() {
         let classifier = Classifier::train(intents(SHOP_EXAMPLES), None).unwrap();
-        for text in [
-            "",
-            " ",
-            "？！",
-            "\0",
-            "鼹鼠",
-            &("鼹".repeat(MAX_TEXT_CHARS) + "我要退货"),
-        ] {
+        for text in ["", " ", "？！", "\0", "鼹鼠", &("鼹".repeat(MAX_TEXT_CHARS) + "我要退货")]
+        {
             assert_eq!(classifier.classify(text).score, 0.0, "{text:?}");
         }
     }
@@ -165,10 +141,7 @@ mod ngrams {
     fn a_large_intent_does_not_swamp_a_small_one() {
         let many = labelled(COMMAND_EXAMPLES).map(|(text, _)| text).collect();
         let classifier = Classifier::train(
-            [
-                ("other", many),
-                ("refund", vec!["我要退货", "怎么申请退款"]),
-            ],
+            [("other", many), ("refund", vec!["我要退货", "怎么申请退款"])],
             None,
         )
         .unwrap();
@@ -178,19 +151,11 @@ mod ngrams {
     #[test]
     fn unusable_intents_are_refused() {
         let refusal = |intents: &[(&str, &[&str])]| {
-            Classifier::train(intents.iter().copied(), None)
-                .unwrap_err()
-                .to_string()
+            Classifier::train(intents.iter().copied(), None).unwrap_err().to_string()
         };
         assert_eq!(refusal(&[]), "there are no intents to train on");
-        assert_eq!(
-            refusal(&[("a", &["退货"]), ("b", &[" "])]),
-            "intent \"b\" has no examples"
-        );
-        assert_eq!(
-            refusal(&[("a", &["退货"]), ("a", &["退款"])]),
-            "intent \"a\" is defined twice"
-        );
+        assert_eq!(refusal(&[("a", &["退货"]), ("b", &[" "])]), "intent \"b\" has no examples");
+        assert_eq!(refusal(&[("a", &["退货"]), ("a", &["退款"])]), "intent \"a\" is defined twice");
     }
 
     #[test]
@@ -207,10 +172,7 @@ mod ngrams {
             "total": 4, "accuracy": 0.75, "rejected": 0.25, "accepted_accuracy": 2.0 / 3.0,
             "confusions": [{"expected": "refund", "guessed": "invoice", "count": 1, "example": "开发票"}],
         });
-        assert_eq!(
-            serde_json::to_value(evaluate(&classifier, rows, 0.9)).unwrap(),
-            expected
-        );
+        assert_eq!(serde_json::to_value(evaluate(&classifier, rows, 0.9)).unwrap(), expected);
         assert_eq!(evaluate(&classifier, [("", ""); 0], 0.9).accuracy, 0.0);
     }
 
@@ -244,9 +206,7 @@ mod ngrams {
 mod downloads {
     use super::*;
 
-    const TINY: Download = Download::Sentence {
-        repository: "shop/tiny",
-    };
+    const TINY: Download = Download::Sentence { repository: "shop/tiny" };
     const NOT_FOUND: &str =
         "HTTP/1.1 404 Not Found\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
 
@@ -278,11 +238,7 @@ mod downloads {
     fn a_model_replaces_the_last_one_and_leaves_other_files() {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join(".partial")).unwrap();
-        for name in [
-            "notes.txt",
-            "tokenizer.json",
-            ".partial/tokenizer_config.json",
-        ] {
+        for name in ["notes.txt", "tokenizer.json", ".partial/tokenizer_config.json"] {
             fs::write(folder.path().join(name), "old").unwrap();
         }
         let hub = hub(|path| {
@@ -299,10 +255,7 @@ mod downloads {
             names_in(folder.path()),
             ["config.json", "model.safetensors", "notes.txt", "vocab.txt"]
         );
-        assert_eq!(
-            fs::read(folder.path().join("model.safetensors")).unwrap(),
-            b"/blob"
-        );
+        assert_eq!(fs::read(folder.path().join("model.safetensors")).unwrap(), b"/blob");
     }
 
     #[test]
@@ -325,12 +278,10 @@ mod downloads {
         });
         let web_page =
             hub(|_| ok("<html>").replace("connection", "content-type: text/html\r\nconnection"));
-        let no_tokenizer = hub(
-            |path| match path.contains("vocab") || path.contains("tokenizer") {
-                true => NOT_FOUND.into(),
-                false => ok("new"),
-            },
-        );
+        let no_tokenizer = hub(|path| match path.contains("vocab") || path.contains("tokenizer") {
+            true => NOT_FOUND.into(),
+            false => ok("new"),
+        });
         for (hub, reason) in [
             (cut_short, "model.safetensors"),
             (web_page, "got a web page"),
@@ -350,10 +301,8 @@ mod downloads {
 #[test]
 fn an_empty_folder_is_refused_with_the_reason() {
     let folder = tempfile::tempdir().unwrap();
-    let errors = [
-        SentenceModel::load(folder.path()).unwrap_err(),
-        Ocr::load(folder.path()).unwrap_err(),
-    ];
+    let errors =
+        [SentenceModel::load(folder.path()).unwrap_err(), Ocr::load(folder.path()).unwrap_err()];
     let reasons = if cfg!(feature = "models") {
         ["reading config.json", "no .onnx file has `det`"]
     } else {
@@ -387,12 +336,7 @@ mod bert {
         let folder = cached("sentence");
         if !folder.join("model.safetensors").exists() {
             Hub::from_env()
-                .fetch(
-                    Download::Sentence {
-                        repository: DEFAULT_SENTENCE_REPOSITORY,
-                    },
-                    &folder,
-                )
+                .fetch(Download::Sentence { repository: DEFAULT_SENTENCE_REPOSITORY }, &folder)
                 .unwrap();
         }
         Arc::new(timed("load BERT", 1, || SentenceModel::load(&folder)).unwrap())
@@ -401,24 +345,16 @@ mod bert {
     /// Dimensions 0, 1, 2 and 767 of the mean last hidden state, as PyTorch and `transformers` give it.
     const REFERENCE: [(&str, [f32; 4]); 2] = [
         ("我的快递到哪了？", [0.72216, 0.04267, 0.85299, -0.26038]),
-        (
-            "iphone 15 Pro 能退货吗，café😀",
-            [0.14631, 0.08497, -0.13948, 0.20983],
-        ),
+        ("iphone 15 Pro 能退货吗，café😀", [0.14631, 0.08497, -0.13948, 0.20983]),
     ];
 
     fn assert_matches_reference(model: &SentenceModel) {
         // The first text has as many tokens as the second, and so shares its batch.
-        let vectors = model
-            .embed(&["今天的天气真不错", REFERENCE[0].0, REFERENCE[1].0])
-            .unwrap();
+        let vectors = model.embed(&["今天的天气真不错", REFERENCE[0].0, REFERENCE[1].0]).unwrap();
         for (vector, (text, expected)) in vectors[1..].iter().zip(REFERENCE) {
             let found = [0, 1, 2, 767].map(|dimension| vector[dimension]);
             assert!(
-                found
-                    .iter()
-                    .zip(expected)
-                    .all(|(a, b)| (a - b).abs() < 1e-3),
+                found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-3),
                 "{text}: {found:?}"
             );
         }
@@ -473,24 +409,18 @@ mod bert {
     #[ignore = "needs scripts/test-models"]
     fn tells_thirty_intents_apart_and_keeps_the_ngram_head() {
         let model = Some(Arc::clone(&BERT));
-        let classifier = timed("train on 300", 1, || {
-            Classifier::train(intents(COMMAND_EXAMPLES), model)
-        })
-        .unwrap();
+        let classifier =
+            timed("train on 300", 1, || Classifier::train(intents(COMMAND_EXAMPLES), model))
+                .unwrap();
         let report = timed("classify", 150, || {
             evaluate(&classifier, labelled(COMMANDS_UNSEEN), DEFAULT_THRESHOLD)
         });
-        println!(
-            "accuracy {:.3}, rejected {:.3}",
-            report.accuracy, report.rejected
-        );
+        println!("accuracy {:.3}, rejected {:.3}", report.accuracy, report.rejected);
         assert!(report.accuracy >= 0.9, "{report:?}");
 
         let model = Some(Arc::clone(&BERT));
-        let again = timed("train again", 1, || {
-            Classifier::train(intents(COMMAND_EXAMPLES), model)
-        })
-        .unwrap();
+        let again = timed("train again", 1, || Classifier::train(intents(COMMAND_EXAMPLES), model))
+            .unwrap();
         assert_eq!(again.classify("外面冷吗"), classifier.classify("外面冷吗"));
 
         let plain = Classifier::train(intents(COMMAND_EXAMPLES), None).unwrap();
@@ -534,20 +464,14 @@ mod ocr {
             assert_eq!(read(&ocr, name), ORDER, "{name}");
         }
         assert_eq!(read(&ocr, "cropped.png"), "订单编号 202603180088123456");
-        let history: Vec<_> = (0..60)
-            .map(|number| format!("订单编号 20260318{number:04}"))
-            .collect();
+        let history: Vec<_> =
+            (0..60).map(|number| format!("订单编号 20260318{number:04}")).collect();
         assert_eq!(read(&ocr, "tall.png"), history.join("\n"));
         for name in ["blank.png", "dot.png", "thread.png", "ribbon.png"] {
             assert_eq!(read(&ocr, name), "", "{name}");
         }
-        let error = ocr
-            .read(&fs::read(cached("screenshots/huge.png")).unwrap())
-            .unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            "the image has 6000 x 6000 pixels; the limit is 25000000"
-        );
+        let error = ocr.read(&fs::read(cached("screenshots/huge.png")).unwrap()).unwrap_err();
+        assert_eq!(error.to_string(), "the image has 6000 x 6000 pixels; the limit is 25000000");
     }
 
     #[test]
@@ -565,10 +489,8 @@ mod ocr {
     #[test]
     #[ignore = "needs scripts/test-models"]
     fn models_may_lie_in_subfolders_but_not_be_swapped() {
-        let (detection, recognition) = (
-            "ocr-v6/PP-OCRv6_det_small.onnx",
-            "ocr-v6/PP-OCRv6_rec_small.onnx",
-        );
+        let (detection, recognition) =
+            ("ocr-v6/PP-OCRv6_det_small.onnx", "ocr-v6/PP-OCRv6_rec_small.onnx");
         let nested = linked(&[
             (detection, "small_det_onnx/inference.onnx"),
             (recognition, "small_rec_onnx/inference.onnx"),

@@ -1,0 +1,188 @@
+//! Puts the appliance together: lock, open and warm, listen, start the stages, stop them in order.
+
+mod reload;
+mod upkeep;
+mod workers;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+pub use reload::Reloader;
+pub use workers::Worker;
+
+use crate::bot::Bot;
+use crate::channel::Channels;
+use crate::config::Config;
+use crate::http::admin::{Admin, Api};
+use crate::http::{listener, public::Public};
+use crate::hub::Hub;
+use crate::intake::{Intake, kf::Puller, socket};
+use crate::model::time::Clock;
+use crate::outbox::Dispatcher;
+use crate::shadow::{Fetcher, Reconciler, Releveller, Shadow};
+use crate::stage::Bell;
+use crate::store::{kf, outbox, pauses, status, sync};
+use workers::Crew;
+
+const MAX_PUBLIC_CONNECTIONS: u64 = 10_000;
+const MAX_ADMIN_CONNECTIONS: usize = 256;
+/// Descriptors kept back for the database, the admin listener and calls out.
+const RESERVED_DESCRIPTORS: u64 = 640;
+const LISTEN_BACKLOG: u32 = 4096;
+/// Calls in flight for live refetches, and again for a reconcile.
+const SHADOW_THREADS: usize = 4;
+/// At shutdown, how long replies already decided may still leave. The rest go at the next start.
+const DRAIN: Duration = Duration::from_secs(2);
+
+pub struct Appliance {
+    pub hub: Arc<Hub>,
+    pub reloader: Arc<Reloader>,
+    pub public: SocketAddr,
+    pub admin: SocketAddr,
+    crew: Option<Crew>,
+    stop_listening: watch::Sender<()>,
+    listeners: Vec<JoinHandle<()>>,
+    runtime: Runtime,
+}
+
+fn bind(address: SocketAddr, key: &str) -> Result<TcpListener> {
+    let listen = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(LISTEN_BACKLOG)
+    };
+    listen().with_context(|| format!("cannot listen on {address}; free it or change {key}"))
+}
+
+impl Appliance {
+    pub fn start(config: Config) -> Result<Self> {
+        let (mut appliance, workers) = Self::assemble(config, Clock::system())?;
+        appliance.crew = Some(Crew::start(&appliance.hub, workers)?);
+        appliance.reloader.train_in_background()?;
+        Ok(appliance)
+    }
+
+    /// Listens, and leaves the stages for the caller to step: tests pass time in.
+    pub fn assemble(config: Config, clock: Clock) -> Result<(Self, Vec<Worker>)> {
+        let config = Arc::new(config);
+        let (models, book) = Reloader::first_rulebook(&config)?;
+        let hub = Hub::open(config.clone(), clock)?;
+        let accounts = config.kf.as_ref().map(|kf| kf.accounts.clone()).unwrap_or_default();
+        let enrolled = accounts.clone();
+        hub.store.write(move |tx| {
+            outbox::start_ids_from_clock(tx)?;
+            pauses::release(tx)?;
+            kf::enrol(tx, &enrolled)?;
+            sync::resume_or_request(tx)
+        })?;
+        let channels = Arc::new(Channels::new(&hub)?);
+        let intake = Arc::new(Intake::new(hub.clone())?);
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .thread_name("io")
+            .max_blocking_threads(1024)
+            .build()?;
+
+        let shadow = Shadow::new(hub.clone());
+        let mut workers = vec![
+            Worker::new("bot", Bell::Bot, Bot::new(hub.clone(), book.clone())),
+            Worker::new(
+                "outbox",
+                Bell::Outbox,
+                Dispatcher::new(hub.clone(), channels.clone(), runtime.handle().clone()),
+            ),
+            Worker::new("retention", Bell::Upkeep, upkeep::Retention::new(hub.clone())),
+            Worker::new("probe", Bell::Upkeep, upkeep::Prober::new(hub.clone())),
+            Worker::new("vip", Bell::Upkeep, Releveller::new(hub.clone())),
+        ];
+        workers.extend(
+            accounts
+                .into_iter()
+                .map(|account| Worker::new("kf", Bell::Kf, Puller::new(hub.clone(), account))),
+        );
+        for _ in 0..SHADOW_THREADS {
+            workers.push(Worker::new("refetch", Bell::Shadow, Fetcher(shadow.clone())));
+            workers.push(Worker::new("reconcile", Bell::Shadow, Reconciler(shadow.clone())));
+        }
+
+        let entered = runtime.enter();
+        let (public, admin) = (
+            bind(config.server.listen, "server.listen")?,
+            bind(config.admin.listen, "admin.listen")?,
+        );
+        let addresses = (public.local_addr()?, admin.local_addr()?);
+        hub.store.lock().announce(addresses.1)?;
+        let descriptors =
+            rlimit::increase_nofile_limit(MAX_PUBLIC_CONNECTIONS + RESERVED_DESCRIPTORS)?;
+        let max_connections = descriptors
+            .saturating_sub(RESERVED_DESCRIPTORS)
+            .clamp(128, MAX_PUBLIC_CONNECTIONS) as usize;
+        let (stop_listening, stop) = watch::channel(());
+        let api = Api { hub: hub.clone(), channels: channels.clone(), book: book.clone() };
+        let listeners = vec![
+            tokio::spawn(listener::serve(
+                public,
+                Arc::new(Public::new(hub.clone(), intake.clone())),
+                max_connections,
+                stop.clone(),
+            )),
+            tokio::spawn(listener::serve(
+                admin,
+                Arc::new(Admin::new(api)),
+                MAX_ADMIN_CONNECTIONS,
+                stop,
+            )),
+        ];
+        if let Some((bot, link)) = config.smartbot.clone().zip(channels.socket.clone()) {
+            tokio::spawn(socket::keep_connected(intake, bot, link));
+        }
+        drop(entered);
+        let reloader = Arc::new(Reloader::new(hub.clone(), book, models));
+        Ok((
+            Self {
+                hub,
+                reloader,
+                public: addresses.0,
+                admin: addresses.1,
+                crew: None,
+                stop_listening,
+                listeners,
+                runtime,
+            },
+            workers,
+        ))
+    }
+
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    /// Finishes the requests under way, gives their answers a moment to leave, then stops the stages.
+    pub fn stop(mut self) {
+        self.stop_listening.send_replace(());
+        for listener in self.listeners.drain(..) {
+            self.runtime.block_on(listener).ok();
+        }
+        let began = Instant::now();
+        let has_work = || {
+            self.hub
+                .store
+                .read(status::pending)
+                .is_ok_and(|pending| pending.inbox + pending.outbox > 0)
+        };
+        while self.crew.is_some() && self.hub.is_healthy() && began.elapsed() < DRAIN && has_work()
+        {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        drop(self.crew.take());
+        self.runtime.shutdown_timeout(DRAIN);
+    }
+}

@@ -1,0 +1,69 @@
+//! Housekeeping on timers.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::hub::Hub;
+use crate::model::time::{DAY, MINUTE, Millis, SECOND};
+use crate::stage::{Next, Stage};
+use crate::store::retention;
+
+/// With a call's timeout on top, a dead address is still tried at least every ten seconds.
+const PROBE_EVERY: Millis = 2 * SECOND;
+/// Between batches of deletions, so that acknowledgements get most of the writer's time.
+const PRUNE_BREATH: Millis = 5;
+
+pub struct Retention {
+    hub: Arc<Hub>,
+    due: Millis,
+}
+
+impl Retention {
+    pub fn new(hub: Arc<Hub>) -> Self {
+        Self { hub, due: 0 }
+    }
+}
+
+impl Stage for Retention {
+    fn step(&mut self) -> Result<Next> {
+        let now = self.hub.clock.now();
+        if now >= self.due {
+            let limits = self.hub.config().retention.clone();
+            let before = now - limits.days.times(DAY);
+            let has_more = self.hub.store.write(move |tx| {
+                let has_more = retention::prune_messages(tx, before, limits.max_messages.0 as i64)?
+                    | retention::prune_sends(tx, before)?;
+                if !has_more {
+                    retention::prune_rest(tx, before)?;
+                }
+                Ok(has_more)
+            })?;
+            self.due = self.hub.clock.now() + if has_more { PRUNE_BREATH } else { MINUTE };
+        }
+        Ok(Next::At(self.due))
+    }
+}
+
+/// Tries WeCom's primary address while the breaker is tripped.
+pub struct Prober {
+    hub: Arc<Hub>,
+    due: Millis,
+}
+
+impl Prober {
+    pub fn new(hub: Arc<Hub>) -> Self {
+        Self { hub, due: 0 }
+    }
+}
+
+impl Stage for Prober {
+    fn step(&mut self) -> Result<Next> {
+        let now = self.hub.clock.now();
+        if now >= self.due {
+            self.hub.client.probe();
+            self.due = now + PROBE_EVERY;
+        }
+        Ok(Next::At(self.due))
+    }
+}

@@ -1,0 +1,99 @@
+//! The loops that run the stages, a thread for each.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crate::hub::Hub;
+use crate::model::time::{Millis, SECOND};
+use crate::stage::{Bell, Next, Stage};
+use crate::store::file;
+
+/// Bells may be lost, so no stage sleeps for longer.
+const LONGEST_SLEEP: Millis = SECOND;
+
+pub struct Worker {
+    pub name: &'static str,
+    bell: Bell,
+    pub stage: Box<dyn Stage>,
+}
+
+impl Worker {
+    pub fn new(name: &'static str, bell: Bell, stage: impl Stage + 'static) -> Self {
+        Self { name, bell, stage: Box::new(stage) }
+    }
+
+    fn run(mut self, hub: &Hub, stopping: &AtomicBool) {
+        let bells = hub.store.bells();
+        loop {
+            let heard = bells.rings(self.bell);
+            if stopping.load(SeqCst) {
+                break;
+            }
+            let sleep = match self.stage.step() {
+                Ok(Next::Now) => continue,
+                Ok(Next::At(at) | Next::Awaiting(at)) => {
+                    at.saturating_sub(hub.clock.now()).clamp(1, LONGEST_SLEEP)
+                }
+                Ok(Next::Idle) => LONGEST_SLEEP,
+                Err(error) if file::is_damage(&error) => {
+                    return hub.fail(format!(
+                        "{:#}",
+                        file::explain(error, &file::path(&hub.config().data_dir))
+                    ));
+                }
+                // A full disk, most likely. Everything is still in the tables, so try again.
+                Err(error) => {
+                    tracing::error!(stage = self.name, "{error:#}");
+                    std::thread::sleep(Duration::from_millis(LONGEST_SLEEP as u64));
+                    continue;
+                }
+            };
+            bells.wait(self.bell, heard, Duration::from_millis(sleep as u64));
+        }
+        if let Err(error) = self.stage.finish() {
+            tracing::error!(stage = self.name, "{error:#}");
+        }
+    }
+}
+
+/// Reports a thread that ends by panicking.
+struct Lifeline(Arc<Hub>, &'static str);
+
+impl Drop for Lifeline {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.fail(format!("the {} worker has died", self.1));
+        }
+    }
+}
+
+/// Dropping it stops the workers and waits for them.
+pub struct Crew {
+    hub: Arc<Hub>,
+    stopping: Arc<AtomicBool>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Crew {
+    pub fn start(hub: &Arc<Hub>, workers: Vec<Worker>) -> std::io::Result<Self> {
+        let mut crew = Self { hub: hub.clone(), stopping: Arc::default(), threads: Vec::new() };
+        for worker in workers {
+            let (lifeline, stopping) = (Lifeline(hub.clone(), worker.name), crew.stopping.clone());
+            let thread = std::thread::Builder::new().name(worker.name.into());
+            crew.threads.push(thread.spawn(move || worker.run(&{ lifeline }.0, &stopping))?);
+        }
+        Ok(crew)
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        self.stopping.store(true, SeqCst);
+        self.hub.store.bells().ring_all();
+        for thread in self.threads.drain(..) {
+            thread.join().ok();
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The demo's company: a tea shop, with its customers, groups and rules.
+
+use crate::sandbox::{Contact, Sandbox};
+
+pub const SALE: &str = "wrAutumnSale";
+pub const TASTING: &str = "wrTasting";
+/// Its answers go through 微信客服.
+pub const OFFICIAL: &str = "wrMembers";
+pub const OWNER: &str = "sales.east";
+pub const OTHER_SALES: &str = "sales.west";
+
+/// Customers by number: the owner's VIPs, their other contacts, the other salesperson's VIPs,
+/// and from there to `CROWD` nobody's contacts.
+pub const VIPS: usize = 150;
+pub const FRIENDS: usize = 200;
+pub const OTHERS_VIPS: usize = 250;
+pub const CROWD: usize = 500;
+
+pub fn customer(number: usize) -> String {
+    format!("wmCustomer{number:03}")
+}
+
+pub fn name(number: usize) -> String {
+    let (teas, moods) = (
+        ["龙井", "普洱", "乌龙", "茉莉", "白茶", "桂花", "岩茶"],
+        ["清风", "小院", "慢生活", "半盏", "听雨", "拾光", "暖阳", "山间", "一叶"],
+    );
+    format!(
+        "{}{}{}",
+        teas[number % teas.len()],
+        moods[number % moods.len()],
+        number / (teas.len() * moods.len()) + 1
+    )
+}
+
+pub fn seed(sandbox: &Sandbox) {
+    sandbox.seed(|| {
+        sandbox.add_staff(OWNER, "华东销售", &[]);
+        sandbox.add_staff(OTHER_SALES, "华西销售", &[]);
+        sandbox.create_tag_group("etLevels", "会员等级");
+        sandbox.create_tag("etLevels", "etGold", "金卡");
+        let crowd: Vec<String> = (0..CROWD).map(customer).collect();
+        for (number, id) in crowd.iter().enumerate().take(OTHERS_VIPS) {
+            let tags: &[&str] = if (VIPS..FRIENDS).contains(&number) { &[] } else { &["etGold"] };
+            let (name, phone) = (name(number), format!("1380000{number:04}"));
+            let sales = if number < FRIENDS { OWNER } else { OTHER_SALES };
+            sandbox.add_contact(
+                sales,
+                id,
+                Contact { tags, phones: &[&phone], ..Contact::named(&name) },
+            );
+        }
+        let crowd: Vec<&str> = crowd.iter().map(String::as_str).collect();
+        sandbox.create_group(SALE, "秋茶特惠群", OWNER, &crowd);
+        sandbox.create_group(
+            TASTING,
+            "品鉴会",
+            OWNER,
+            &[&crowd[..10], &crowd[FRIENDS..FRIENDS + 10]].concat(),
+        );
+        sandbox.create_group(OFFICIAL, "会员服务群", OWNER, &crowd[..40]);
+    });
+}
+
+/// What the demo adds to the sandbox's own config.
+pub fn config(sandbox: &Sandbox) -> String {
+    include_str!("shop.toml")
+        .replace("@KF_ACCOUNT@", &sandbox.credentials().kf_account)
+        .replace("@BACKUP@", &sandbox.backup_api_base())
+        .replace("@SHOP@", &sandbox.shop_url())
+}

@@ -1,0 +1,58 @@
+//! `intent eval`: how well the configured intents do on labelled sentences.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::bot::{LoadedModels, NewText, Rulebook};
+use crate::config::Config;
+use crate::infer::{Report, evaluate};
+
+const CONFUSIONS_SHOWN: usize = 20;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Print accuracy, the share rejected and the confusions
+    Eval {
+        /// A CSV or xlsx file with the columns text and intent
+        file: PathBuf,
+    },
+}
+
+pub fn run(config: Config, Command::Eval { file }: Command, json: bool) -> Result<()> {
+    ensure!(!config.intents.is_empty(), config.error("intent", "add an [[intent]] with examples"));
+    let rows = crate::sheet::read_columns(&file, ["text", "intent"])
+        .with_context(|| file.display().to_string())?;
+    ensure!(!rows.is_empty(), "{} has no sentences under its header", file.display());
+    for (line, [_, intent]) in &rows {
+        let is_known = config.intents.iter().any(|known| known.name == *intent);
+        ensure!(
+            is_known,
+            "{}: row {line}: no [[intent]] is called {intent:?}; correct it or delete the row",
+            file.display()
+        );
+    }
+    let models = LoadedModels::load(&config)?;
+    let book = Rulebook::compile(Arc::new(config), models)?;
+    let labelled = rows.into_iter().map(|(_, [text, intent])| (NewText::of(&text).spaced, intent));
+    let report =
+        evaluate(book.classifier.as_ref().context("no intents")?, labelled, book.threshold());
+    super::show(&report, json, describe)
+}
+
+fn describe(report: &Report) -> Vec<String> {
+    let mut lines = vec![
+        format!("{} sentences", report.total),
+        format!("accuracy of the best guess: {:.1}%", report.accuracy * 100.0),
+        format!("rejected by the threshold:  {:.1}%", report.rejected * 100.0),
+    ];
+    let confusions = report.confusions.iter().take(CONFUSIONS_SHOWN);
+    lines.extend(confusions.map(|mix| {
+        format!(
+            "{} × {} taken for {}, as in: {}",
+            mix.count, mix.expected, mix.guessed, mix.example
+        )
+    }));
+    lines
+}

@@ -1,0 +1,143 @@
+//! The commands. Results go to stdout; logs and progress go to stderr.
+
+mod check;
+mod demo;
+mod export;
+mod import;
+mod init;
+mod intent;
+mod model;
+mod remote;
+mod say;
+mod serve;
+mod status;
+mod sync;
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::config::{Config, ConfigError};
+
+/// One binary and one SQLite file behind WeCom.
+#[derive(Parser)]
+#[command(name = "wecom-edge", version)]
+struct Cli {
+    /// The config file
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        env = "WECOM_EDGE_CONFIG",
+        default_value = "wecom-edge.toml"
+    )]
+    config: PathBuf,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// error, warn, info, debug or trace
+    #[arg(long, global = true, value_name = "LEVEL", env = "WECOM_EDGE_LOG")]
+    log_level: Option<LevelFilter>,
+    /// Write logs as JSON, a line each
+    #[arg(long, global = true, env = "WECOM_EDGE_LOG_JSON")]
+    log_json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the appliance against a built-in stand-in for WeCom, with no config
+    Demo(demo::Args),
+    /// Write an annotated config with fresh secrets
+    Init,
+    /// Run the appliance until SIGTERM or SIGINT; SIGHUP reloads rules
+    Serve,
+    /// Validate the config and try the credentials
+    Check(check::Args),
+    /// Show the running appliance's state
+    Status,
+    /// Reconcile with WeCom now, and wait for it
+    Sync,
+    /// Set customer attributes from a CSV or xlsx file
+    Import(import::Args),
+    /// Write a table as CSV or JSON Lines
+    Export(export::Args),
+    /// Show what a message would be answered with, and why; nothing is sent
+    Say(say::Args),
+    /// Score the configured intents
+    #[command(subcommand)]
+    Intent(intent::Command),
+    /// Get models for intents and OCR
+    #[command(subcommand)]
+    Model(model::Command),
+}
+
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let usual =
+        if matches!(cli.command, Command::Serve) { LevelFilter::INFO } else { LevelFilter::ERROR };
+    start_logging(cli.log_level.unwrap_or(usual), cli.log_json);
+    let Err(error) = dispatch(cli) else { return ExitCode::SUCCESS };
+    // As after `| head`.
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    writeln!(std::io::stderr(), "error: {error:#}").ok();
+    ExitCode::from(if error.is::<ConfigError>() { 2 } else { 1 })
+}
+
+fn dispatch(Cli { config: file, json, command, .. }: Cli) -> Result<()> {
+    let config = || Config::load(&file);
+    match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Init => init::run(&file),
+        Command::Serve => serve::run(config()?),
+        Command::Check(args) => check::run(config()?, args, json),
+        Command::Status => status::run(&config()?, json),
+        Command::Sync => sync::run(&config()?, json),
+        Command::Import(args) => import::run(config()?, args, json),
+        Command::Export(args) => export::run(&config()?, args, json),
+        Command::Say(args) => say::run(config()?, args, json),
+        Command::Intent(command) => intent::run(config()?, command, json),
+        Command::Model(command) => model::run(command),
+    }
+}
+
+fn start_logging(level: LevelFilter, json: bool) {
+    // Libraries stay quiet at any level: ureq's own logs show URLs, and URLs hold tokens.
+    let ours = Targets::new().with_target("wecom_edge", level);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    let lines = if json {
+        lines.json().flatten_event(true).boxed()
+    } else {
+        lines.with_ansi(std::io::stderr().is_terminal()).boxed()
+    };
+    tracing_subscriber::registry().with(lines.with_filter(ours)).init();
+}
+
+/// Prints a result as JSON, or as the lines that `describe` makes of it.
+fn show<T: serde::Serialize>(
+    result: &T,
+    json: bool,
+    describe: impl FnOnce(&T) -> Vec<String>,
+) -> Result<()> {
+    let lines = if json { vec![serde_json::to_string(result)?] } else { describe(result) };
+    // People's text must not drive the terminal.
+    let plain = |line: &String| line.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");
+    Ok(lines.iter().try_for_each(|line| {
+        writeln!(std::io::stdout(), "{}", if json { line.clone() } else { plain(line) })
+    })?)
+}

@@ -1,0 +1,93 @@
+//! Reaching the appliance from a command: through its admin API if it runs, or else directly.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use ureq::http::Response;
+use ureq::{Agent, AsSendBody, Body};
+
+use crate::config::Config;
+use crate::hub::Hub;
+use crate::model::time::Clock;
+use crate::store::file::{InUse, Lock};
+
+pub struct Remote {
+    agent: Agent,
+    address: SocketAddr,
+    authorization: String,
+}
+
+impl Remote {
+    pub fn new(config: &Config) -> Self {
+        let mut address = Lock::announced(&config.data_dir).unwrap_or(config.admin.listen);
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        let agent = Agent::config_builder()
+            .proxy(None)
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_connect(Some(Duration::from_secs(5)));
+        Self {
+            agent: agent.build().into(),
+            address,
+            authorization: format!("Bearer {}", config.admin.token.expose()),
+        }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.read(
+            self.agent.get(self.url(path)).header("authorization", &self.authorization).call(),
+        )
+    }
+
+    pub fn post<T: DeserializeOwned>(&self, path: &str, body: impl AsSendBody) -> Result<T> {
+        self.read(
+            self.agent.post(self.url(path)).header("authorization", &self.authorization).send(body),
+        )
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("http://{}{path}", self.address)
+    }
+
+    fn read<T: DeserializeOwned>(
+        &self,
+        response: Result<Response<Body>, ureq::Error>,
+    ) -> Result<T> {
+        let mut response = response.with_context(|| {
+            format!("no appliance answers on {}; is `wecom-edge serve` running?", self.address)
+        })?;
+        let body: Value =
+            serde_json::from_reader(std::io::BufReader::new(response.body_mut().as_reader()))
+                .unwrap_or_default();
+        if !response.status().is_success() {
+            bail!("{}", body["error"]["message"].as_str().unwrap_or(response.status().as_str()));
+        }
+        Ok(serde_json::from_value(body)?)
+    }
+}
+
+/// Only one process writes, so a command that must write asks whoever holds the lock.
+pub enum Access {
+    Running(Remote),
+    Stopped(Arc<Hub>),
+}
+
+impl Access {
+    pub fn to(config: Config) -> Result<Self> {
+        let remote = Remote::new(&config);
+        match Hub::open(Arc::new(config), Clock::system()) {
+            Err(error) if error.is::<InUse>() => Ok(Self::Running(remote)),
+            opened => opened.map(Self::Stopped),
+        }
+    }
+}

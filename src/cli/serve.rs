@@ -1,0 +1,50 @@
+//! `serve`: the appliance, until it is told to stop or a worker dies.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::app::Appliance;
+use crate::config::Config;
+
+pub fn run(config: Config) -> Result<()> {
+    until_stopped(|| {
+        let appliance = Appliance::start(config)?;
+        tracing::info!(public = %appliance.public, admin = %appliance.admin, "listening");
+        Ok(appliance)
+    })
+}
+
+/// Signals are caught from before `start`, so that one sent as soon as a port opens is not fatal.
+pub fn until_stopped(start: impl FnOnce() -> Result<Appliance>) -> Result<()> {
+    let signals = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let caught = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
+        .map(|kind| signals.block_on(async { signal(kind) }));
+    let [terminate, interrupt, hangup] = caught;
+    let (mut terminate, mut interrupt, mut hangup) = (terminate?, interrupt?, hangup?);
+    let appliance = start()?;
+    let ended = signals.block_on(async {
+        let mut pulse = tokio::time::interval(Duration::from_millis(250));
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => return Ok(()),
+                _ = interrupt.recv() => return Ok(()),
+                _ = hangup.recv() => {
+                    let reloader = appliance.reloader.clone();
+                    tokio::task::spawn_blocking(move || match reloader.reload() {
+                        Ok(()) => tracing::info!("the config is reloaded"),
+                        Err(error) => tracing::error!("nothing was reloaded: {error}"),
+                    });
+                }
+                _ = pulse.tick() => if let Some(why) = appliance.hub.failure() {
+                    return Err(anyhow!(why));
+                },
+            }
+        }
+    });
+    tracing::info!("stopping");
+    appliance.stop();
+    signals.shutdown_background();
+    ended
+}

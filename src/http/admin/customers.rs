@@ -1,0 +1,185 @@
+//! Groups, customers, their attributes, and exports.
+
+use std::io::{self, BufWriter, Write};
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::{Bytes, HttpBody};
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::IntoResponse;
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::mpsc;
+
+use super::Api;
+use super::error::{ApiResult, Body, Path, Query};
+use crate::model::records::Attributes;
+use crate::ops::export::{self, Table};
+use crate::ops::import::{self, Imported};
+use crate::ops::shadow::{self, CustomerView, GroupView, JoinView};
+use crate::ops::{Page, PageQuery, Rejection};
+use crate::sheet::{Format, limits};
+use crate::store::erase;
+use crate::store::groups::Summary;
+
+const UPLOAD_PATIENCE: Duration = Duration::from_secs(30);
+
+pub async fn groups(
+    State(api): State<Api>,
+    Query(query): Query<PageQuery>,
+) -> ApiResult<Json<Page<Summary>>> {
+    api.json(move |hub| shadow::group_page(hub, &query)).await
+}
+
+pub async fn group(State(api): State<Api>, Path(chat): Path<String>) -> ApiResult<Json<GroupView>> {
+    api.json(move |hub| shadow::group(hub, &chat)).await
+}
+
+pub async fn join(
+    State(api): State<Api>,
+    Path((chat, id)): Path<(String, String)>,
+) -> ApiResult<Json<JoinView>> {
+    api.json(move |hub| shadow::join(hub, &chat, &id)).await
+}
+
+pub async fn customers(
+    State(api): State<Api>,
+    Query(query): Query<PageQuery>,
+) -> ApiResult<Json<Page<CustomerView>>> {
+    api.json(move |hub| shadow::customer_page(hub, &query)).await
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    /// Shows phone numbers whole.
+    phones: bool,
+    /// Reports what an import would do, and changes nothing.
+    preview: bool,
+    format: Option<String>,
+}
+
+pub async fn customer(
+    State(api): State<Api>,
+    Path(id): Path<String>,
+    Query(options): Query<Options>,
+) -> ApiResult<Json<CustomerView>> {
+    api.json(move |hub| shadow::customer(hub, &id, options.phones)).await
+}
+
+pub async fn erase(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<StatusCode> {
+    api.run(move |api| shadow::erase(&api.hub, &id)).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+pub async fn lift_erasure(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<StatusCode> {
+    let was_erased =
+        api.run(move |api| api.hub.store.write(move |tx| erase::lift(tx, &id))).await?;
+    if was_erased {
+        Ok(StatusCode::NO_CONTENT)
+    } else {
+        Err(Rejection::not_found("erasure").into())
+    }
+}
+
+pub async fn set_attributes(
+    State(api): State<Api>,
+    Path(id): Path<String>,
+    Body(mut row): Body<Attributes>,
+) -> ApiResult<Json<CustomerView>> {
+    row.insert("external_userid".into(), id.as_str().into());
+    api.json(move |hub| {
+        import::from_rows(hub, vec![row], true).and_then(|_| shadow::customer(hub, &id, false))
+    })
+    .await
+}
+
+pub async fn import_rows(
+    State(api): State<Api>,
+    Query(options): Query<Options>,
+    Body(rows): Body<Vec<Attributes>>,
+) -> ApiResult<Json<Imported>> {
+    api.json(move |hub| import::from_rows(hub, rows, !options.preview)).await
+}
+
+/// The body is the file itself. It is spooled beside the database, since it may be far larger than memory.
+pub async fn import_file(
+    State(api): State<Api>,
+    Query(options): Query<Options>,
+    mut body: axum::body::Body,
+) -> ApiResult<Json<Imported>> {
+    let spool = tempfile::NamedTempFile::new_in(&*api.hub.config().data_dir)?;
+    let (mut file, mut size) = (tokio::fs::File::from_std(spool.reopen()?), 0);
+    loop {
+        if size + body.size_hint().lower() > limits::FILE_BYTES {
+            return Err(Rejection::new(
+                413,
+                "too_large",
+                "the file is over 256 MiB; split it into smaller files",
+            )
+            .into());
+        }
+        let frame = tokio::time::timeout(UPLOAD_PATIENCE, body.frame()).await;
+        let Some(frame) =
+            frame.map_err(|_| Rejection::new(408, "stalled", "the upload stalled"))?
+        else {
+            break;
+        };
+        let piece = frame
+            .map_err(|_| Rejection::invalid("the upload was cut short"))?
+            .into_data()
+            .unwrap_or_default();
+        size += piece.len() as u64;
+        file.write_all(&piece).await?;
+    }
+    file.flush().await?;
+    api.json(move |hub| import::from_file(hub, spool.path(), !options.preview)).await
+}
+
+/// Hands what a blocking thread writes to a response body, at the reader's pace.
+struct Pipe(mpsc::Sender<io::Result<Bytes>>);
+
+impl Write for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0
+            .blocking_send(Ok(Bytes::copy_from_slice(bytes)))
+            .map_err(|_| io::ErrorKind::BrokenPipe)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub async fn export(
+    State(api): State<Api>,
+    Path(table): Path<Table>,
+    Query(options): Query<Options>,
+) -> ApiResult<impl IntoResponse> {
+    let (format, extension, content_type) = match options.format.as_deref() {
+        None | Some("csv") => (Format::Csv, "csv", "text/csv; charset=utf-8"),
+        Some("jsonl") => (Format::Jsonl, "jsonl", "application/jsonl"),
+        Some(_) => return Err(Rejection::invalid("format is csv or jsonl").into()),
+    };
+    let (sender, mut pieces) = mpsc::channel(4);
+    let config = api.hub.config();
+    tokio::task::spawn_blocking(move || {
+        if let Err(error) = export::export(
+            &config,
+            table,
+            format,
+            BufWriter::with_capacity(64 << 10, Pipe(sender.clone())),
+        ) {
+            // Breaks the response, so that half a file is not taken for a whole one.
+            sender.blocking_send(Err(io::Error::other(error))).ok();
+        }
+    });
+    let body = axum::body::Body::from_stream(futures_util::stream::poll_fn(move |context| {
+        pieces.poll_recv(context)
+    }));
+    let name = format!("attachment; filename=\"{}.{extension}\"", <&str>::from(table));
+    Ok(([(CONTENT_TYPE, content_type.to_owned()), (CONTENT_DISPOSITION, name)], body))
+}

@@ -1,0 +1,12 @@
+//! The two listeners: public routes on bare hyper, for speed, and the admin API on axum.
+
+pub mod admin;
+pub mod listener;
+pub mod public;
+
+use serde_json::json;
+
+/// The body of every error reply.
+fn error_body(code: &str, message: &str) -> String {
+    json!({"error": {"code": code, "message": message}}).to_string()
+}

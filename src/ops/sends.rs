@@ -1,0 +1,347 @@
+//! Sending for the company's other systems, and looking after the outbox.
+
+use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Page, PageQuery, Rejection};
+use crate::channel::Channels;
+use crate::hub::Hub;
+use crate::model::ids::{SendId, StaffId, fingerprint};
+use crate::model::message::channels::{APP, BROADCAST};
+use crate::model::parcel::{Hold, Parcel, Rich, SendState};
+use crate::model::records::PauseScope;
+use crate::model::time::{DAY, Millis, SECOND};
+use crate::store::outbox::{self, Send};
+use crate::store::sends::{self, Requested};
+use crate::store::{offers, pauses};
+
+const MAX_TEXT_BYTES: usize = 64 << 10;
+const MAX_RECIPIENTS: usize = 1000;
+/// Of text and images over all recipients, since each gets a row.
+const MAX_STORED_BYTES: usize = 16 << 20;
+const MAX_ID_BYTES: usize = 256;
+const LONGEST_TTL: Millis = 7 * DAY;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Recipients {
+    One(String),
+    Many(Vec<String>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Card {
+    pub title: String,
+    pub description: String,
+    pub url: String,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct SendRequest {
+    pub channel: String,
+    /// People. Give this or `chat_id`; a webhook needs neither.
+    pub to: Option<Recipients>,
+    pub chat_id: Option<Recipients>,
+    pub mentions: Vec<String>,
+    /// With a card or an image: what goes instead where those cannot.
+    pub text: String,
+    pub markdown: bool,
+    pub card: Option<Card>,
+    pub image_base64: Option<String>,
+    pub menu: Vec<String>,
+    /// For a broadcast: the employee who confirms it.
+    pub sender: Option<String>,
+    /// For 微信客服; by default the account that the visitor last wrote to.
+    pub account: Option<String>,
+    pub ttl_s: Option<u32>,
+    pub idempotency_key: Option<String>,
+}
+
+fn require(holds: bool, message: &str) -> Result<(), Rejection> {
+    if holds { Ok(()) } else { Err(Rejection::invalid(message)) }
+}
+
+impl SendRequest {
+    /// The plain text, and the richer form if there is one.
+    fn content(&self) -> Result<(String, Option<Rich>), Rejection> {
+        let or_else =
+            |made_up: String| if self.text.is_empty() { made_up } else { self.text.clone() };
+        let content = match (self.markdown, &self.card, &self.image_base64, self.menu.is_empty()) {
+            (false, None, None, true) => (self.text.clone(), None),
+            (true, None, None, true) => (self.text.clone(), Some(Rich::Markdown)),
+            (false, Some(Card { title, description, url }), None, true) => {
+                let card = Rich::Card {
+                    title: title.clone(),
+                    description: description.clone(),
+                    url: url.clone(),
+                };
+                require(!title.is_empty() && !url.is_empty(), "a card needs a title and a url")?;
+                (or_else(format!("{title}\n{description}\n{url}")), Some(card))
+            }
+            (false, None, Some(base64), true) => {
+                let image = BASE64_STANDARD.decode(base64).unwrap_or_default();
+                require(
+                    image.starts_with(b"\x89PNG") || image.starts_with(b"\xff\xd8"),
+                    "image_base64 must be a PNG or JPEG in Base64",
+                )?;
+                (or_else("[图片]".into()), Some(Rich::Image { base64: base64.clone() }))
+            }
+            (false, None, None, false) => {
+                require(self.menu.len() <= 10, "a menu has at most 10 choices")?;
+                let (text, menu) = Rich::menu(self.text.clone(), &self.menu);
+                (text, Some(menu))
+            }
+            _ => {
+                return Err(Rejection::invalid(
+                    "give at most one of markdown, card, image_base64 and menu",
+                ));
+            }
+        };
+        require(!content.0.trim().is_empty(), "text is empty")?;
+        require(content.0.len() <= MAX_TEXT_BYTES, "text is over 64 KiB")?;
+        Ok(content)
+    }
+
+    /// The targets without repeats, and whether they are groups.
+    fn targets(&self, channel: &str, is_webhook: bool) -> Result<(Vec<String>, bool), Rejection> {
+        let (given, to_group) = match (&self.to, &self.chat_id, is_webhook) {
+            (None, None, true) => return Ok((vec![channel.into()], true)),
+            (_, _, true) => {
+                return Err(Rejection::invalid(
+                    "a webhook posts to its own group; leave out `to` and `chat_id`",
+                ));
+            }
+            (Some(people), None, _) => (people, false),
+            (None, Some(chats), _) => (chats, true),
+            _ => return Err(Rejection::invalid("give either `to` or `chat_id`")),
+        };
+        let listed: Vec<&str> = match given {
+            // As WeCom's own API lists them.
+            Recipients::One(one) if channel == APP => one.split('|').collect(),
+            Recipients::One(one) => vec![one],
+            Recipients::Many(many) => many.iter().map(String::as_str).collect(),
+        };
+        let mut seen = foldhash::HashSet::default();
+        let same_person =
+            |id: &str| if channel == APP { StaffId::from(id).folded() } else { id.into() };
+        let targets: Vec<String> = listed
+            .into_iter()
+            .map(str::trim)
+            .filter(|id| seen.insert(same_person(id)))
+            .map(str::to_owned)
+            .collect();
+        require(
+            !targets.is_empty() && targets.iter().all(|id| (1..=MAX_ID_BYTES).contains(&id.len())),
+            "a recipient's id is empty or too long",
+        )?;
+        Ok((targets, to_group))
+    }
+}
+
+pub fn send(hub: &Hub, channels: &Channels, request: SendRequest) -> Result<SendId> {
+    let config = hub.config();
+    let unknown = || Rejection::invalid(format!("no channel is called {:?}", request.channel));
+    let channel = config.channel_named(&request.channel).ok_or_else(unknown)?;
+    let (text, rich) = request.content()?;
+    let (targets, to_group) = request.targets(channel, config.webhooks.contains_key(channel))?;
+    let key_fits =
+        request.idempotency_key.as_ref().is_none_or(|key| (1..=MAX_ID_BYTES).contains(&key.len()));
+    require(key_fits, "idempotency_key must be 1 to 256 bytes")?;
+    require(
+        request.mentions.len() <= 100 && (to_group || request.mentions.is_empty()),
+        "only a group message has mentions, at most 100",
+    )?;
+    let ttl = request
+        .ttl_s
+        .map_or(config.ttl(), |ttl_s| (Millis::from(ttl_s) * SECOND).clamp(SECOND, LONGEST_TTL));
+    let mut parcel = Parcel {
+        channel: channel.into(),
+        to_group,
+        mentions: request.mentions.clone(),
+        text,
+        rich,
+        expires_ms: hub.clock.now() + ttl,
+        ..Parcel::default()
+    };
+    parcel.extras.account.clone_from(&request.account);
+    let parcels: Vec<Parcel> = if channel == BROADCAST {
+        require(parcel.rich.is_none(), "a broadcast is plain text")?;
+        let rich = Some(Rich::Broadcast { recipients: targets, groups: to_group });
+        vec![Parcel {
+            target: request.sender.clone().unwrap_or_default(),
+            to_group: false,
+            rich,
+            ..parcel
+        }]
+    } else {
+        let size = parcel.text.len() + request.image_base64.as_ref().map_or(0, String::len);
+        require(
+            targets.len() <= MAX_RECIPIENTS && targets.len() * size <= MAX_STORED_BYTES,
+            "send to at most 1,000 recipients, and at most 16 MiB in all",
+        )?;
+        targets.into_iter().map(|target| Parcel { target, ..parcel.clone() }).collect()
+    };
+    if let Some(why) = parcels.iter().find_map(|parcel| channels.refusal(parcel)) {
+        return Err(Rejection::new(400, "no_route", why).into());
+    }
+    let has_room = (hub.store.unsent() as f64) < config.messages.max_backlog.0;
+    let digest = fingerprint(&[&serde_json::to_string(&request)?]) as i64;
+    let requested = hub.store.write(move |tx| {
+        let requested = sends::request(
+            tx,
+            &parcels,
+            request.idempotency_key.as_deref(),
+            digest,
+            config.dry_run,
+        )?;
+        // A repeat is answered even when there is no room for anything new.
+        ensure!(
+            has_room || !matches!(requested, Requested::New(_)),
+            Rejection::new(503, "queue_full", "too many sends are waiting; try again")
+        );
+        Ok(requested)
+    })?;
+    match requested {
+        Requested::New(id) | Requested::Repeat(id) => Ok(id),
+        Requested::Conflict => Err(Rejection::new(
+            409,
+            "key_reused",
+            "this idempotency_key was used for a different request",
+        )
+        .into()),
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct SendView {
+    pub id: SendId,
+    pub state: SendState,
+    pub hold: Option<Hold>,
+    pub channel: String,
+    pub to: Option<String>,
+    pub chat_id: Option<String>,
+    pub mentions: Vec<String>,
+    /// With offer codes blanked out.
+    pub text: String,
+    pub rule: Option<String>,
+    pub inbox_seq: Option<i64>,
+    pub attempts: u32,
+    pub detail: Option<String>,
+    pub result: Option<Value>,
+    pub created_ms: Millis,
+    pub finished_ms: Option<Millis>,
+}
+
+impl From<Send> for SendView {
+    fn from(send: Send) -> Self {
+        let Parcel { channel, target, to_group, mentions, text, origin, rich, .. } = send.parcel;
+        let (to, chat_id) = if to_group { (None, Some(target)) } else { (Some(target), None) };
+        Self {
+            id: send.id,
+            state: send.state,
+            hold: send.hold,
+            channel: channel.into(),
+            to,
+            chat_id,
+            mentions,
+            text: offers::blank_codes(&text),
+            rule: origin.rule,
+            inbox_seq: origin.seq,
+            attempts: send.attempts,
+            detail: send.detail,
+            // A call's reply is the shop's data, not the send's.
+            result: send.result.filter(|_| !matches!(rich, Some(Rich::Call { .. }))),
+            created_ms: send.created_ms,
+            finished_ms: send.finished_ms,
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct RequestView {
+    pub id: SendId,
+    /// Unfinished while any recipient's is, and `sent` only when everyone's is.
+    pub state: SendState,
+    pub detail: Option<String>,
+    pub recipients: Vec<SendView>,
+}
+
+fn parse_id(id: &str) -> Result<SendId, Rejection> {
+    SendId::parse(id).ok_or(Rejection::not_found("message"))
+}
+
+pub fn look_up(hub: &Hub, id: &str) -> Result<RequestView> {
+    use SendState::{Expired, Failed, Held, Queued, Sending, Sent, Unknown};
+    let id = parse_id(id)?;
+    let rows = hub.store.read(|db| sends::with_siblings(db, id))?;
+    let rank = |send: &&Send| {
+        [Sending, Queued, Held, Unknown, Failed, Expired]
+            .iter()
+            .position(|state| *state == send.state)
+            .unwrap_or(6 + usize::from(send.state == Sent))
+    };
+    let telling = rows.iter().min_by_key(rank).ok_or(Rejection::not_found("message"))?;
+    Ok(RequestView {
+        id,
+        state: telling.state,
+        detail: telling.detail.clone(),
+        recipients: rows.into_iter().map(SendView::from).collect(),
+    })
+}
+
+pub fn page(hub: &Hub, state: Option<SendState>, query: &PageQuery) -> Result<Page<SendView>> {
+    let before = SendId(query.numeric_cursor()?.unwrap_or(i64::MAX));
+    let rows = hub.store.read(|db| sends::page(db, state, before, query.limit()))?;
+    Ok(Page {
+        next_cursor: query.after(&rows, |send| send.id.0.to_string()),
+        items: rows.into_iter().map(SendView::from).collect(),
+    })
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Remedy {
+    Resend,
+    Drop,
+}
+
+/// Applies to one row, and so to one recipient.
+pub fn remedy(hub: &Hub, id: &str, remedy: Remedy) -> Result<SendView> {
+    let (id, ttl) = (parse_id(id)?, hub.config().ttl());
+    hub.store.write(move |tx| {
+        let done = match remedy {
+            Remedy::Resend => sends::resend(tx, id, ttl)?,
+            Remedy::Drop => sends::drop_send(tx, id)?,
+        };
+        let send = outbox::get(tx, id)?.ok_or(Rejection::not_found("message"))?;
+        ensure!(
+            done,
+            Rejection::new(409, "wrong_state", format!("it is {}", <&str>::from(send.state)))
+        );
+        Ok(send.into())
+    })
+}
+
+pub fn set_pause(hub: &Hub, scope: PauseScope, name: &str, paused: bool) -> Result<()> {
+    let config = hub.config();
+    let name = config
+        .channel_named(name)
+        .filter(|_| scope == PauseScope::Channel)
+        .unwrap_or(name)
+        .to_owned();
+    // A misspelt name would look like a pause and stop nothing.
+    let exists = match scope {
+        PauseScope::All | PauseScope::Offers => name.is_empty(),
+        PauseScope::Channel => {
+            config.channel_named(&name).is_some()
+                || crate::model::message::channels::RESERVED.contains(&&*name)
+        }
+        PauseScope::Rule => config.rules.iter().any(|rule| rule.name == name),
+        PauseScope::Group => (1..=MAX_ID_BYTES).contains(&name.len()),
+    };
+    ensure!(exists || !paused, Rejection::not_found(scope.into()));
+    hub.store.write(move |tx| pauses::set(tx, scope, &name, paused))
+}

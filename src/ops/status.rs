@@ -1,0 +1,106 @@
+//! The appliance's state at a glance, and asking it for a reconcile.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::hub::Hub;
+use crate::model::records::PauseScope;
+use crate::store::settings::{self, Setting};
+use crate::store::status::{self, Pending};
+use crate::store::sync::{self, Run};
+use crate::store::{marks, pauses};
+use crate::wecom::breaker::Level;
+use crate::wecom::client::QuotaUse;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counts {
+    pub relations: i64,
+    pub groups: i64,
+    pub members: i64,
+    pub staff: i64,
+    pub departments: i64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pause {
+    pub scope: PauseScope,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Sends {
+    pub failed: i64,
+    pub unknown: i64,
+    pub held: i64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SyncStatus {
+    pub current: Option<Run>,
+    /// An estimate; the size of a listing is known only when it ends.
+    pub calls_left: u64,
+    pub last: Option<Run>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Status {
+    /// The index is warm and a first import has finished.
+    pub ready: bool,
+    pub version: String,
+    pub dry_run: bool,
+    pub pending: Pending,
+    pub counts: Counts,
+    pub sends: Sends,
+    pub sync: SyncStatus,
+    pub breaker: Level,
+    pub quotas: Vec<QuotaUse>,
+    pub pauses: Vec<Pause>,
+}
+
+pub fn status(hub: &Hub) -> Result<Status> {
+    hub.store.read(|db| {
+        let (groups, members) = status::group_counts(db)?;
+        let [failed, unknown, held] = status::troubled_sends(db)?;
+        let current = sync::current(db)?;
+        let calls_left =
+            current.as_ref().map_or(0, listing_calls_left) + marks::count(db, true)? as u64;
+        let relations = hub.store.index().relation_count() as i64;
+        Ok(Status {
+            ready: settings::has(db, Setting::Imported)?,
+            version: env!("CARGO_PKG_VERSION").into(),
+            dry_run: hub.config().dry_run,
+            pending: status::pending(db)?,
+            counts: Counts { relations, groups, members, ..Counts::default() },
+            sends: Sends { failed, unknown, held },
+            sync: SyncStatus { current, calls_left, last: sync::last_finished(db)? },
+            breaker: hub.client.level(),
+            quotas: hub.client.quota_use(),
+            pauses: pauses::list(db)?
+                .into_iter()
+                .map(|(scope, name)| Pause { scope, name })
+                .collect(),
+        })
+    })
+}
+
+/// A reconcile expects what it had; a first import goes by the staff done so far.
+fn listing_calls_left(run: &Run) -> u64 {
+    const ROWS_IN_A_CALL: u64 = 100;
+    let report = &run.report;
+    let expected = match report.relations_before {
+        0 => {
+            report.relations_listed * report.staff
+                / report.staff_done.max(ROWS_IN_A_CALL.min(report.staff)).max(1)
+        }
+        before => before,
+    };
+    let staff_left = report.staff.saturating_sub(report.staff_done);
+    let rows_left =
+        if staff_left > 0 { expected.saturating_sub(report.relations_listed) } else { 0 };
+    rows_left.max(staff_left).div_ceil(ROWS_IN_A_CALL)
+}
+
+pub fn request_sync(hub: &Hub) -> Result<()> {
+    hub.client.try_again();
+    hub.store.write(sync::request)
+}
