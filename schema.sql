@@ -233,7 +233,8 @@ CREATE TABLE outbox (
     due_ms       INTEGER NOT NULL,
     finished_ms  INTEGER,
     detail       TEXT,                        -- the last error, or why it ended
-    result       TEXT                         -- JSON from the receiver
+    result       TEXT,                        -- JSON from the receiver
+    reissues     INTEGER NOT NULL DEFAULT 0   -- resends after a failure, each under an id of its own
 ) STRICT;
 CREATE INDEX outbox_lane ON outbox (channel, target, id) WHERE state = 'queued';
 CREATE INDEX outbox_held ON outbox (channel, target) WHERE state = 'held';

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use crate::config::Config;
 use crate::metrics::Metrics;
@@ -10,12 +10,23 @@ use crate::model::time::Clock;
 use crate::store::Store;
 use crate::wecom::client::Client;
 
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Link {
+    Connecting,
+    Subscribed,
+    /// Another program took the bot over. Only a restart takes it back.
+    Evicted,
+}
+
 pub struct Hub {
     config: RwLock<Arc<Config>>,
     pub clock: Clock,
     pub store: Store,
     pub client: Client,
     pub metrics: Arc<Metrics>,
+    /// The smart bot's WebSocket, when it runs by one.
+    pub smartbot: Mutex<Option<Link>>,
     failure: OnceLock<String>,
 }
 
@@ -27,6 +38,7 @@ impl Hub {
             store: Store::open(&config.data_dir, &config.wecom.corp_id, clock.clone())?,
             client: Client::new(&config.wecom, clock.clone(), metrics.clone())?,
             config: RwLock::new(config),
+            smartbot: Mutex::default(),
             failure: OnceLock::new(),
             clock,
             metrics,

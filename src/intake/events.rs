@@ -97,7 +97,7 @@ fn group(
     let greeters = config.rules.iter().filter(|rule| rule.on == Some(Trigger::StrangerJoined));
     let mut here = greeters.filter(|rule| rule.groups.is_empty() || rule.groups.contains(chat));
     let Some(bridge) = here.find_map(|rule| config.greeting_bridge(rule)) else { return Ok(()) };
-    for id in joined {
+    for id in erase::others(tx, &joined)? {
         // Whether they are a stranger is the bot's to judge, once any pending change has settled.
         let message = Message {
             channel: bridge.into(),

@@ -15,6 +15,7 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use super::Intake;
 use crate::channel::smartbot::{Outgoing, Socket};
 use crate::config::wecom::SmartBot;
+use crate::hub::Link;
 use crate::model::json;
 use crate::model::time::{SECOND, backoff};
 use crate::wecom::smartbot as frames;
@@ -27,15 +28,18 @@ const MAX_FRAME_BYTES: usize = 1 << 20;
 /// Stays connected until another program takes the bot over.
 pub async fn keep_connected(intake: Arc<Intake>, bot: SmartBot, socket: Arc<Socket>) {
     let mut failures = 0;
+    *intake.hub.smartbot.lock() = Some(Link::Connecting);
     loop {
         let ended = converse(&intake, &bot, &socket).await;
         let was_subscribed = socket.0.lock().take().is_some();
         let Err(error) = ended else {
+            *intake.hub.smartbot.lock() = Some(Link::Evicted);
             // Reconnecting would evict the other program, which would evict us, for ever.
             return tracing::error!(
                 "another program connected as this smart bot; restart to take it back"
             );
         };
+        *intake.hub.smartbot.lock() = Some(Link::Connecting);
         failures = if was_subscribed { 1 } else { failures + 1 };
         tracing::warn!("the smart bot is not connected: {error:#}");
         sleep(Duration::from_millis(backoff(failures + 1, 30 * SECOND) as u64)).await;
@@ -87,7 +91,7 @@ async fn converse(intake: &Intake, bot: &SmartBot, socket: &Socket) -> Result<()
                     Some(_) => {}
                     None if id.starts_with("ping") => missed_pings = 0,
                     None if id.starts_with("aibot_subscribe") => match errcode {
-                        0 => *socket.0.lock() = Some(sender.clone()),
+                        0 => (*socket.0.lock(), *intake.hub.smartbot.lock()) = (Some(sender.clone()), Some(Link::Subscribed)),
                         _ => bail!("WeCom error {errcode}; check smartbot.bot_id and smartbot.secret"),
                     },
                     None => drop(unacknowledged.remove(id).map(|ack| ack.try_send(errcode))),

@@ -82,7 +82,7 @@ impl Hash for StaffId {
 pub struct SendId(pub i64);
 
 impl SendId {
-    /// Also reads the id of a later part of a split text, such as `ob-417-2`.
+    /// Also reads the id of a later part or of a resend, such as `ob-417-2` or `ob-417-r1`.
     pub fn parse(text: &str) -> Option<Self> {
         text.strip_prefix("ob-")?.split('-').next()?.parse().ok().map(Self)
     }

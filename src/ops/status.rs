@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::hub::Hub;
+use crate::hub::{Hub, Link};
 use crate::model::records::PauseScope;
 use crate::store::settings::{self, Setting};
 use crate::store::status::{self, Pending};
@@ -53,6 +53,7 @@ pub struct Status {
     pub sends: Sends,
     pub sync: SyncStatus,
     pub breaker: Level,
+    pub smartbot: Option<Link>,
     pub quotas: Vec<QuotaUse>,
     pub pauses: Vec<Pause>,
 }
@@ -74,6 +75,7 @@ pub fn status(hub: &Hub) -> Result<Status> {
             sends: Sends { failed, unknown, held },
             sync: SyncStatus { current, calls_left, last: sync::last_finished(db)? },
             breaker: hub.client.level(),
+            smartbot: *hub.smartbot.lock(),
             quotas: hub.client.quota_use(),
             pauses: pauses::list(db)?
                 .into_iter()

@@ -158,13 +158,14 @@ fn take(
     let mut parcel = send.parcel;
     let parts = text::split(&parcel.text, channel.max_bytes(&parcel));
     parcel.text = parts.get(send.parts_sent).copied().unwrap_or_default().to_owned();
-    let id = match send.parts_sent {
-        0 => send.id.to_string(),
-        sent => {
-            parcel.mentions.clear();
-            format!("{}-{}", send.id, sent + 1)
-        }
-    };
+    let mut id = send.id.to_string();
+    if send.parts_sent > 0 {
+        parcel.mentions.clear();
+        id += &format!("-{}", send.parts_sent + 1);
+    }
+    if send.reissues > 0 {
+        id += &format!("-r{}", send.reissues);
+    }
     Ok(Claim::Go(send.id, Box::new(Delivery { id, parcel })))
 }
 

@@ -327,7 +327,7 @@ fn fail(
             } else {
                 class == Some(Class::Gone)
             };
-            if has_none && cursor.is_empty() {
+            if has_none && cursor.is_empty() && !restarted {
                 return;
             }
             let whose = match &staff[..] {

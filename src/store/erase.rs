@@ -21,6 +21,13 @@ pub fn is_erased(db: &Connection, id: &str) -> Result<bool> {
         && db.any("SELECT 1 FROM erased WHERE digest = ?", [digest(id)])?)
 }
 
+/// Those of `ids` who are not erased.
+pub fn others(db: &Connection, ids: &[String]) -> Result<Vec<String>> {
+    let kept =
+        |id: &String| is_erased(db, id).map(|erased| (!erased).then(|| id.clone())).transpose();
+    ids.iter().filter_map(kept).collect()
+}
+
 /// Lets the next pull bring the customer back. Returns whether they were erased.
 pub fn lift(tx: &mut Tx, id: &str) -> Result<bool> {
     Ok(tx.run("DELETE FROM erased WHERE digest = ?", [digest(id)])? > 0)
@@ -72,7 +79,12 @@ pub fn erase(store: &Store, customer: &CustomerId) -> Result<()> {
             "DELETE FROM outbox WHERE id = ?2
                AND (target = ?1 OR person = ?1 OR instr(mentions, json_quote(?1)) OR instr(rich, json_quote(?1)))",
         ],
-    )
+    )?;
+    // `secure_delete` has zeroed the pages, but the WAL still holds their earlier versions.
+    store.write(|tx| {
+        tx.empty_wal = true;
+        Ok(())
+    })
 }
 
 fn erase_keyed(tx: &mut Tx, id: &CustomerId) -> Result<()> {

@@ -6,12 +6,13 @@ use rusqlite::Connection;
 
 use super::marks::{self, ANYTHING, CHAIN_GAP, PULL_LAG};
 use super::sql::{Json, Sql, json};
-use super::{Tx, customers, groups};
+use super::{Tx, customers, erase, groups};
 use crate::model::ids::ChatId;
 use crate::model::records::{Group, GroupStatus, Member, MemberChange, MemberKind, Subject};
 use crate::model::time::Millis;
 
 pub fn on_event(tx: &mut Tx, chat: &ChatId, change: &MemberChange) -> Result<()> {
+    let change = &MemberChange { members: erase::others(tx, &change.members)?, ..change.clone() };
     let subject = Subject::Group(chat.clone());
     let group = groups::get(tx, chat)?.filter(|group| group.status == GroupStatus::Active);
     let mut version = group.and_then(|group| group.member_version);

@@ -29,6 +29,7 @@ pub struct Send {
     pub finished_ms: Option<Millis>,
     pub detail: Option<String>,
     pub result: Option<Value>,
+    pub reissues: u32,
 }
 
 /// Reads `SELECT * FROM outbox`.
@@ -65,6 +66,7 @@ pub(super) fn read_row(row: &Row) -> rusqlite::Result<Send> {
         finished_ms: row.get(23)?,
         detail: row.get(24)?,
         result: json(row, 25)?,
+        reissues: row.get(26)?,
     })
 }
 

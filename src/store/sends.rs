@@ -87,10 +87,12 @@ pub fn page(
     }
 }
 
-/// Queues a row again under its own id. Its guard is judged again when it is claimed.
+/// Queues a row again; its guard is judged again when it is claimed. One that may have arrived
+/// keeps its id. One that failed gets a new one, since a receiver may have noted the old.
 pub fn resend(tx: &mut Tx, id: SendId, ttl: Millis) -> Result<bool> {
     let reset = tx.run(
-        "UPDATE outbox SET attempts = 0, maybe_sent = 0, due_ms = 0, finished_ms = NULL, expires_ms = ?
+        "UPDATE outbox SET attempts = 0, maybe_sent = 0, due_ms = 0, finished_ms = NULL, expires_ms = ?,
+                           reissues = reissues + (state = 'failed' AND channel != 'call')
          WHERE id = ? AND (state IN ('failed', 'unknown', 'expired') OR hold = 'restore')",
         (tx.now + ttl, id),
     )?;

@@ -45,6 +45,8 @@ pub struct Tx<'a> {
     pub(super) decided: i64,
     pub(super) touched: foldhash::HashSet<Touched>,
     pub(super) bells: Vec<Bell>,
+    /// Truncate the WAL after the commit.
+    pub(super) empty_wal: bool,
     pub now: Millis,
     pub wall: Millis,
 }

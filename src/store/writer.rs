@@ -125,6 +125,7 @@ fn commit_batch(
         decided: 0,
         touched: Default::default(),
         bells: Vec::new(),
+        empty_wal: false,
         now: clock.now(),
         wall: clock.wall(),
     };
@@ -148,6 +149,13 @@ fn commit_batch(
         // It fails only when SQLite has rolled back already.
         db.run("ROLLBACK", []).ok();
         return tx.forget_appended(0);
+    }
+    if tx.empty_wal
+        && !db.one::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []).is_ok_and(|busy| !busy)
+    {
+        tracing::warn!(
+            "a reader holds the WAL, so erased data stays in it until it is written over"
+        );
     }
     published.undecided.fetch_add(tx.appended.len() as i64 - tx.decided, Relaxed);
     published.inbox_head.fetch_add(tx.appended.len() as i64, Relaxed);

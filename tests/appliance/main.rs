@@ -1,4 +1,14 @@
 //! The appliance through its front doors. One test binary, so that it links once.
 
+mod channels;
+mod commands;
+mod conversations;
+mod customers;
+mod delivery;
+mod gateways;
+mod intake;
 mod passphrase;
+mod process;
+mod shadow;
+mod shadow_property;
 mod site;

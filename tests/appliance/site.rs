@@ -44,7 +44,10 @@ impl Site {
     /// An empty company, with the appliance not started. `extra` is merged into the config, with
     /// `@SHOP@`, `@KF@` and `@BACKUP@` filled in.
     pub fn empty(extra: &str) -> Self {
-        let clock = Clock::manual(START);
+        Self::on(Clock::manual(START), extra)
+    }
+
+    fn on(clock: Clock, extra: &str) -> Self {
         Self {
             running: None,
             sandbox: Sandbox::start(clock.clone()).unwrap(),
@@ -64,8 +67,16 @@ impl Site {
     /// `lin` owns `wrSale`. `wmVip` is lin's gold card, `wmFriend` lin's plain contact, `wmZhouVip`
     /// is `zhou`'s gold card, and `wmNobody` is nobody's contact.
     pub fn seeded(extra: &str) -> Self {
-        let site = Self::empty(extra);
-        let sandbox = &site.sandbox;
+        Self::empty(extra).with_company()
+    }
+
+    /// For tests of the real binary, which has the real clock.
+    pub fn seeded_in_real_time(extra: &str) -> Self {
+        Self::on(Clock::system(), extra).with_company()
+    }
+
+    fn with_company(self) -> Self {
+        let sandbox = &self.sandbox;
         sandbox.seed(|| {
             sandbox.add_staff("Lin", "林", &[]);
             sandbox.add_staff("zhou", "周", &[]);
@@ -89,7 +100,7 @@ impl Site {
                 &["wmVip", "wmFriend", "wmZhouVip", "wmNobody"],
             );
         });
-        site
+        self
     }
 
     /// Seeded, started and imported.

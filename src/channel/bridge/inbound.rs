@@ -54,6 +54,10 @@ pub fn read(body: &[u8]) -> Result<(Message, Option<Millis>), BadBody> {
         image_url: Option<String>,
         time: Option<Value>,
     }
+    // serde would also take the fields as a list.
+    if body.trim_ascii_start().starts_with(b"[") {
+        return Err(BadBody("send one message as a JSON object".into()));
+    }
     let body: Body = parse(body)?;
     let id = |name: &str, value: Option<Value>| match value {
         Some(Value::String(id)) if (1..=MAX_ID_BYTES).contains(&id.len()) => Ok(id),
