@@ -192,7 +192,8 @@ impl<'a> Turn<'a, '_> {
         if self.is_paused(Some(&rule.name)) {
             return Ok(Outcome::Paused);
         }
-        if rule.cooldown_s > 0 && conversations::is_cooling(self.tx, self.message, &rule.name)? {
+        let cooldown = Millis::from(rule.cooldown_s) * SECOND;
+        if cooldown > 0 && conversations::is_cooling(self.tx, self.message, &rule.name, cooldown)? {
             return Ok(Outcome::Cooldown);
         }
         if self.message.kind == Kind::StrangerJoined {
@@ -217,13 +218,8 @@ impl<'a> Turn<'a, '_> {
                 (Verdict::Yes, _) => {
                     self.trail.case = Some(at + 1);
                     self.conversation.misses = 0;
-                    if rule.cooldown_s > 0 {
-                        conversations::start_cooldown(
-                            self.tx,
-                            self.message,
-                            &rule.name,
-                            Millis::from(rule.cooldown_s) * SECOND,
-                        )?;
+                    if cooldown > 0 {
+                        conversations::start_cooldown(self.tx, self.message, &rule.name, cooldown)?;
                     }
                     return Ok(Outcome::Answered);
                 }

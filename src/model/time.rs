@@ -12,67 +12,91 @@ pub const MINUTE: Millis = 60 * SECOND;
 pub const HOUR: Millis = 60 * MINUTE;
 pub const DAY: Millis = 24 * HOUR;
 
+/// A step forward by more than this is the clock being set, not NTP's usual slewing.
+const JUMP: Millis = SECOND / 2;
+
 #[derive(Clone)]
 pub struct Clock(Arc<Hands>);
 
+#[derive(Clone)]
+enum Elapsed {
+    Since(Instant),
+    Manual(Arc<AtomicI64>),
+}
+
 struct Hands {
-    /// `None` on a manual clock.
-    started: Option<Instant>,
-    manual_elapsed: AtomicI64,
-    manual_wall: AtomicI64,
+    elapsed: Elapsed,
+    /// `wall - elapsed` on a manual clock.
+    manual_origin: AtomicI64,
     /// The largest `wall - elapsed` seen, so that setting the clock back does not stall a timer.
     origin: AtomicI64,
+    jumped_at: AtomicI64,
 }
 
 impl Clock {
     pub fn system() -> Self {
-        Self::new(Some(Instant::now()), 0)
+        Self::new(Elapsed::Since(Instant::now()), 0)
     }
 
     /// A clock that moves only through [`Clock::advance`] and [`Clock::set_wall`].
     pub fn manual(wall: Millis) -> Self {
-        Self::new(None, wall)
+        Self::new(Elapsed::Manual(Arc::default()), wall)
     }
 
-    fn new(started: Option<Instant>, wall: Millis) -> Self {
-        Self(Arc::new(Hands {
-            started,
-            manual_elapsed: AtomicI64::new(0),
-            manual_wall: AtomicI64::new(wall),
-            origin: AtomicI64::new(Millis::MIN),
-        }))
+    /// What another process would have: time passes on both alike, and each has its own date.
+    pub fn sibling(&self) -> Self {
+        Self::new(self.0.elapsed.clone(), self.0.manual_origin.load(SeqCst))
+    }
+
+    fn new(elapsed: Elapsed, manual_origin: Millis) -> Self {
+        let [manual_origin, origin, jumped_at] = [manual_origin, 0, 0].map(AtomicI64::new);
+        let clock = Self(Arc::new(Hands { elapsed, manual_origin, origin, jumped_at }));
+        clock.0.origin.store(clock.wall() - clock.elapsed(), SeqCst);
+        clock
+    }
+
+    fn elapsed(&self) -> Millis {
+        match &self.0.elapsed {
+            Elapsed::Since(started) => started.elapsed().as_millis() as Millis,
+            Elapsed::Manual(elapsed) => elapsed.load(SeqCst),
+        }
     }
 
     /// The time for deadlines and paces. It follows the wall clock forward but never back.
     pub fn now(&self) -> Millis {
-        let wall = self.wall();
-        let elapsed = match self.0.started {
-            Some(started) => started.elapsed().as_millis() as Millis,
-            None => self.0.manual_elapsed.load(SeqCst),
-        };
-        let origin = wall - elapsed;
-        self.0.origin.fetch_max(origin, SeqCst).max(origin) + elapsed
+        let (wall, elapsed) = (self.wall(), self.elapsed());
+        let before = self.0.origin.fetch_max(wall - elapsed, SeqCst) + elapsed;
+        if wall > before + JUMP {
+            self.0.jumped_at.store(wall, SeqCst);
+        }
+        before.max(wall)
+    }
+
+    /// When [`Clock::now`] last leapt forward. A wait that spans it was shorter than it looks.
+    pub fn jumped_at(&self) -> Millis {
+        self.0.jumped_at.load(SeqCst)
     }
 
     /// The time to compare with other people's timestamps and with the calendar.
     pub fn wall(&self) -> Millis {
-        match self.0.started {
-            Some(_) => SystemTime::now()
+        match self.0.elapsed {
+            Elapsed::Since(_) => SystemTime::now()
                 .duration_since(UNIX_EPOCH)
                 .map_or(0, |since| since.as_millis() as Millis),
-            None => self.0.manual_wall.load(SeqCst),
+            Elapsed::Manual(_) => self.0.manual_origin.load(SeqCst) + self.elapsed(),
         }
     }
 
-    /// Lets time pass on a manual clock.
+    /// Lets time pass on a manual clock and its siblings.
     pub fn advance(&self, by: Millis) {
-        self.0.manual_elapsed.fetch_add(by, SeqCst);
-        self.0.manual_wall.fetch_add(by, SeqCst);
+        if let Elapsed::Manual(elapsed) = &self.0.elapsed {
+            elapsed.fetch_add(by, SeqCst);
+        }
     }
 
     /// Resets a manual clock's date, as NTP would, with no time passing.
     pub fn set_wall(&self, wall: Millis) {
-        self.0.manual_wall.store(wall, SeqCst);
+        self.0.manual_origin.store(wall - self.elapsed(), SeqCst);
     }
 }
 

@@ -106,6 +106,10 @@ fn fetch(shadow: &Arc<Shadow>, subject: Subject) -> Result<Next> {
     if !marks.iter().any(|mark| mark.due_ms <= began) {
         return Ok(Next::Now);
     }
+    let lag_has_passed = hub.clock.jumped_at() + PULL_LAG;
+    if began < lag_has_passed {
+        return Ok(Next::At(lag_has_passed));
+    }
     let pulled = match pull(&hub.client, &subject) {
         Err(CallError::Wait { until, .. }) => return Ok(Next::At(until)),
         pulled => pulled,

@@ -11,7 +11,7 @@ use super::Tx;
 use super::sql::{Json, Sql, json};
 use crate::model::condition::Condition;
 use crate::model::message::Message;
-use crate::model::time::Millis;
+use crate::model::time::{Millis, SECOND};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -76,9 +76,10 @@ pub fn open(db: &Connection) -> Result<Vec<(i64, Millis)>> {
     db.tuples("SELECT id, until_ms FROM conversation", [])
 }
 
-pub fn is_cooling(db: &Connection, message: &Message, rule: &str) -> Result<bool> {
-    let sql = "SELECT 1 FROM cooldown WHERE conversation = ? AND rule = ? AND until_ms > ?";
-    db.any(sql, (message.conversation(), rule, message.received_ms))
+/// One that would end later than `length` from now began under another clock or config, and is over.
+pub fn is_cooling(db: &Connection, message: &Message, rule: &str, length: Millis) -> Result<bool> {
+    let sql = "SELECT 1 FROM cooldown WHERE conversation = ? AND rule = ? AND until_ms - ? BETWEEN 1 AND ?";
+    db.any(sql, (message.conversation(), rule, message.received_ms, length + SECOND))
 }
 
 pub fn start_cooldown(tx: &mut Tx, message: &Message, rule: &str, length: Millis) -> Result<()> {

@@ -211,6 +211,7 @@ pub fn wake_all(tx: &mut Tx) -> Result<()> {
          WHERE due_ms > settle_ms OR settle_ms > ?1",
         [tx.now + PULL_LAG],
     )?;
+    tx.run("UPDATE member_link SET received_ms = ?1 WHERE received_ms > ?1", [tx.now])?;
     tx.ring(Bell::Shadow);
     Ok(())
 }

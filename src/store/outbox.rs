@@ -74,8 +74,10 @@ pub fn get(db: &Connection, id: SendId) -> Result<Option<Send>> {
     db.first("SELECT * FROM outbox WHERE id = ?", [id], read_row)
 }
 
-/// Moves the next id past any that this file, or a later copy of it, can have used.
+/// At start: moves the next id past any that this file, or a later copy of it, can have used, and
+/// ends backoffs, which a clock that has been set back would stretch.
 pub fn start_ids_from_clock(tx: &mut Tx) -> Result<()> {
+    tx.run("UPDATE outbox SET due_ms = 0 WHERE state = 'queued' AND due_ms > ?", [tx.now])?;
     // Microseconds stay below 2^53, so receivers may treat the number as a double.
     let floor = tx.wall * 1000;
     if tx.run("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'outbox'", [floor])? == 0 {

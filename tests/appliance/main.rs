@@ -11,4 +11,5 @@ mod passphrase;
 mod process;
 mod shadow;
 mod shadow_property;
+mod simulation;
 mod site;

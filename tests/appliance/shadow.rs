@@ -310,9 +310,16 @@ fn a_mark_from_before_the_clock_was_set_back_is_still_served() {
     let mut site = Site::ready("");
     site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));
     site.crash();
-    site.sandbox.settle();
-    site.clock = wecom_edge::model::time::Clock::manual(site.clock.now() - 100 * DAY);
+    site.clock.set_wall(site.clock.now() - 100 * DAY);
     site.start();
     assert!(site.settle() < MINUTE);
     assert_eq!(site.get("/v1/groups/wrSale/members/wmVip")["tags"], json!([]));
+}
+
+#[test]
+fn a_clock_that_leaps_forward_does_not_make_a_lagging_pull_believed() {
+    let mut site = Site::ready(VIP_RULE);
+    site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));
+    site.clock.set_wall(site.clock.now() + MINUTE);
+    assert_eq!(site.say("wrSale", "wmVip", "金卡口令"), ["wrSale @wmVip: see the notice"]);
 }

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use wecom_edge::model::time::SECOND;
+use wecom_edge::model::time::{Clock, SECOND};
 use wecom_edge::sandbox::{Contact, Event, Quirks, Sandbox, Standing};
 
 use crate::site::Site;
 
 const STAFF: [&str; 3] = ["Lin", "zhou", "007"];
 const TAGS: [&str; 4] = ["etGold", "etSilver", "etA", "etB"];
-const CHATS: [&str; 3] = ["wrSale", "wrTwo", "wrThree"];
-const CUSTOMERS: [&str; 6] = ["wmVip", "wmFriend", "wmZhouVip", "wmNobody", "wmvip", "woOther"];
+pub const CHATS: [&str; 3] = ["wrSale", "wrTwo", "wrThree"];
+pub const CUSTOMERS: [&str; 6] = ["wmVip", "wmFriend", "wmZhouVip", "wmNobody", "wmvip", "woOther"];
 
 /// A few in `cargo test`; `WECOM_EDGE_SEEDS=100..5000` runs others.
 pub fn seeds(usual: u64) -> std::ops::Range<u64> {
@@ -69,7 +69,19 @@ pub fn assert_shadow_equals_sandbox(site: &Site, when: &str) {
     );
 }
 
-pub fn random_change(sandbox: &Sandbox, rng: &mut Rng) -> Vec<Event> {
+pub fn random_change(sandbox: &Sandbox, rng: &mut Rng, clock: &Clock) -> Vec<Event> {
+    let events = any_change(sandbox, rng);
+    // `CreateTime` cannot order a removal and an add within one second.
+    let is_ordered_by_time = |event: &Event| {
+        ["del_follow_user", "add_external"].iter().any(|kind| event.plaintext.contains(kind))
+    };
+    if events.iter().any(is_ordered_by_time) {
+        clock.advance(SECOND);
+    }
+    events
+}
+
+fn any_change(sandbox: &Sandbox, rng: &mut Rng) -> Vec<Event> {
     let (staff, other, customer) =
         (STAFF[rng.usize(..3)], STAFF[rng.usize(..3)], CUSTOMERS[rng.usize(..6)]);
     let (chat, tag, word) =
@@ -117,14 +129,7 @@ fn run(seed: u64, drops: bool) {
     let (mut site, mut rng) = (company(seed, ""), Rng::with_seed(seed));
     let mut in_transit: Vec<Event> = Vec::new();
     for _ in 0..60 {
-        let events = random_change(&site.sandbox, &mut rng);
-        // `CreateTime` cannot order a removal and an add within one second.
-        let is_ordered_by_time = |event: &Event| {
-            ["del_follow_user", "add_external"].iter().any(|kind| event.plaintext.contains(kind))
-        };
-        if events.iter().any(is_ordered_by_time) {
-            site.clock.advance(SECOND);
-        }
+        let events = random_change(&site.sandbox, &mut rng, &site.clock);
         for event in events {
             // No pull can stand in for a lost `del_follow_user`.
             if !drops || event.plaintext.contains("del_follow_user") || rng.u8(..3) > 0 {

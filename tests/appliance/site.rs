@@ -50,7 +50,7 @@ impl Site {
     fn on(clock: Clock, extra: &str) -> Self {
         Self {
             running: None,
-            sandbox: Sandbox::start(clock.clone()).unwrap(),
+            sandbox: Sandbox::start(clock.sibling()).unwrap(),
             clock,
             folder: tempfile::tempdir().unwrap(),
             http: ureq::Agent::config_builder()
@@ -146,6 +146,7 @@ impl Site {
     }
 
     pub fn start(&mut self) {
+        self.clock = self.clock.sibling();
         let (appliance, workers) =
             Appliance::assemble(Config::load(&self.config_file()).unwrap(), self.clock.clone())
                 .unwrap();

@@ -13,7 +13,8 @@ use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, patch, post, put};
-use hyper::body::Incoming;
+use http_body_util::BodyExt;
+use hyper::body::{Body as _, Incoming};
 use hyper::header::AUTHORIZATION;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
@@ -28,6 +29,9 @@ use error::{ApiError, ApiResult};
 
 /// Room for an image of ten megabytes in Base64. Files have a limit of their own.
 const MAX_JSON_BYTES: usize = 16 << 20;
+
+const EAGER_BODY_BYTES: u64 = 64 << 10;
+const BODY_DEADLINE: std::time::Duration = std::time::Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Api {
@@ -113,7 +117,25 @@ impl Handler for Admin {
     type Body = axum::body::Body;
 
     async fn handle(self: Arc<Self>, request: hyper::Request<Incoming>, _: IpAddr) -> Response {
-        let Ok(response) = self.0.call(request).await;
+        // hyper closes a connection whose body nobody read, which fails the client's next request.
+        let (head, body) = request.into_parts();
+        let body = match body.size_hint().exact() {
+            Some(1..=EAGER_BODY_BYTES) => {
+                match tokio::time::timeout(BODY_DEADLINE, body.collect()).await {
+                    Ok(Ok(whole)) => whole.to_bytes().into(),
+                    _ => {
+                        return ApiError::from(Rejection::new(
+                            408,
+                            "stalled",
+                            "the body did not arrive in time",
+                        ))
+                        .into_response();
+                    }
+                }
+            }
+            _ => axum::body::Body::new(body),
+        };
+        let Ok(response) = self.0.call(Request::from_parts(head, body)).await;
         response
     }
 }
