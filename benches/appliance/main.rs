@@ -1,0 +1,81 @@
+//! Measures the appliance from outside, beside its peers, and prints Markdown. `scripts/bench` runs it.
+//!
+//! A server has one core. This process, which holds the load generator and the sandbox, has another.
+//! A missed target is reported; a refused or lost message fails the section.
+
+mod appliance;
+mod company;
+mod limit;
+mod load;
+mod machine;
+mod peer;
+mod process;
+mod receiver;
+mod report;
+mod rounds;
+mod sections;
+mod size;
+mod snapshot;
+mod traffic;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::Parser;
+
+use machine::Machine;
+use sections::{Bench, Section};
+use size::Size;
+
+/// The appliance's allocator, so that the limit has no handicap.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+#[command(bin_name = "scripts/bench")]
+struct Args {
+    /// The appliance to measure
+    #[arg(long, value_name = "PATH", default_value = env!("CARGO_BIN_EXE_wecom-edge"))]
+    binary: PathBuf,
+    /// Small sizes and short rounds, to try the harness
+    #[arg(long)]
+    quick: bool,
+    /// By default all but soak
+    #[arg(value_name = "SECTION")]
+    sections: Vec<Section>,
+    /// Passed by `cargo bench`, and not by `cargo test --all-targets`.
+    #[arg(long, hide = true)]
+    bench: bool,
+    #[arg(long, hide = true)]
+    serve_limit: bool,
+}
+
+fn main() -> Result<ExitCode> {
+    let args = Args::parse();
+    if args.serve_limit {
+        limit::serve()?;
+    }
+    if !args.bench {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let machine = Machine::claim(args.binary)?;
+    println!("## Hardware\n\n{}", machine.describe()?);
+    if args.quick || cfg!(debug_assertions) {
+        println!(
+            "\n**A trial at a small size or without optimisation: the verdicts mean nothing.**"
+        );
+    }
+    let bench = Bench::new(machine, if args.quick { Size::QUICK } else { Size::FULL });
+    let mut status = ExitCode::SUCCESS;
+    for section in if args.sections.is_empty() { Section::usual() } else { args.sections } {
+        let started = Instant::now();
+        if let Err(error) = section.run(&bench) {
+            println!("\n**{section:?} failed:** {error:#}");
+            status = ExitCode::FAILURE;
+        }
+        eprintln!("{section:?} took {:.0?}", started.elapsed());
+    }
+    Ok(status)
+}

@@ -1,0 +1,182 @@
+//! Latency at a steady rate: beside Node + Redis, and during background work.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use super::Bench;
+use crate::appliance::{Appliance, RARELY, Settings};
+use crate::load::{Steady, steady_during, steady_for};
+use crate::peer::Peer;
+use crate::report::{self, Table, Target::AtMost, figure, heading, median, millis, whole};
+use crate::rounds::{Server, audit};
+use crate::traffic::{Kind, Traffic};
+
+const ROOT_DEPARTMENT: u32 = 1;
+const STORM_CONNECTIONS: usize = 8;
+const MESSAGES_KEPT: usize = 1000;
+
+type Case = fn(&Bench) -> Result<Pair>;
+
+struct Pair {
+    quiet: Steady,
+    busy: Steady,
+}
+
+pub fn run(bench: &Bench) -> Result<()> {
+    beside_redis(bench)?;
+    heading(
+        "Latency during background work",
+        &format!(
+            "p99 to the acknowledgement of bridge messages at the same rate, in a quiet run and then \
+             during the work. A reconcile or pruning is watched for up to {:?}, and the rest to their end.",
+            bench.size.watch
+        ),
+    );
+    let table =
+        Table::new(&["During", "Quiet ms", "Busy ms", "Messages", "Ratio", "Target", "Met"]);
+    let cases: [(&str, Case); 6] = [
+        ("A reconcile at the default pace", |bench| reconcile(bench, false)),
+        ("A reconcile with the pace lifted", |bench| reconcile(bench, true)),
+        ("An org storm", org_storm),
+        ("`backup`", backup),
+        ("`import` of a row for each customer", import),
+        ("Pruning", pruning),
+    ];
+    for (name, case) in cases {
+        match case(bench) {
+            Ok(Pair { quiet, busy }) => {
+                let cells = [figure(quiet.p99()), figure(busy.p99()), whole(busy.latencies.len())];
+                table.row(name, [cells, AtMost(3.0).cells(busy.p99() / quiet.p99())].concat());
+            }
+            Err(error) => table.row(name, [report::could_not_run(&error)]),
+        }
+    }
+    Ok(())
+}
+
+fn beside_redis(bench: &Bench) -> Result<()> {
+    let size = &bench.size;
+    heading(
+        "Latency at a steady rate",
+        &format!(
+            "{} messages a second, open loop, timed from when each was due. Medians of {} interleaved \
+             rounds of {:?}; replies are few, so their p99 is over all rounds.",
+            whole(size.steady_rate as usize),
+            size.rounds,
+            size.round,
+        ),
+    );
+    let ours = bench.large_appliance(0, &Settings::default())?;
+    let redis = Peer::node_with_redis(&bench.machine, ours.company)?;
+    let contenders: [(&str, &dyn Server, Kind); 3] = [
+        ("wecom-edge, callbacks", &ours, Kind::Callback),
+        ("wecom-edge, bridge messages", &ours, Kind::Bridge),
+        ("Node + Redis, callbacks", &redis, Kind::Callback),
+    ];
+    let (mut runs, mut replies) = ([const { Vec::new() }; 3], Vec::new());
+    for turn in 0..=size.rounds {
+        for (&(_, server, kind), runs) in contenders.iter().zip(&mut runs) {
+            let run = quiet_run(bench, server, kind)?;
+            let arrivals = ours.receiver.take_arrivals().into_iter();
+            // The first turn warms up.
+            if turn > 0 {
+                replies.extend(arrivals.map(|(number, at)| millis(at - run.due(number))));
+                runs.push(run);
+            }
+        }
+    }
+    let p99s = runs.each_ref().map(|runs| median(runs.iter().map(Steady::p99)));
+    let table = Table::new(&["To the acknowledgement", "Median ms", "p99 ms"]);
+    for (((name, ..), runs), p99) in contenders.iter().zip(runs).zip(p99s) {
+        table.row(name, [median(runs.into_iter().flat_map(|run| run.latencies)), p99].map(figure));
+    }
+    let ([callbacks, _, redis], table) = (p99s, Table::of_targets());
+    table.judge("Our p99 ÷ that of Node + Redis, callbacks", callbacks / redis, AtMost(0.5));
+    table.judge(
+        "Bridge message to its reply's arrival, p99 ms",
+        report::p99(replies),
+        AtMost(20.0),
+    );
+    Ok(())
+}
+
+fn quiet_run(bench: &Bench, server: &dyn Server, kind: Kind) -> Result<Steady> {
+    let (traffic, before) = (Traffic::new(bench.large_company()?, kind)?, server.final_counts()?);
+    let run = steady_for(server.address(), &traffic, bench.size.steady_rate, bench.size.round)?;
+    audit(server, &before, run.latencies.len()).map(|()| run)
+}
+
+/// Comes after a warm-up, which would otherwise inflate the quiet figure and flatter the ratio.
+fn baseline(bench: &Bench, ours: &Appliance) -> Result<Steady> {
+    let traffic = Traffic::new(ours.company, Kind::Bridge)?;
+    steady_for(ours.address(), &traffic, bench.size.steady_rate, bench.size.round / 6)?;
+    quiet_run(bench, ours, Kind::Bridge)
+}
+
+fn busy_run(bench: &Bench, ours: &Appliance, job: impl FnOnce() -> Result<()>) -> Result<Steady> {
+    let (traffic, before) = (Traffic::new(ours.company, Kind::Bridge)?, ours.final_counts()?);
+    let run = steady_during(ours.address(), &traffic, bench.size.steady_rate, job)?;
+    audit(ours, &before, run.latencies.len()).map(|()| run)
+}
+
+fn compare(bench: &Bench, ours: &Appliance, job: impl FnOnce() -> Result<()>) -> Result<Pair> {
+    Ok(Pair { quiet: baseline(bench, ours)?, busy: busy_run(bench, ours, job)? })
+}
+
+/// Returns once the work is done, or enough of it has been seen.
+fn watch(bench: &Bench, ours: &Appliance, is_done: impl Fn() -> Result<bool>) -> Result<()> {
+    let ends = Instant::now() + bench.size.watch;
+    ours.process.wait_until("background work", RARELY, || Ok(Instant::now() > ends || is_done()?))
+}
+
+fn reconcile(bench: &Bench, lifts_wecom_pace: bool) -> Result<Pair> {
+    let ours = bench.large_appliance(0, &Settings { lifts_wecom_pace, ..Settings::default() })?;
+    compare(bench, &ours, || {
+        let reads = ours.company.sandbox.reads();
+        ours.ask("POST", "/v1/sync", "{}")?;
+        watch(bench, &ours, || Ok(ours.pending("sync")? == 0))?;
+        ensure!(ours.company.sandbox.reads() > reads, "the reconcile read nothing");
+        Ok(())
+    })
+}
+
+fn org_storm(bench: &Bench) -> Result<Pair> {
+    let extra = "[[org.grant]]\npermissions = ['report']\ndepartments = [2]".into();
+    let ours = bench.large_appliance(0, &Settings { extra, ..Settings::default() })?;
+    let sandbox = &ours.company.sandbox;
+    sandbox.connect(&format!("http://{}", ours.address()));
+    let storm = sandbox.member_updates(ROOT_DEPARTMENT);
+    compare(bench, &ours, || {
+        let statuses = sandbox.deliver_all(&storm, STORM_CONNECTIONS);
+        ensure!(statuses.iter().all(|&status| status == 200), "a directory event was refused");
+        ensure!(ours.pending("org")? > 0, "the storm caused no work");
+        // To its end, since the debounce puts the costly part last.
+        ours.process.wait_until("the storm to settle", RARELY, || Ok(ours.pending("org")? == 0))
+    })
+}
+
+fn backup(bench: &Bench) -> Result<Pair> {
+    let ours = bench.large_appliance(0, &Settings::default())?;
+    compare(bench, &ours, || ours.command(&["backup", "--to", "backup.db"]))
+}
+
+fn import(bench: &Bench) -> Result<Pair> {
+    let ours = bench.large_appliance(0, &Settings::default())?;
+    let file = ours.company.write_attributes(&ours.file(""))?;
+    compare(bench, &ours, || ours.command(&["import", &file.to_string_lossy()]))
+}
+
+fn pruning(bench: &Bench) -> Result<Pair> {
+    let ours = bench.large_appliance(bench.size.stored_messages, &Settings::default())?;
+    let quiet = baseline(bench, &ours)?;
+    let last_to_go = ours.stored()? - MESSAGES_KEPT;
+    let extra = format!("[retention]\nmax_messages = {MESSAGES_KEPT}");
+    let ours = ours.restart(&Settings { extra, ..Settings::default() })?;
+    ours.wait_until_ready(RARELY)?;
+    let is_pruned = |seq| Ok(ours.call("GET", &format!("/v1/inbox/{seq}"), "")?.0 == 404);
+    ensure!(!is_pruned(last_to_go)?, "pruning ended before the run began");
+    let busy = busy_run(bench, &ours, || watch(bench, &ours, || is_pruned(last_to_go)))?;
+    ensure!(is_pruned(1)?, "nothing was pruned");
+    Ok(Pair { quiet, busy })
+}
