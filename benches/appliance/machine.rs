@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::process::proc_field;
 
 /// Under `target/`: the system's temporary folder may be in memory, where a sync is free.
-pub const WORK_DIR: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/bench");
+pub const WORK_DIR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/bench");
 
 pub struct Machine {
     pub binary: PathBuf,

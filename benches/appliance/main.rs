@@ -37,7 +37,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(bin_name = "scripts/bench")]
 struct Args {
     /// The appliance to measure
-    #[arg(long, value_name = "PATH", default_value = env!("CARGO_BIN_EXE_wecom-edge"))]
+    #[arg(long, value_name = "PATH", default_value = "target/release/wecom-edge")]
     binary: PathBuf,
     /// Small sizes and short rounds, to try the harness
     #[arg(long)]
@@ -45,9 +45,6 @@ struct Args {
     /// By default all but soak
     #[arg(value_name = "SECTION")]
     sections: Vec<Section>,
-    /// Passed by `cargo bench`, and not by `cargo test --all-targets`.
-    #[arg(long, hide = true)]
-    bench: bool,
     #[arg(long, hide = true)]
     serve_limit: bool,
 }
@@ -56,9 +53,6 @@ fn main() -> Result<ExitCode> {
     let args = Args::parse();
     if args.serve_limit {
         limit::serve()?;
-    }
-    if !args.bench {
-        return Ok(ExitCode::SUCCESS);
     }
     let machine = Machine::claim(args.binary)?;
     println!("## Hardware\n\n{}", machine.describe()?);
