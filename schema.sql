@@ -234,7 +234,8 @@ CREATE TABLE outbox (
     finished_ms  INTEGER,
     detail       TEXT,                        -- the last error, or why it ended
     result       TEXT,                        -- JSON from the receiver
-    reissues     INTEGER NOT NULL DEFAULT 0   -- resends after a failure, each under an id of its own
+    reissues     INTEGER NOT NULL DEFAULT 0,  -- resends after a failure, each under an id of its own
+    degraded     INTEGER NOT NULL DEFAULT 0   -- 1: the breaker has it go as plain text
 ) STRICT;
 CREATE INDEX outbox_lane ON outbox (channel, target, id) WHERE state = 'queued';
 CREATE INDEX outbox_held ON outbox (channel, target) WHERE state = 'held';
@@ -269,5 +270,7 @@ CREATE TABLE kf_visitor (
     open_kfid       TEXT NOT NULL,
     wrote_ms        INTEGER NOT NULL,
     sends           INTEGER NOT NULL,
+    released        TEXT NOT NULL,     -- JSON list of the held sends that their writing last released
+    released_ms     INTEGER NOT NULL,
     PRIMARY KEY (external_userid, open_kfid)
 ) STRICT, WITHOUT ROWID;

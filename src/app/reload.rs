@@ -64,6 +64,10 @@ impl Reloader {
             ("server", old.server == new.server),
             ("admin.listen", old.admin.listen == new.admin.listen),
             ("wecom", old.wecom == new.wecom),
+            (
+                "messages.call_timeout_ms",
+                old.messages.call_timeout_ms == new.messages.call_timeout_ms,
+            ),
             ("kf", old.kf == new.kf),
             ("smartbot", old.smartbot == new.smartbot),
             ("webhook", old.webhooks == new.webhooks),

@@ -12,12 +12,13 @@ use super::reply::Say;
 use super::turn::Turn;
 use crate::config::rules::Dialogue;
 use crate::model::condition::Condition;
-use crate::model::message::{Continuation, Kind};
+use crate::model::message::{CallEnding, Continuation, Kind};
 use crate::model::time::{MINUTE, Millis, SECOND};
 use crate::store::conversations::{Conversation, OpenDialogue, Phase};
 use crate::store::decisions::Outcome;
 
 const DEFAULT_FAILED: &str = "抱歉，暂时无法处理，请稍后再试";
+const DEFAULT_UNKNOWN: &str = "已提交，但还没有收到处理结果，请稍后查询，不要重复提交";
 const MISS_MEMORY: Millis = 10 * MINUTE;
 /// In a group, someone who stops answering is chatting with others, and is not asked again and again.
 const GROUP_REMINDERS: u32 = 2;
@@ -153,7 +154,8 @@ impl<'a> Turn<'a, '_> {
             failed: dialogue.failed.clone(),
             privately: dialogue.privately,
             public_call: dialogue.public_call,
-            succeeded: true,
+            unknown: dialogue.unknown.clone(),
+            ending: CallEnding::Succeeded,
         };
         open.phase = Phase::Processing;
         self.enter(open, self.config.ttl() + MINUTE);
@@ -176,7 +178,8 @@ impl<'a> Turn<'a, '_> {
     }
 
     fn report(&mut self, continuation: &Continuation, reply: &serde_json::Value) -> Result<()> {
-        let Continuation { condition, privately, public_call, succeeded, .. } = continuation;
+        let Continuation { condition, privately, public_call, ending, failed, unknown, .. } =
+            continuation;
         let is_its_own = |open: &OpenDialogue| {
             open.phase == Phase::Processing && Some(&open.name) == continuation.dialogue.as_ref()
         };
@@ -185,13 +188,16 @@ impl<'a> Turn<'a, '_> {
         }
         self.trail.slots = continuation.slots.clone();
         let say = Say { privately: *privately, ..Say::default() };
-        match (succeeded, &continuation.done) {
-            (true, Some(done)) => self.say(
+        match (ending, &continuation.done) {
+            (CallEnding::Succeeded, Some(done)) => self.say(
                 done,
                 Say { condition: Some(condition), call: Some((reply, *public_call)), ..say },
             ),
-            (true, None) => Ok(()),
-            (false, _) => self.say(continuation.failed.as_deref().unwrap_or(DEFAULT_FAILED), say),
+            (CallEnding::Succeeded, None) => Ok(()),
+            (CallEnding::Unknown, _) => {
+                self.say(unknown.as_deref().unwrap_or(DEFAULT_UNKNOWN), say)
+            }
+            (CallEnding::Failed, _) => self.say(failed.as_deref().unwrap_or(DEFAULT_FAILED), say),
         }
     }
 

@@ -11,6 +11,7 @@ use super::turn::{NotYet, Turn};
 use crate::config::HttpUrl;
 use crate::config::rules::{Case, Handover, Offer};
 use crate::model::condition::Condition;
+use crate::model::ids::fingerprint;
 use crate::model::join::Place;
 use crate::model::message::channels::{APP, BROADCAST, CALL, KF, SMARTBOT, TAG};
 use crate::model::message::{Continuation, Extras, Kind, Message};
@@ -224,12 +225,29 @@ impl Turn<'_, '_> {
             Ok(addressed) => addressed,
             Err(why) => {
                 self.trail.error = Some(why.into());
+                // A missing welcome code is usual. A private text with nowhere to go is a fault to show.
+                if say.privately && self.message.kind == Kind::Text {
+                    let parcel = self.parcel(
+                        say.via.unwrap_or(&self.message.channel),
+                        &self.message.sender,
+                        None,
+                    );
+                    tracing::warn!(rule = self.trail.rule, "a private text has no route: {why}");
+                    outbox::record_failure(self.tx, &parcel, why)?;
+                }
                 return Ok(());
             }
         };
         self.fill(&mut parcel, source, &say)?;
         if parcel.text.trim().is_empty()
-            || (hold.is_some() && kf::already_held(self.tx, &parcel.target, &parcel.text)?)
+            || (parcel.channel == KF
+                && say.privately
+                && kf::already_waits(
+                    self.tx,
+                    &parcel.target,
+                    &parcel.text,
+                    self.message.received_ms,
+                )?)
         {
             return Ok(());
         }
@@ -248,7 +266,9 @@ impl Turn<'_, '_> {
             "text": self.reading.text.raw,
             "slots": continuation.slots,
         });
-        let mut parcel = self.parcel(CALL, &message.sender, Some(&continuation.condition));
+        // A lane for each address, so that a dead one does not hold up this sender's other calls.
+        let lane = format!("{:x}", fingerprint(&[&message.sender, url.0.as_str()]));
+        let mut parcel = self.parcel(CALL, &lane, Some(&continuation.condition));
         let then = Message {
             kind: Kind::CallResult,
             text: String::new(),

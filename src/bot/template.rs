@@ -164,12 +164,16 @@ pub fn check_all(config: &Config) -> Result<(), ConfigError> {
             .map_err(|problem| config.error(key, problem))
     };
     let in_group = Setting { group_may_see: true, ..Setting::default() };
-    let check_call =
-        |key: &str, [done, failed]: [&Option<String>; 2], group_may_see, has_call, public_call| {
-            let setting = Setting { group_may_see, has_call, public_call, has_offer: false };
-            check(format!("{key}.done"), done.as_ref(), setting)?;
-            check(format!("{key}.failed"), failed.as_ref(), Setting { has_call: false, ..setting })
-        };
+    let check_call = |key: &str,
+                      [done, failed, unknown]: [&Option<String>; 3],
+                      group_may_see,
+                      has_call,
+                      public_call| {
+        let setting = Setting { group_may_see, has_call, public_call, has_offer: false };
+        check(format!("{key}.done"), done.as_ref(), setting)?;
+        check(format!("{key}.unknown"), unknown.as_ref(), Setting { has_call: false, ..setting })?;
+        check(format!("{key}.failed"), failed.as_ref(), Setting { has_call: false, ..setting })
+    };
     for (at, rule) in config.rules.iter().enumerate() {
         let group_may_see = can_fire_in_a_group(rule);
         for (number, case) in rule.cases.iter().enumerate() {
@@ -183,7 +187,7 @@ pub fn check_all(config: &Config) -> Result<(), ConfigError> {
             )?;
             check_call(
                 &key,
-                [&case.done, &case.failed],
+                [&case.done, &case.failed, &case.unknown],
                 group_may_see && !case.privately,
                 true,
                 case.public_call,
@@ -200,7 +204,7 @@ pub fn check_all(config: &Config) -> Result<(), ConfigError> {
             check(format!("{key}.ask[{at}].prompt"), Some(&question.prompt), setting)?;
         }
         check(format!("{key}.confirm"), dialogue.confirm.as_ref(), setting)?;
-        let texts = [&dialogue.done, &dialogue.failed];
+        let texts = [&dialogue.done, &dialogue.failed, &dialogue.unknown];
         check_call(
             &key,
             texts,

@@ -231,7 +231,12 @@ impl<'a> Turn<'a, '_> {
 
     /// Returns false if the case's offer cannot be had, so that the next case applies.
     fn answer(&mut self, rule: &Rule, case: &'a Case) -> Result<bool> {
-        let condition = case.condition();
+        let mut condition = case.condition();
+        // A case that spends a tag must not revoke its own replies by doing so.
+        if !case.remove_tags.is_empty() {
+            (condition.tags, condition.vip, condition.relation) =
+                (Vec::new(), None, Some(Relation::Friend).filter(|_| condition.is_privileged()));
+        }
         let offer = case.offer.as_ref().and_then(|name| self.config.offers.get_key_value(name));
         let gift = match offer.map(|(name, offer)| self.claim(name, offer)).transpose()? {
             Some(Claimed::Unavailable) => return Ok(false),
@@ -259,7 +264,7 @@ impl<'a> Turn<'a, '_> {
         if let Some(name) = &case.dialogue {
             self.start_dialogue(name, &rule.name, condition)?;
         } else if let Some(url) = &case.call {
-            let Case { done, failed, privately, public_call, .. } = case.clone();
+            let Case { done, failed, unknown, privately, public_call, .. } = case.clone();
             self.call(
                 url,
                 Continuation {
@@ -267,6 +272,7 @@ impl<'a> Turn<'a, '_> {
                     condition,
                     done,
                     failed,
+                    unknown,
                     privately,
                     public_call,
                     ..Continuation::default()

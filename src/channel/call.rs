@@ -54,6 +54,8 @@ impl Channel for Caller {
         )?;
         match reply.status {
             200..300 => Ok(json::parse(&reply.body).ok()),
+            // The receiver itself says that it failed, unlike a proxy that gave up waiting for it.
+            500 => Err(Outcome::Retry("HTTP 500".into())),
             status => Err(Outcome::from_status(status)),
         }
     }

@@ -23,6 +23,8 @@ use crate::model::time::Millis;
 use crate::net::{Failure, Http};
 use crate::wecom::errcode::{CallError, Pause};
 
+const MAX_REPLY_BYTES: u64 = 1 << 20;
+
 /// One attempt at one part of a send.
 pub struct Delivery {
     /// The same on every attempt, as is everything else here.
@@ -139,7 +141,9 @@ pub struct Channels {
 impl Channels {
     pub fn new(hub: &Arc<Hub>) -> anyhow::Result<Self> {
         let config = hub.config();
-        let http = Http::new(config.wecom.timeout(), None)?.with_reply_limit(1 << 20);
+        let http = Http::new(config.wecom.timeout(), None)?.with_reply_limit(MAX_REPLY_BYTES);
+        let call_http = Http::new(config.messages.call_timeout_ms.times(1), None)?
+            .with_reply_limit(MAX_REPLY_BYTES);
         let mut by_name = BTreeMap::new();
         let mut add =
             |name: &str, channel: Arc<dyn Channel>| by_name.insert(name.to_owned(), channel);
@@ -147,7 +151,7 @@ impl Channels {
         add(channels::WELCOME, Arc::new(welcome::Welcome(hub.clone())));
         add(channels::BROADCAST, Arc::new(broadcast::Broadcast(hub.clone())));
         add(channels::TAG, Arc::new(tag::Tagger(hub.clone())));
-        add(channels::CALL, Arc::new(call::Caller { hub: hub.clone(), http: http.clone() }));
+        add(channels::CALL, Arc::new(call::Caller { hub: hub.clone(), http: call_http }));
         if config.kf.is_some() {
             add(channels::KF, Arc::new(kf::Kf(hub.clone())));
         }
@@ -185,7 +189,13 @@ impl Channels {
 
     /// Why the parcel can never leave.
     pub fn refusal(&self, parcel: &Parcel) -> Option<&'static str> {
-        self.get(&parcel.channel)
-            .map_or(Some("this channel is not in the config"), |channel| channel.refuses(parcel))
+        let Some(channel) = self.get(&parcel.channel) else {
+            return Some("this channel is not in the config");
+        };
+        let is_blank =
+            parcel.text.is_empty() && !parcel.rich.as_ref().is_some_and(|rich| channel.shows(rich));
+        channel
+            .refuses(parcel)
+            .or(is_blank.then_some("it has no text, and this channel can show nothing else of it"))
     }
 }

@@ -41,6 +41,8 @@ pub struct Config {
     /// Where it was read from.
     #[serde(skip)]
     pub file: PathBuf,
+    #[serde(skip)]
+    shows_kf_link: bool,
     pub data_dir: FilePath,
     #[serde(default)]
     pub dry_run: bool,
@@ -111,11 +113,17 @@ pub struct Messages {
     pub ttl_s: Positive,
     /// Undecided messages, and separately unsent sends, past which more are refused.
     pub max_backlog: Positive,
+    /// One attempt at a `call`. A language model takes longer than WeCom may.
+    pub call_timeout_ms: Positive,
 }
 
 impl Default for Messages {
     fn default() -> Self {
-        Self { ttl_s: Positive(600.0), max_backlog: Positive(200_000.0) }
+        Self {
+            ttl_s: Positive(600.0),
+            max_backlog: Positive(200_000.0),
+            call_timeout_ms: Positive(20_000.0),
+        }
     }
 }
 
@@ -194,6 +202,7 @@ impl Config {
                 },
             )?;
         config.file = file.to_owned();
+        config.shows_kf_link = text.contains("kf.link");
         config.tidy();
         config.check()?;
         Ok(config)
@@ -236,11 +245,7 @@ impl Config {
 
     /// Whether any text shows the 微信客服 entry link, which takes a call to get.
     pub fn shows_kf_link(&self) -> bool {
-        let cases = self.rules.iter().flat_map(|rule| &rule.cases);
-        cases
-            .flat_map(|case| [&case.reply, &case.private])
-            .flatten()
-            .any(|text| text.contains("kf.link"))
+        self.shows_kf_link
     }
 
     /// Attributes that are compared with bounds, so that an import can insist on numbers.

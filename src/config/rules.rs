@@ -110,6 +110,7 @@ pub struct Case {
     pub call: Option<HttpUrl>,
     pub done: Option<String>,
     pub failed: Option<String>,
+    pub unknown: Option<String>,
     pub privately: bool,
     pub public_call: bool,
     pub add_tags: Vec<String>,
@@ -159,6 +160,7 @@ pub struct Dialogue {
     pub call: Option<HttpUrl>,
     pub done: Option<String>,
     pub failed: Option<String>,
+    pub unknown: Option<String>,
     #[serde(default = "number::<300>")]
     pub timeout_s: Positive,
     /// `done` and `failed` go to the sender alone.

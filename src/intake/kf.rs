@@ -60,6 +60,7 @@ impl Puller {
     }
 
     fn pull(&mut self, account: Account, now: Millis) -> Result<()> {
+        let poll = self.hub.config().kf.as_ref().map_or(MINUTE, |kf| kf.poll_s.times(SECOND));
         let is_fresh = now < account.token_ms + TOKEN_LIFE && account.token != self.refused_token;
         let token = account.token.clone().filter(|_| is_fresh);
         let pulled = match self.hub.client.kf_messages(
@@ -69,11 +70,16 @@ impl Puller {
         ) {
             Ok(pulled) => pulled,
             Err(error) => {
+                let is_final =
+                    error.final_class().is_some() && error.errcode() != Some(STALE_DOORBELL_TOKEN);
                 self.back_off(&error, token);
+                if is_final && self.failures > 1 {
+                    self.next_poll = now + poll;
+                    self.hub.store.write(move |tx| kf::give_up_ring(tx, &account))?;
+                }
                 return Ok(());
             }
         };
-        let poll = self.hub.config().kf.as_ref().map_or(MINUTE, |kf| kf.poll_s.times(SECOND));
         let hub = self.hub.clone();
         self.hub.store.write(move |tx| {
             pulled.items.into_iter().try_for_each(|item| store_item(tx, &hub, &account, item))?;
@@ -153,7 +159,7 @@ fn store_item(tx: &mut Tx, hub: &Hub, account: &Account, item: Item) -> Result<(
         message.expires_ms = message.received_ms;
     }
     if inbox::append(tx, &message)? && message.kind != Kind::KfEnter {
-        kf::visitor_wrote(tx, &account.id, &message.sender, said_at, tx.now + ttl)?;
+        kf::visitor_wrote(tx, &account.id, &message.sender, said_at, message.received_ms)?;
     }
     Ok(())
 }

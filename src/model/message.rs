@@ -68,7 +68,18 @@ pub struct Continuation {
     pub failed: Option<String>,
     pub privately: bool,
     pub public_call: bool,
-    pub succeeded: bool,
+    pub unknown: Option<String>,
+    pub ending: CallEnding,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallEnding {
+    #[default]
+    Succeeded,
+    Failed,
+    /// No answer came, so the receiver may have done the work.
+    Unknown,
 }
 
 /// What only some channels have. Most messages have none of it.

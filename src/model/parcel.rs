@@ -8,7 +8,7 @@ use strum::{EnumString, IntoStaticStr};
 use super::condition::Condition;
 use super::ids::{ChatId, StaffId, TagId};
 use super::join::Speaker;
-use super::message::{Extras, Message};
+use super::message::{Extras, Message, channels};
 use super::time::Millis;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
@@ -28,6 +28,17 @@ pub enum SendState {
     Merged,
     Dropped,
     DryRun,
+}
+
+impl SendState {
+    /// One of the six that a caller's program has to tell apart.
+    pub fn summary(self) -> Self {
+        match self {
+            Self::Held | Self::Merged => Self::Queued,
+            Self::Dropped | Self::DryRun => Self::Expired,
+            other => other,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, EnumString, IntoStaticStr)]
@@ -118,4 +129,12 @@ pub struct Parcel {
     pub guard: Option<Guard>,
     pub origin: Origin,
     pub expires_ms: Millis,
+}
+
+impl Parcel {
+    /// Staff ids ignore case, so every spelling must share one lane and one pace.
+    pub fn lane_target(&self) -> String {
+        let is_staff = !self.to_group && self.channel == channels::APP;
+        if is_staff { self.target.to_ascii_lowercase() } else { self.target.clone() }
+    }
 }

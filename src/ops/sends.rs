@@ -13,7 +13,7 @@ use crate::model::message::channels::{APP, BROADCAST};
 use crate::model::parcel::{Hold, Parcel, Rich, SendState};
 use crate::model::records::PauseScope;
 use crate::model::time::{DAY, Millis, SECOND};
-use crate::store::outbox::{self, Send};
+use crate::store::outbox::Send;
 use crate::store::sends::{self, Requested};
 use crate::store::{offers, pauses};
 
@@ -88,7 +88,7 @@ impl SendRequest {
                     image.starts_with(b"\x89PNG") || image.starts_with(b"\xff\xd8"),
                     "image_base64 must be a PNG or JPEG in Base64",
                 )?;
-                (or_else("[图片]".into()), Some(Rich::Image { base64: base64.clone() }))
+                (self.text.clone(), Some(Rich::Image { base64: base64.clone() }))
             }
             (false, None, None, false) => {
                 require(self.menu.len() <= 10, "a menu has at most 10 choices")?;
@@ -101,7 +101,7 @@ impl SendRequest {
                 ));
             }
         };
-        require(!content.0.trim().is_empty(), "text is empty")?;
+        require(!content.0.trim().is_empty() || self.image_base64.is_some(), "text is empty")?;
         require(content.0.len() <= MAX_TEXT_BYTES, "text is over 64 KiB")?;
         Ok(content)
     }
@@ -266,6 +266,7 @@ pub struct RequestView {
     pub id: SendId,
     /// Unfinished while any recipient's is, and `sent` only when everyone's is.
     pub state: SendState,
+    pub hold: Option<Hold>,
     pub detail: Option<String>,
     pub recipients: Vec<SendView>,
 }
@@ -287,7 +288,8 @@ pub fn look_up(hub: &Hub, id: &str) -> Result<RequestView> {
     let telling = rows.iter().min_by_key(rank).ok_or(Rejection::not_found("message"))?;
     Ok(RequestView {
         id,
-        state: telling.state,
+        state: telling.state.summary(),
+        hold: telling.hold,
         detail: telling.detail.clone(),
         recipients: rows.into_iter().map(SendView::from).collect(),
     })
@@ -308,21 +310,25 @@ pub enum Remedy {
     Drop,
 }
 
-/// Applies to one row, and so to one recipient.
-pub fn remedy(hub: &Hub, id: &str, remedy: Remedy) -> Result<SendView> {
-    let (id, ttl) = (parse_id(id)?, hub.config().ttl());
+/// Applies to every recipient whose state allows it, or with `only_this` to the one row.
+pub fn remedy(hub: &Hub, id: &str, remedy: Remedy, only_this: bool) -> Result<RequestView> {
+    let (first, ttl) = (parse_id(id)?, hub.config().ttl());
     hub.store.write(move |tx| {
-        let done = match remedy {
-            Remedy::Resend => sends::resend(tx, id, ttl)?,
-            Remedy::Drop => sends::drop_send(tx, id)?,
-        };
-        let send = outbox::get(tx, id)?.ok_or(Rejection::not_found("message"))?;
-        ensure!(
-            done,
-            Rejection::new(409, "wrong_state", format!("it is {}", <&str>::from(send.state)))
-        );
-        Ok(send.into())
-    })
+        let rows = sends::with_siblings(tx, first)?;
+        let state: &str = rows.first().ok_or(Rejection::not_found("message"))?.state.into();
+        let mut done = false;
+        for send in rows.iter().filter(|send| !only_this || send.id == first) {
+            // A merged reply has no life of its own.
+            let id = send.carrier.unwrap_or(send.id);
+            done |= match remedy {
+                Remedy::Resend => sends::resend(tx, id, ttl)?,
+                Remedy::Drop => sends::drop_send(tx, id)?,
+            };
+        }
+        ensure!(done, Rejection::new(409, "wrong_state", format!("it is {state}")));
+        Ok(())
+    })?;
+    look_up(hub, id)
 }
 
 pub fn set_pause(hub: &Hub, scope: PauseScope, name: &str, paused: bool) -> Result<()> {

@@ -73,8 +73,10 @@ fn examine(tx: &mut Tx, hub: &Hub, channels: &Channels, send: &mut Send) -> Resu
     let paused = tx.index().is_paused(&parcel.channel, &chats, parcel.origin.rule.as_deref());
     let repeats_dropped =
         channels.get(&parcel.channel).map_or(0, |channel| channel.drops_repeats_for(parcel));
-    let could_double =
-        send.maybe_sent && send.first_try_ms.is_some_and(|at| tx.now - at >= repeats_dropped);
+    // With no attempts it has just been resent by an operator, who accepts that risk.
+    let could_double = send.maybe_sent
+        && send.attempts > 0
+        && send.first_try_ms.is_some_and(|at| tx.now - at >= repeats_dropped);
     if parcel.expires_ms <= tx.now || could_double {
         settle::expire(tx, hub, send, None)?;
     } else if let Some(why) = channels.refusal(parcel) {
@@ -146,16 +148,16 @@ fn take(
     {
         return Ok(Claim::Later(until));
     }
-    let degraded = gate.is_some() && hub.client.level() == Level::PlainText;
     // A body that may have arrived must not change, or its repeat would not be recognised.
     if !send.maybe_sent && send.parts_sent == 0 {
-        simplify(&mut send.parcel, &**channel, degraded);
+        send.degraded =
+            gate.is_some() && send.parcel.rich.is_some() && hub.client.level() == Level::PlainText;
     }
     if send.first_try_ms.is_none() && lane.to_group && channel.limits().merges {
         absorb_twins(tx, hub, channels, lane, &mut send, held_up)?;
     }
     outbox::claim(tx, &mut send)?;
-    let mut parcel = send.parcel;
+    let mut parcel = as_shown(send.parcel, &**channel, send.degraded);
     let parts = text::split(&parcel.text, channel.max_bytes(&parcel));
     parcel.text = parts.get(send.parts_sent).copied().unwrap_or_default().to_owned();
     let mut id = send.id.to_string();
@@ -170,9 +172,11 @@ fn take(
 }
 
 /// Falls back to plain text where the channel, or the state of the road, allows no more.
-fn simplify(parcel: &mut Parcel, channel: &dyn Channel, degraded: bool) {
+pub fn as_shown(mut parcel: Parcel, channel: &dyn Channel, degraded: bool) -> Parcel {
     let has_plain_form = |rich: &Rich| match rich {
-        Rich::Markdown | Rich::Card { .. } | Rich::Menu { .. } | Rich::Image { .. } => true,
+        // Without a text, an image has nothing to stand for it.
+        Rich::Image { .. } => !parcel.text.is_empty(),
+        Rich::Markdown | Rich::Card { .. } | Rich::Menu { .. } => true,
         Rich::Broadcast { .. } | Rich::Call { .. } | Rich::Tag { .. } | Rich::Transfer { .. } => {
             false
         }
@@ -182,6 +186,7 @@ fn simplify(parcel: &mut Parcel, channel: &dyn Channel, degraded: bool) {
     if dropped == Some(Rich::Markdown) {
         parcel.text = text::flatten_markdown(&parcel.text);
     }
+    parcel
 }
 
 /// Lets identical replies that wait behind `send` leave in it.
@@ -197,10 +202,8 @@ fn absorb_twins(
         return Ok(());
     }
     for mut other in outbox::queued(tx, lane, send.id, LOOK_AHEAD - 1)? {
-        if let Some(channel) = channels.get(&lane.channel) {
-            simplify(&mut other.parcel, &**channel, false);
-        }
-        let is_twin = other.parcel.text == send.parcel.text
+        let is_twin = (&other.parcel.text, &other.parcel.rich)
+            == (&send.parcel.text, &send.parcel.rich)
             && other.parcel.origin.seq.is_some()
             && other.first_try_ms.is_none()
             && !other.parcel.mentions.iter().any(|person| held_up.contains(person));

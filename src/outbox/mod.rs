@@ -93,7 +93,10 @@ impl Dispatcher {
         let arrivals =
             self.hub.store.read(|db| outbox::arrivals(db, self.last_seen, self.requeues_seen))?;
         (self.last_seen, self.requeues_seen) = (arrivals.last, arrivals.requeues);
-        arrivals.lanes.into_iter().for_each(|lane| self.schedule.activate(lane));
+        arrivals
+            .lanes
+            .into_iter()
+            .for_each(|(lane, has_deadline)| self.schedule.activate(lane, has_deadline));
         Ok(())
     }
 

@@ -14,13 +14,15 @@ use crate::store::outbox::Lane;
 
 /// Lanes of one channel claimed in one transaction.
 const PICK: usize = 32;
+/// A first retry keeps its place.
+const FORGIVEN_FAILURES: u32 = 1;
 
 /// One channel's share. It has its own pace and connections, so it holds up no other.
 struct Line {
     limits: Limits,
     pace: Pace,
-    /// Private lanes, then groups: chatter never delays an offer.
-    ready: [VecDeque<Lane>; 2],
+    /// By [`Rank`].
+    ready: [VecDeque<Lane>; 4],
     in_flight: usize,
     closed_until: Millis,
 }
@@ -33,8 +35,19 @@ impl Line {
     }
 }
 
+/// Chatter never delays an offer, and recipients who keep failing never starve those who would not.
+#[derive(Clone, Copy)]
+enum Rank {
+    Deadline,
+    Private,
+    Group,
+    Failing,
+}
+
 struct LaneState {
     pace: Option<Pace>,
+    has_deadline: bool,
+    failures: u32,
     /// It is ready, asleep or in flight.
     active: bool,
 }
@@ -77,13 +90,16 @@ impl Schedule {
     }
 
     /// Notes that a lane has a queued row.
-    pub fn activate(&mut self, lane: Lane) {
+    pub fn activate(&mut self, lane: Lane, has_deadline: bool) {
         let limits = self.line(&lane.channel).limits;
         let quota = if lane.to_group { limits.each_group } else { limits.each_person };
-        let state = self
-            .lanes
-            .entry(lane.clone())
-            .or_insert_with(|| LaneState { pace: quota.map(Pace::new), active: false });
+        let state = self.lanes.entry(lane.clone()).or_insert_with(|| LaneState {
+            pace: quota.map(Pace::new),
+            has_deadline,
+            failures: 0,
+            active: false,
+        });
+        state.has_deadline |= has_deadline;
         if !std::mem::replace(&mut state.active, true) {
             self.rest(lane, 0);
         }
@@ -93,16 +109,26 @@ impl Schedule {
         let paced =
             self.lanes.get(&lane).and_then(|state| state.pace.as_ref()).map_or(0, Pace::open_at);
         match until.max(paced) {
-            ..=0 => self.line(&lane.channel).ready[usize::from(lane.to_group)].push_back(lane),
+            ..=0 => self.make_ready(lane),
             until => self.asleep.push(Reverse((until, lane))),
         }
+    }
+
+    fn make_ready(&mut self, lane: Lane) {
+        let rank = match self.lanes.get(&lane) {
+            Some(state) if state.failures > FORGIVEN_FAILURES => Rank::Failing,
+            Some(state) if state.has_deadline => Rank::Deadline,
+            _ if lane.to_group => Rank::Group,
+            _ => Rank::Private,
+        };
+        self.line(&lane.channel).ready[rank as usize].push_back(lane);
     }
 
     /// The lanes to claim from now. Each comes back through `land` or `put_back`.
     pub fn pick(&mut self, now: Millis) -> Vec<Lane> {
         while self.asleep.peek().is_some_and(|Reverse((until, _))| *until <= now) {
             if let Some(Reverse((_, lane))) = self.asleep.pop() {
-                self.line(&lane.channel).ready[usize::from(lane.to_group)].push_back(lane);
+                self.make_ready(lane);
             }
         }
         let mut picked = Vec::new();
@@ -135,6 +161,10 @@ impl Schedule {
             return self.put_back(lane, Some(until));
         }
         self.line(&lane.channel).in_flight -= 1;
+        if let Some(state) = self.lanes.get_mut(lane) {
+            let failed = matches!(outcome, Outcome::Retry(_) | Outcome::Unknown(_));
+            state.failures = if failed { state.failures + 1 } else { 0 };
+        }
         self.rest(lane.clone(), 0);
     }
 
@@ -146,6 +176,7 @@ impl Schedule {
         if let Some(state) = self.lanes.get_mut(lane) {
             state.pace.iter_mut().for_each(Pace::refund);
             state.active = until.is_some();
+            state.has_deadline &= state.active;
         }
         if let Some(until) = until {
             self.rest(lane.clone(), until);

@@ -34,11 +34,16 @@ pub fn settle(
             if let Some(account) = claim::kf_allowance(&send.parcel) {
                 kf::count_send(tx, account, &send.parcel.target)?;
             }
-            let max_bytes = channel.map_or(usize::MAX, |channel| channel.max_bytes(&send.parcel));
-            if send.parts_sent + 1 < text::split(&send.parcel.text, max_bytes).len() {
-                return outbox::next_part(tx, id);
+            if let Some(channel) = channel {
+                let shown = claim::as_shown(send.parcel.clone(), &**channel, send.degraded);
+                if send.parts_sent + 1 < text::split(&shown.text, channel.max_bytes(&shown)).len() {
+                    return outbox::next_part(tx, id);
+                }
             }
-            end(tx, hub, &send, SendState::Sent, None, result.as_ref())
+            let note = send
+                .degraded
+                .then_some("calls were failing, so it went as plain text if it had one");
+            end(tx, hub, &send, SendState::Sent, note, result.as_ref())
         }
         Outcome::Wait { until, why, .. } => {
             send.attempts -= 1;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rusqlite::Connection;
 
-use super::sql::Sql;
+use super::sql::{Json, Sql};
 use super::{Tx, outbox};
 use crate::model::time::{HOUR, Millis, SECOND};
 use crate::stage::Bell;
@@ -67,6 +67,12 @@ pub fn advance(
     .map(drop)
 }
 
+/// Leaves an account that WeCom refuses to the poll, so that it does not count as pending for ever.
+pub fn give_up_ring(tx: &mut Tx, account: &Account) -> Result<()> {
+    tx.run("UPDATE kf_account SET answered = ? WHERE open_kfid = ?", (account.rings, &account.id))
+        .map(drop)
+}
+
 pub fn set_entry_link(tx: &mut Tx, account: &str, link: &str) -> Result<()> {
     tx.run("UPDATE kf_account SET entry_link = ? WHERE open_kfid = ?", [link, account]).map(drop)
 }
@@ -75,20 +81,29 @@ pub fn pulls_due(db: &Connection) -> Result<i64> {
     db.one("SELECT count(*) FROM kf_account WHERE rings > answered", [])
 }
 
-/// Renews a visitor's allowance, and releases what was held for them, to leave by `expires_ms`.
+/// Renews a visitor's allowance, and releases what was held for them.
 pub fn visitor_wrote(
     tx: &mut Tx,
     account: &str,
     visitor: &str,
     at: Millis,
-    expires_ms: Millis,
+    received_ms: Millis,
 ) -> Result<()> {
-    tx.run("REPLACE INTO kf_visitor VALUES (?, ?, ?, 0)", (visitor, account, at))?;
-    let held = "state = 'held' AND hold = 'visitor' AND channel = 'kf' AND target = ?1 AND expires_ms > ?2";
     tx.run(
-        &format!("UPDATE outbox SET expires_ms = ?3, extras = json_set(extras, '$.account', ?4) WHERE {held}"),
-        (visitor, tx.now, expires_ms, account),
+        "INSERT INTO kf_visitor VALUES (?1, ?2, ?3, 0, '[]', 0) ON CONFLICT DO UPDATE SET wrote_ms = ?3, sends = 0",
+        (visitor, account, at),
     )?;
+    let held = "state = 'held' AND hold = 'visitor' AND channel = 'kf' AND target = ?1 AND expires_ms > ?2";
+    let released: Vec<i64> = tx.column(
+        &format!(
+            "UPDATE outbox SET extras = json_set(extras, '$.account', ?3) WHERE {held} RETURNING id"
+        ),
+        (visitor, tx.now, account),
+    )?;
+    if !released.is_empty() {
+        let sql = "UPDATE kf_visitor SET released = ?, released_ms = ? WHERE external_userid = ? AND open_kfid = ?";
+        tx.run(sql, (Json(released), received_ms, visitor, account))?;
+    }
     outbox::requeue(tx, held, (visitor, tx.now)).map(drop)
 }
 
@@ -111,10 +126,11 @@ pub fn count_send(tx: &mut Tx, account: &str, visitor: &str) -> Result<()> {
     tx.run(sql, [visitor, account]).map(drop)
 }
 
-/// Whether the same text already waits for this visitor.
-pub fn already_held(db: &Connection, visitor: &str, text: &str) -> Result<bool> {
-    db.any(
-        "SELECT 1 FROM outbox WHERE state = 'held' AND channel = 'kf' AND target = ? AND text = ?",
-        [visitor, text],
-    )
+/// Whether the same text is held for this visitor, or was released by what they wrote at `wrote_ms`.
+pub fn already_waits(db: &Connection, visitor: &str, text: &str, wrote_ms: Millis) -> Result<bool> {
+    let held =
+        "SELECT 1 FROM outbox WHERE state = 'held' AND channel = 'kf' AND target = ? AND text = ?";
+    let released = "SELECT 1 FROM kf_visitor JOIN outbox ON outbox.id IN (SELECT value FROM json_each(released))
+                    WHERE external_userid = ? AND text = ? AND released_ms >= ?";
+    Ok(db.any(held, [visitor, text])? || db.any(released, (visitor, text, wrote_ms))?)
 }

@@ -8,6 +8,7 @@ use super::settings::{self, Setting};
 use super::sql::{Json, Sql, json};
 use super::{Tx, inbox, marks};
 use crate::model::ids::SendId;
+use crate::model::message::CallEnding;
 use crate::model::parcel::{Hold, Origin, Parcel, Rich, SendState};
 use crate::model::records::Subject;
 use crate::model::time::{MINUTE, Millis};
@@ -30,6 +31,8 @@ pub struct Send {
     pub detail: Option<String>,
     pub result: Option<Value>,
     pub reissues: u32,
+    /// The breaker has had it go as plain text.
+    pub degraded: bool,
 }
 
 /// Reads `SELECT * FROM outbox`.
@@ -67,6 +70,7 @@ pub(super) fn read_row(row: &Row) -> rusqlite::Result<Send> {
         detail: row.get(24)?,
         result: json(row, 25)?,
         reissues: row.get(26)?,
+        degraded: row.get(27)?,
     })
 }
 
@@ -94,7 +98,7 @@ pub fn enqueue(tx: &mut Tx, parcel: &Parcel, since: Millis, dry_run: bool) -> Re
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
         (
             &*parcel.channel,
-            &parcel.target,
+            parcel.lane_target(),
             parcel.to_group,
             Json(&parcel.mentions),
             &parcel.text,
@@ -114,6 +118,16 @@ pub fn enqueue(tx: &mut Tx, parcel: &Parcel, since: Millis, dry_run: bool) -> Re
     Ok(SendId(tx.last_insert_rowid()))
 }
 
+/// Shows a send that could not even be addressed.
+pub fn record_failure(tx: &mut Tx, parcel: &Parcel, why: &str) -> Result<()> {
+    let id = enqueue(tx, parcel, tx.now, false)?;
+    tx.run(
+        "UPDATE outbox SET state = 'failed', finished_ms = ?, detail = ? WHERE id = ?",
+        (tx.now, why, id),
+    )
+    .map(drop)
+}
+
 /// A queue of sends that keep their order.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Lane {
@@ -124,7 +138,8 @@ pub struct Lane {
 
 /// What has been queued since a look that ended at `last`.
 pub struct Arrivals {
-    pub lanes: Vec<Lane>,
+    /// Each with whether the row has only seconds to live, as a greeting has.
+    pub lanes: Vec<(Lane, bool)>,
     pub last: SendId,
     pub requeues: i64,
 }
@@ -132,17 +147,23 @@ pub struct Arrivals {
 /// Older rows come back only through [`requeue`], which counts itself so that this can start over.
 pub fn arrivals(db: &Connection, last: SendId, requeues_seen: i64) -> Result<Arrivals> {
     let requeues = settings::get(db, Setting::Requeues)?.unwrap_or(0);
-    let read =
-        |row: &Row| Ok(Lane { channel: row.get(0)?, target: row.get(1)?, to_group: row.get(2)? });
+    let read = |row: &Row| {
+        Ok((
+            Lane { channel: row.get(0)?, target: row.get(1)?, to_group: row.get(2)? },
+            row.get::<_, Millis>(3)? <= MINUTE,
+        ))
+    };
     let lanes = if requeues == requeues_seen {
         db.rows(
-            "SELECT channel, target, to_group FROM outbox WHERE id > ? AND +state = 'queued'",
+            "SELECT channel, target, to_group, expires_ms - created_ms FROM outbox
+             WHERE id > ? AND +state = 'queued'",
             [last],
             read,
         )?
     } else {
         db.rows(
-            "SELECT channel, target, to_group FROM outbox WHERE state = 'queued' ORDER BY +id",
+            "SELECT channel, target, to_group, expires_ms - created_ms FROM outbox
+             WHERE state = 'queued' ORDER BY +id",
             [],
             read,
         )?
@@ -179,14 +200,13 @@ pub fn claim(tx: &mut Tx, send: &mut Send) -> Result<()> {
     let parcel = &send.parcel;
     tx.run(
         "UPDATE outbox SET state = 'sending', attempts = ?, first_try_ms = ?, due_ms = ?,
-                           mentions = ?, text = ?, rich = ?, guard = ?, extras = ? WHERE id = ?",
+                           mentions = ?, degraded = ?, guard = ?, extras = ? WHERE id = ?",
         (
             send.attempts,
             send.first_try_ms,
             tx.now,
             Json(&parcel.mentions),
-            &parcel.text,
-            parcel.rich.as_ref().map(Json),
+            send.degraded,
             parcel.guard.as_ref().map(Json),
             Json(&parcel.extras),
             send.id,
@@ -242,15 +262,18 @@ pub fn end(
     match &send.parcel.rich {
         Some(Rich::Call { then: Some(then), .. }) => {
             let mut message = (**then).clone();
-            let succeeded = state == SendState::Sent;
-            message.id = format!("{}/{succeeded}", send.id);
+            message.id = format!("{}/{}", send.id, <&str>::from(state));
             message.text = result.map(Value::to_string).unwrap_or_default();
             message.expires_ms += tx.now - message.received_ms;
             message.received_ms = tx.now;
             if let Some(continuation) =
                 message.extras.as_mut().and_then(|extras| extras.continuation.as_mut())
             {
-                continuation.succeeded = succeeded;
+                continuation.ending = match state {
+                    SendState::Sent => CallEnding::Succeeded,
+                    _ if send.maybe_sent => CallEnding::Unknown,
+                    _ => CallEnding::Failed,
+                };
             }
             inbox::append(tx, &message).map(drop)
         }

@@ -91,10 +91,10 @@ pub fn page(
 /// keeps its id. One that failed gets a new one, since a receiver may have noted the old.
 pub fn resend(tx: &mut Tx, id: SendId, ttl: Millis) -> Result<bool> {
     let reset = tx.run(
-        "UPDATE outbox SET attempts = 0, maybe_sent = 0, due_ms = 0, finished_ms = NULL, expires_ms = ?,
+        "UPDATE outbox SET attempts = 0, maybe_sent = (state != 'failed' AND maybe_sent), first_try_ms = iif(first_try_ms NOTNULL, ?3), due_ms = 0, finished_ms = NULL, expires_ms = ?1,
                            reissues = reissues + (state = 'failed' AND channel != 'call')
-         WHERE id = ? AND (state IN ('failed', 'unknown', 'expired') OR hold = 'restore')",
-        (tx.now + ttl, id),
+         WHERE id = ?2 AND (state IN ('failed', 'unknown', 'expired') OR hold = 'restore')",
+        (tx.now + ttl, id, tx.now),
     )?;
     Ok(reset > 0 && outbox::requeue(tx, "id = ?", [id])? > 0)
 }
@@ -113,7 +113,7 @@ pub fn drop_send(tx: &mut Tx, id: SendId) -> Result<bool> {
 pub fn fail_late(tx: &mut Tx, channel: &str, id: SendId, why: &str) -> Result<()> {
     tx.run(
         "UPDATE outbox SET state = 'failed', finished_ms = ?, detail = ?
-         WHERE id = ? AND channel = ? AND state IN ('sent', 'sending', 'unknown')",
+         WHERE id = ? AND channel = ? AND state IN ('sent', 'sending', 'unknown', 'queued', 'held')",
         (tx.now, why, id, channel),
     )
     .map(drop)

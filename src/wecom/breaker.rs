@@ -10,6 +10,9 @@ use crate::model::time::{Millis, SECOND};
 
 /// Probes in a row that must succeed before the primary address is trusted again.
 const PROBES_TO_RECOVER: u32 = 3;
+/// Each trip within this time of a recovery triples that number, up to about eight minutes of probes.
+const RELAPSE: Millis = 60 * SECOND;
+const MAX_RELAPSES: u32 = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,11 +44,22 @@ pub struct Breaker {
     /// itself once calls go elsewhere.
     tripped: bool,
     good_probes: u32,
+    /// Times that it tripped again soon after recovering: the probes had passed and real calls did not.
+    relapses: u32,
+    recovered_at: Option<Millis>,
 }
 
 impl Breaker {
     pub fn new(thresholds: Thresholds, has_backup: bool) -> Self {
-        Self { thresholds, has_backup, windows: Default::default(), tripped: false, good_probes: 0 }
+        Self {
+            thresholds,
+            has_backup,
+            windows: Default::default(),
+            tripped: false,
+            good_probes: 0,
+            relapses: 0,
+            recovered_at: None,
+        }
     }
 
     pub fn record(&mut self, road: Road, failed: bool, now: Millis) {
@@ -63,14 +77,20 @@ impl Breaker {
         }
         if failed && road == Road::Primary {
             self.good_probes = 0;
-            self.tripped |= self.level_of(road, now) >= Level::Backup;
+            if !self.tripped && self.level_of(road, now) >= Level::Backup {
+                let is_relapse =
+                    self.has_backup && self.recovered_at.is_some_and(|at| now - at < RELAPSE);
+                (self.tripped, self.relapses) =
+                    (true, if is_relapse { (self.relapses + 1).min(MAX_RELAPSES) } else { 0 });
+            }
         }
     }
 
     pub fn record_probe(&mut self, failed: bool, now: Millis) {
         self.record(Road::Primary, failed, now);
         self.good_probes += u32::from(!failed);
-        if self.good_probes >= PROBES_TO_RECOVER {
+        if self.good_probes >= PROBES_TO_RECOVER * 3_u32.pow(self.relapses) {
+            self.recovered_at = Some(now);
             (self.windows, self.tripped, self.good_probes) = Default::default();
         }
     }

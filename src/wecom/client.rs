@@ -215,9 +215,13 @@ impl Client {
         let token = self.tokens[Credential::App as usize]
             .get(&self.clock, || self.fetch_token(Credential::App));
         let Ok(token) = token else { return true };
-        // Even a refusal shows that the road is open.
+        // A refusal shows that the road is open, and so does a gateway that lets only some paths through.
         let url = self.url(Road::Primary, &Request::to("getcallbackip", None), Some(&token.text));
-        let failed = !self.http.get(&url).is_ok_and(|reply| reply.status < 500);
+        let passes = |reply: crate::net::Reply| {
+            reply.status == 404
+                || !matches!(judge("getcallbackip", reply), Err(CallError::Transport(_)))
+        };
+        let failed = !self.http.get(&url).is_ok_and(passes);
         self.watch_level(|breaker, now| breaker.record_probe(failed, now));
         true
     }

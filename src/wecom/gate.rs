@@ -7,13 +7,16 @@ use crate::model::time::{HOUR, MINUTE, Millis, SECOND, backoff};
 /// WeCom publishes no figure, so this starts high and halves when told to.
 const MAX_IN_FLIGHT: u32 = 64;
 const SETUP_PROBE: Millis = 10 * SECOND;
+/// The allowance doubles for each such time without a complaint.
+const REGROWTH: Millis = 10 * SECOND;
 const CROWDED_PAUSE: Millis = 20;
 
 pub struct Gate {
     pace: Pace,
     in_flight: u32,
     allowed_in_flight: u32,
-    successes: u32,
+    /// When the allowance last changed.
+    allowed_since: Millis,
     blocks_in_a_row: u32,
     block: Option<(Millis, Refusal)>,
 }
@@ -24,7 +27,7 @@ impl Gate {
             pace: Pace::new(Quota::spread(per_minute)),
             in_flight: 0,
             allowed_in_flight: MAX_IN_FLIGHT,
-            successes: 0,
+            allowed_since: 0,
             blocks_in_a_row: 0,
             block: None,
         }
@@ -78,7 +81,7 @@ impl Gate {
                 _ => {
                     self.allowed_in_flight =
                         (self.in_flight + 1).min(self.allowed_in_flight).div_ceil(2);
-                    self.successes = 0;
+                    self.allowed_since = now;
                     10 * CROWDED_PAUSE
                 }
             };
@@ -92,10 +95,10 @@ impl Gate {
         if self.blocked(now).is_none() {
             self.blocks_in_a_row = 0;
         }
-        self.successes += 1;
-        if self.successes >= 50 * self.allowed_in_flight {
-            self.allowed_in_flight = (self.allowed_in_flight + 1).min(MAX_IN_FLIGHT);
-            self.successes = 0;
+        let quiet_spells = ((now - self.allowed_since) / REGROWTH).min(6);
+        if quiet_spells > 0 {
+            self.allowed_in_flight = (self.allowed_in_flight << quiet_spells).min(MAX_IN_FLIGHT);
+            self.allowed_since = now;
         }
     }
 

@@ -76,6 +76,39 @@ fn the_private_part_is_held_until_that_customer_writes() {
 }
 
 #[test]
+fn saying_the_passphrase_again_in_kf_does_not_bring_the_held_text_twice() {
+    let mut site = Site::ready(
+        &HELD_LINK.replace("reply = \"tap {{ kf.link }}\"", "remove_tags = ['etSilver']"),
+    );
+    site.say("wrSale", "wmVip", WORD);
+    site.announce([site.sandbox.kf_says("wmVip", WORD)]);
+    site.work_only(|name| name == "kf" || name == "outbox");
+    assert_eq!(site.settled(), ["wmVip: the discount"]);
+    site.pass(SECOND);
+    assert_eq!(
+        kf_say(&mut site, "wmVip", WORD),
+        ["wmVip: the discount"],
+        "asking later is asking again"
+    );
+}
+
+#[test]
+fn a_case_that_spends_its_own_tag_still_delivers_and_any_text_may_show_the_entry_link() {
+    let config = HELD_LINK.replace("reply = \"tap {{ kf.link }}\"", "remove_tags = ['etGold']");
+    let mut site =
+        Site::ready(&format!("[handover]\nreply = '{{{{ kf.link }}}}'\nnotice = ''\n{config}"));
+    site.say("wrSale", "wmVip", WORD);
+    assert_eq!(kf_say(&mut site, "wmVip", "你好"), ["wmVip: the discount"]);
+    assert_eq!(site.say("wrSale", "wmVip", WORD), NOTHING);
+    assert!(site.say("wrSale", "wmVip", "转人工")[0].contains(": http"));
+}
+
+#[test]
+fn an_account_that_wecom_refuses_is_not_pending_for_ever() {
+    assert!(Site::seeded("[kf]\naccounts = ['wkMisspelt']").started().is_settled());
+}
+
+#[test]
 fn a_held_part_is_judged_again_on_release_and_does_not_last_for_ever() {
     let lapses: [fn(&mut Site); 3] = [
         |site| site.announce(site.sandbox.set_tags("Lin", "wmVip", &[])),
@@ -99,7 +132,7 @@ fn the_sixth_kf_message_waits_for_the_visitor_and_a_late_failure_is_recorded() {
     });
     assert_eq!(
         (site.settled().len(), state(&site, &ids[5]), site.sandbox.calls("kf/send_msg")),
-        (5, "held".into(), 5)
+        (5, "queued".into(), 5)
     );
     assert_eq!(kf_say(&mut site, "wmVip", "还有吗"), ["wmVip: 6"]);
     site.announce([site.sandbox.kf_fail_send(&ids[5], 10).unwrap()]);

@@ -214,6 +214,9 @@ fn a_call_that_fails_has_its_own_text_and_one_whose_caller_lost_the_right_is_not
             &[("取消订单A1024", "cancel A1024?"), ("确认", "sorry"), ("取消订单", "which order?")],
         );
     }
+    let mut site = Site::ready(&format!("{CANCEL}unknown = 'ask us later'"));
+    site.sandbox.fail(SHOP, Fault::Status(504), When::always());
+    converse(&mut site, &[("取消订单A1024", "cancel A1024?"), ("确认", "ask us later")]);
     let mut site = Site::ready(CANCEL);
     converse(&mut site, &[("取消订单A1024", "cancel A1024?")]);
     site.announce(site.sandbox.delete_contact("Lin", "wmVip"));

@@ -220,6 +220,50 @@ fn a_stalled_chat_or_a_dead_channel_holds_up_no_other() {
 }
 
 #[test]
+fn recipients_who_keep_failing_do_not_starve_the_rest_of_their_channel() {
+    let mut site = Site::ready("");
+    site.sandbox.fail(BRIDGE, Fault::Status(500), When::always());
+    enqueue(
+        &site,
+        json!({"channel": "main", "to": (0..100).map(|n| format!("wm{n}")).collect::<Vec<_>>(), "text": "x"}),
+    );
+    site.pass(30 * SECOND);
+    enqueue(&site, json!({"channel": "main", "chat_id": "wrSale", "text": "y"}));
+    site.pass(200);
+    assert!(site.sandbox.bridge_attempts().iter().any(|attempt| attempt.body.contains("wrSale")));
+}
+
+#[test]
+fn dropping_a_request_drops_it_for_everyone_and_spellings_share_a_pace() {
+    let mut site = Site::ready("");
+    let id = enqueue(&site, json!({"channel": "app", "to": ["zhou", "lin"], "text": "x"}));
+    assert_eq!(site.request("DELETE", &format!("/v1/messages/{id}"), "").0, 200);
+    assert_eq!(site.settled(), NOTHING);
+    (0..40).for_each(|number| drop(to_app(&site, ["Lin", "lin"][number % 2], &number.to_string())));
+    assert_eq!(site.settled(), (0..40).map(|number| format!("lin: {number}")).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_primary_that_passes_probes_and_fails_sends_is_tried_ever_less_often() {
+    let mut site = Site::ready("[wecom]\nbackup_api_base = '@BACKUP@'");
+    let mut times_on_backup = Vec::new();
+    for _ in 0..3 {
+        site.sandbox.fail(SEND, Fault::Status(502), When::next(4));
+        enqueue(&site, json!({"channel": "app", "to": "zhou", "text": "x"}));
+        site.settle();
+        times_on_backup.push(
+            (1..)
+                .find(|_| {
+                    site.pass(SECOND);
+                    site.status()["breaker"] == "healthy"
+                })
+                .unwrap(),
+        );
+    }
+    assert!(times_on_backup[0] < 10 && times_on_backup[2] > 40, "{times_on_backup:?}");
+}
+
+#[test]
 fn private_texts_leave_before_group_chatter() {
     let mut site = Site::ready("[bridge.main]\nsend_per_minute = 1");
     enqueue(&site, json!({"channel": "main", "chat_id": ["wrA", "wrB"], "text": "chatter"}));
@@ -266,12 +310,13 @@ fn on_a_bad_road_cards_and_images_go_as_plain_text_but_refusals_do_not_count() {
         ("image", &json!("healthy"))
     );
     site.sandbox.fail(EVERYTHING, Fault::Status(503), When::always());
+    enqueue(&site, json!({"channel": "app", "to": "nobody", "text": "x"}));
+    site.pass(30 * SECOND);
     enqueue(&site, image);
     enqueue(
         &site,
         json!({"channel": "app", "to": "lin", "markdown": true, "text": "**到货** [下单](https://shop.example)"}),
     );
-    site.pass(30 * SECOND);
     assert_eq!(site.status()["breaker"], "plain_text");
     site.sandbox.clear_faults();
     let mut heard = site.settled();
@@ -344,7 +389,7 @@ fn failed_and_expired_sends_can_be_listed_resent_or_dropped() {
         |site: &Site| site.request("POST", &format!("/v1/messages/{}/resend", ids[0]), "{}").0;
     assert_eq!(resend(&site), 200);
     assert_eq!(
-        site.request("DELETE", &format!("/v1/messages/{}", ids[1]), "").1["state"],
+        site.request("DELETE", &format!("/v1/messages/{}", ids[1]), "").1["recipients"][0]["state"],
         "dropped"
     );
     assert_eq!(site.settled(), ["newcomer: 欢迎"]);

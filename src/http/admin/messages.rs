@@ -40,6 +40,8 @@ pub struct Filter {
     state: Option<SendState>,
     /// Only messages that a rule or a dialogue wanted.
     matched: bool,
+    /// Only this recipient, where the id also names a whole request.
+    only_this: bool,
 }
 
 pub async fn sends(
@@ -50,15 +52,20 @@ pub async fn sends(
     api.json(move |hub| sends::page(hub, filter.state, &query)).await
 }
 
-pub async fn resend(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<Json<SendView>> {
-    api.json(move |hub| sends::remedy(hub, &id, Remedy::Resend)).await
+pub async fn resend(
+    State(api): State<Api>,
+    Path(id): Path<String>,
+    Query(filter): Query<Filter>,
+) -> ApiResult<Json<RequestView>> {
+    api.json(move |hub| sends::remedy(hub, &id, Remedy::Resend, filter.only_this)).await
 }
 
 pub async fn drop_send(
     State(api): State<Api>,
     Path(id): Path<String>,
-) -> ApiResult<Json<SendView>> {
-    api.json(move |hub| sends::remedy(hub, &id, Remedy::Drop)).await
+    Query(filter): Query<Filter>,
+) -> ApiResult<Json<RequestView>> {
+    api.json(move |hub| sends::remedy(hub, &id, Remedy::Drop, filter.only_this)).await
 }
 
 pub async fn inbox(
