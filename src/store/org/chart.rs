@@ -1,0 +1,82 @@
+//! Departments and directory tags.
+
+use anyhow::Result;
+use rusqlite::{Connection, Row};
+
+use super::state;
+use crate::model::org::{Chart, Department, DepartmentId, DirectoryTag, DirectoryTagId};
+use crate::store::Tx;
+use crate::store::sql::{Json, Sql, json};
+
+fn read_department(row: &Row) -> rusqlite::Result<Department> {
+    let (id, parent, name, hidden) = row.try_into()?;
+    Ok(Department { id, parent, name, hidden })
+}
+
+pub fn load(db: &Connection) -> Result<Chart> {
+    Ok(Chart {
+        departments: db.rows("SELECT * FROM org_department", [], read_department)?,
+        tags: db.rows("SELECT * FROM org_tag", [], |row| {
+            Ok(DirectoryTag {
+                id: row.get(0)?,
+                name: row.get(1)?,
+                users: json(row, 2)?,
+                departments: json(row, 3)?,
+            })
+        })?,
+        tags_complete: state::get(db)?.tags_complete,
+    })
+}
+
+pub fn department(db: &Connection, id: DepartmentId) -> Result<Option<Department>> {
+    db.first("SELECT * FROM org_department WHERE id = ?", [id], read_department)
+}
+
+pub fn department_ids(db: &Connection) -> Result<Vec<DepartmentId>> {
+    db.column("SELECT id FROM org_department", [])
+}
+
+pub fn tag_ids(db: &Connection) -> Result<Vec<DirectoryTagId>> {
+    db.column("SELECT id FROM org_tag", [])
+}
+
+pub fn count_departments(db: &Connection) -> Result<i64> {
+    db.one("SELECT count(*) FROM org_department", [])
+}
+
+/// Departments with this id or whose name holds `text`; with `parent`, only its children.
+pub fn search(
+    db: &Connection,
+    text: &str,
+    parent: Option<DepartmentId>,
+    after: DepartmentId,
+    limit: usize,
+) -> Result<Vec<Department>> {
+    let place = if parent.is_some() { "parent = ?3" } else { "?3 IS NULL" };
+    let sql = format!(
+        "SELECT * FROM org_department
+         WHERE {place} AND id > ?1 AND (instr(lower(name), ?2) OR CAST(id AS TEXT) = ?2) ORDER BY id LIMIT ?4"
+    );
+    db.rows(&sql, (after, text.to_ascii_lowercase(), parent, limit), read_department)
+}
+
+pub fn put_department(tx: &mut Tx, department: &Department) -> Result<()> {
+    let Department { id, parent, name, hidden } = department;
+    tx.run("REPLACE INTO org_department VALUES (?, ?, ?, ?)", (id, parent, name, hidden)).map(drop)
+}
+
+pub fn remove_department(tx: &mut Tx, id: DepartmentId) -> Result<()> {
+    tx.run("DELETE FROM org_department WHERE id = ?", [id]).map(drop)
+}
+
+pub fn put_tag(tx: &mut Tx, tag: &DirectoryTag) -> Result<()> {
+    tx.run(
+        "REPLACE INTO org_tag VALUES (?, ?, ?, ?)",
+        (tag.id, &tag.name, Json(&tag.users), Json(&tag.departments)),
+    )
+    .map(drop)
+}
+
+pub fn remove_tag(tx: &mut Tx, id: DirectoryTagId) -> Result<()> {
+    tx.run("DELETE FROM org_tag WHERE id = ?", [id]).map(drop)
+}
