@@ -1,0 +1,140 @@
+//! A scene from the directory: HR drags a large project department to another business group.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Set;
+use crate::ops::status::request_sync;
+use crate::ops::{PageQuery, org};
+use crate::sandbox::{Event, Organisation};
+
+const PEOPLE: usize = 5000;
+const DEPARTMENTS_EACH: usize = 20;
+const MAX_CALLS: u64 = 50;
+const CONNECTIONS: usize = 32;
+const RETAIL: u32 = 1001;
+const OVERSEAS: u32 = 1002;
+const PROJECT: u32 = 1003;
+
+/// The window is as short as the lag of a pull allows.
+pub const CONFIG: &str = r#"
+[org]
+window_ms = 3000
+
+[[org.grant]]
+name = "零售事业群"
+permissions = ["report.retail"]
+departments = [1001]
+
+[[org.grant]]
+name = "海外事业群"
+permissions = ["report.overseas"]
+departments = [1002]
+
+[[org.grant]]
+permissions = ["deal.room"]
+all_departments = [1002, 9]
+
+[[org.grant]]
+permissions = ["budget.approve"]
+departments = [1004]
+leaders_only = true
+
+[[org.deny]]
+permissions = ["report.overseas"]
+departments = [15]
+
+[[org.dotted_line]]
+department = 1003
+also_under = 1004
+"#;
+
+fn hire(set: &Set) {
+    let sandbox = set.sandbox;
+    sandbox.seed_organisation(Organisation {
+        people: PEOPLE,
+        departments: 300,
+        depth: 15,
+        departments_each: DEPARTMENTS_EACH - 1,
+        seed: 1,
+    });
+    sandbox.seed(|| {
+        sandbox.create_department(RETAIL, 1, "零售事业群");
+        sandbox.create_department(OVERSEAS, 1, "海外事业群");
+        sandbox.create_department(PROJECT, RETAIL, "双十一项目部");
+        sandbox.create_department(1004, 1, "财务中心");
+        let staff = sandbox.staff().into_iter();
+        for mut person in staff.filter(|person| person.departments.len() == DEPARTMENTS_EACH - 1) {
+            person.departments.push(PROJECT);
+            sandbox.move_staff(&person.userid, &person.departments);
+        }
+        sandbox.set_leader(&Organisation::person_id(0), PROJECT, true);
+    });
+}
+
+/// Everyone's permissions, as the change feed gives them.
+fn everyone(set: &Set) -> Result<Vec<(String, Vec<String>)>> {
+    let (mut query, mut all) =
+        (PageQuery { limit: Some(1000), ..PageQuery::default() }, Vec::new());
+    loop {
+        let feed = org::feed(&set.appliance.hub, &query)?;
+        all.extend(feed.changes.into_iter().map(|one| (one.userid.to_string(), one.permissions)));
+        if !feed.has_more {
+            all.sort();
+            return Ok(all);
+        }
+        query.cursor = feed.next_cursor;
+    }
+}
+
+/// Moves the project overseas, from wherever it is, and tells of it with `more` extra callbacks.
+fn relocate(set: &Set, more: impl FnOnce() -> Vec<Event>) -> Result<String> {
+    let (sandbox, hub) = (set.sandbox, &set.appliance.hub);
+    sandbox.seed(|| sandbox.move_department(PROJECT, RETAIL));
+    request_sync(hub)?;
+    set.settle()?;
+    let mut events = more();
+    let (calls_before, began) = (sandbox.total_calls(), Instant::now());
+    events.splice(..0, sandbox.move_department(PROJECT, OVERSEAS));
+    let statuses = sandbox.deliver_all(&events, CONNECTIONS);
+    ensure!(statuses.iter().all(|&status| status == 200), "a callback was not acknowledged");
+    let acknowledged = began.elapsed().as_millis();
+    set.settle()?;
+    let calls = sandbox.total_calls() - calls_before;
+    let storm = org::storms(hub, &PageQuery::default())?.items.into_iter().next();
+    let storm = storm.context("no storm was recorded")?;
+    ensure!(calls <= MAX_CALLS, "it took {calls} calls");
+    ensure!(storm.people_changed == PEOPLE as u64, "{} people changed", storm.people_changed);
+    let window_end = storm.first_signal_ms + hub.config().org.window();
+    Ok(format!(
+        "{} callbacks in {acknowledged} ms, {} signals after merging, {calls} calls, {} people changed, settled {} ms after the window's end.",
+        storm.callbacks,
+        storm.signals,
+        storm.people_changed,
+        storm.settled_ms.context("the storm has not settled")? - window_end
+    ))
+}
+
+pub fn reorganisation(set: &Set) -> Result<String> {
+    hire(set);
+    let stormy = relocate(set, || set.sandbox.member_updates(PROJECT).split_off(1))?;
+    let after_storm = everyone(set)?;
+    let quiet = relocate(set, Vec::new)?;
+    ensure!(everyone(set)? == after_storm, "the two moves ended with different permissions");
+    let staff = set.sandbox.staff().into_iter();
+    for person in staff.filter(|person| person.departments.contains(&PROJECT)) {
+        let at = after_storm.binary_search_by_key(&&person.userid, |(userid, _)| userid).ok();
+        let held = &after_storm[at.context("someone is missing from the feed")?].1;
+        let holds = |name: &str| held.iter().any(|permission| permission == name);
+        let is_denied = person.departments.contains(&15);
+        ensure!(
+            !holds("report.retail") && holds("report.overseas") != is_denied,
+            "{} holds {held:?}",
+            person.userid
+        );
+    }
+    Ok(format!(
+        "{stormy}\n        {quiet}\n        Both end with the same permissions. Each person is in {DEPARTMENTS_EACH} departments; the window is 3 s here, 5 s by default."
+    ))
+}

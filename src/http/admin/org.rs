@@ -1,0 +1,81 @@
+//! Staff, departments and permissions.
+
+use axum::Json;
+use axum::extract::State;
+
+use super::Api;
+use super::error::{ApiResult, Path, Query};
+use crate::model::org::{Department, DepartmentId, Person};
+use crate::ops::org::{
+    self, Check, DepartmentView, Feed, Permissions, PersonView, PolicyView, Within,
+};
+use crate::ops::{Page, PageQuery};
+use crate::store::org::storms::Storm;
+
+pub async fn staff(
+    State(api): State<Api>,
+    Query(query): Query<PageQuery>,
+    Query(within): Query<Within>,
+) -> ApiResult<Json<Page<Person>>> {
+    api.json(move |hub| org::staff_page(hub, &query, &within)).await
+}
+
+pub async fn person(
+    State(api): State<Api>,
+    Path(userid): Path<String>,
+) -> ApiResult<Json<PersonView>> {
+    api.run(move |api| org::person(&api.hub, &api.graphs, &userid)).await.map(Json)
+}
+
+pub async fn permissions(
+    State(api): State<Api>,
+    Path(userid): Path<String>,
+) -> ApiResult<Json<Permissions>> {
+    api.run(move |api| org::permissions(&api.hub, &api.graphs, &userid)).await.map(Json)
+}
+
+pub async fn check(
+    State(api): State<Api>,
+    Path((userid, name)): Path<(String, String)>,
+) -> ApiResult<Json<Check>> {
+    api.run(move |api| org::check(&api.hub, &api.graphs, &userid, &name)).await.map(Json)
+}
+
+pub async fn holders(
+    State(api): State<Api>,
+    Path(name): Path<String>,
+    Query(query): Query<PageQuery>,
+) -> ApiResult<Json<Page<Person>>> {
+    api.json(move |hub| org::holders(hub, &name, &query)).await
+}
+
+pub async fn feed(State(api): State<Api>, Query(query): Query<PageQuery>) -> ApiResult<Json<Feed>> {
+    api.json(move |hub| org::feed(hub, &query)).await
+}
+
+pub async fn departments(
+    State(api): State<Api>,
+    Query(query): Query<PageQuery>,
+    Query(within): Query<Within>,
+) -> ApiResult<Json<Page<Department>>> {
+    api.json(move |hub| org::department_page(hub, &query, &within)).await
+}
+
+pub async fn department(
+    State(api): State<Api>,
+    Path(id): Path<DepartmentId>,
+    Query(query): Query<PageQuery>,
+) -> ApiResult<Json<DepartmentView>> {
+    api.run(move |api| org::department(&api.hub, &api.graphs, id, &query)).await.map(Json)
+}
+
+pub async fn policy(State(api): State<Api>) -> ApiResult<Json<PolicyView>> {
+    api.run(|api| org::policy(&api.hub, &api.graphs)).await.map(Json)
+}
+
+pub async fn storms(
+    State(api): State<Api>,
+    Query(query): Query<PageQuery>,
+) -> ApiResult<Json<Page<Storm>>> {
+    api.json(move |hub| org::storms(hub, &query)).await
+}
