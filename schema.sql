@@ -142,6 +142,67 @@ CREATE VIEW attributes AS
 -- SHA-256 of the ids of erased customers, so that no pull brings them back.
 CREATE TABLE erased (digest BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 
+--------------------------------------------------------------------------------- The directory
+
+-- One row. The fields are in src/store/org/state.rs.
+CREATE TABLE org_state (state TEXT NOT NULL, report TEXT) STRICT;
+INSERT INTO org_state VALUES ('{}', NULL);
+
+-- The deleted stay, so that the feed can tell of them.
+CREATE TABLE org_staff (
+    id            INTEGER PRIMARY KEY,
+    userid        TEXT NOT NULL UNIQUE COLLATE NOCASE,
+    name          TEXT NOT NULL,
+    status        TEXT NOT NULL,              -- see Account in src/model/org.rs
+    deleted       INTEGER NOT NULL,
+    departments   TEXT NOT NULL,              -- JSON list, sorted
+    leads         TEXT NOT NULL,              -- those of them that they lead
+    former_userid TEXT,
+    is_org_dirty  INTEGER NOT NULL,           -- 0, or the number of the latest mark
+    version       INTEGER NOT NULL DEFAULT 0, -- of `permissions`; starts from the clock
+    permissions   TEXT DEFAULT '[]'           -- JSON list, sorted; NULL after a restore
+) STRICT;
+CREATE INDEX org_staff_dirty ON org_staff (id) WHERE is_org_dirty;
+CREATE INDEX org_staff_deleted ON org_staff (id) WHERE deleted;
+CREATE INDEX org_staff_feed ON org_staff (version) WHERE version > 0;
+
+CREATE TABLE org_department (
+    id     INTEGER PRIMARY KEY,
+    parent INTEGER NOT NULL,  -- 0 for the root
+    name   TEXT NOT NULL,
+    hidden INTEGER NOT NULL   -- 1: it can no longer be read
+) STRICT;
+CREATE INDEX org_department_children ON org_department (parent);
+
+CREATE TABLE org_tag (
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL,
+    users       TEXT NOT NULL,  -- JSON lists
+    departments TEXT NOT NULL
+) STRICT;
+
+-- Acknowledged directory events, merged. As in refetch_mark, a touch gives a new seq.
+CREATE TABLE org_signal (
+    seq       INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind      TEXT NOT NULL,  -- person, department or tag
+    subject   TEXT NOT NULL COLLATE NOCASE,
+    hints     TEXT NOT NULL,  -- JSON
+    first_ms  INTEGER NOT NULL,
+    last_ms   INTEGER NOT NULL,
+    callbacks INTEGER NOT NULL,
+    UNIQUE (kind, subject)
+) STRICT;
+
+CREATE TABLE org_storm (
+    id              INTEGER PRIMARY KEY,
+    callbacks       INTEGER NOT NULL,
+    signals         INTEGER NOT NULL,
+    calls           INTEGER NOT NULL,
+    people_changed  INTEGER NOT NULL,
+    first_signal_ms INTEGER NOT NULL,
+    due_ms          INTEGER NOT NULL,
+    settled_ms      INTEGER
+) STRICT;
+
 ------------------------------------------------------------------------------ The conversation
 
 -- Every message, appended and never indexed: an index on random ids would halve throughput.

@@ -8,7 +8,7 @@
 //! | [`app`] | Starts and stops everything |
 //! | [`http`] | The public listener and the admin API |
 //! | [`ops`] | What the API and the commands can ask for |
-//! | [`intake`], [`shadow`], [`bot`], [`outbox`] | The stages, which meet only in tables |
+//! | [`intake`], [`shadow`], [`org`], [`bot`], [`outbox`] | The stages, which meet only in tables |
 //! | [`channel`] | A file for each way in or out |
 //! | [`hub`] | What the stages share |
 //! | [`store`], [`wecom`] | All SQL; all of WeCom's wire formats |
@@ -32,6 +32,7 @@ pub mod metrics;
 pub mod model;
 pub mod net;
 pub mod ops;
+pub mod org;
 pub mod outbox;
 pub mod sandbox;
 pub mod shadow;

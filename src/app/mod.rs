@@ -25,10 +25,11 @@ use crate::http::{listener, public::Public};
 use crate::hub::Hub;
 use crate::intake::{Intake, kf::Puller, socket};
 use crate::model::time::Clock;
+use crate::org::{Debouncer, GraphCache, Pusher, Recomputer};
 use crate::outbox::Dispatcher;
 use crate::shadow::{Fetcher, Reconciler, Releveller, Shadow};
 use crate::stage::Bell;
-use crate::store::{kf, outbox, pauses, status, sync};
+use crate::store::{kf, org, outbox, pauses, status, sync};
 use workers::Crew;
 
 const MAX_PUBLIC_CONNECTIONS: u64 = 10_000;
@@ -79,6 +80,7 @@ impl Appliance {
         let enrolled = accounts.clone();
         hub.store.write(move |tx| {
             outbox::start_ids_from_clock(tx)?;
+            org::prepare(tx)?;
             pauses::release(tx)?;
             kf::enrol(tx, &enrolled)?;
             sync::resume_or_request(tx)
@@ -92,6 +94,7 @@ impl Appliance {
             .build()?;
 
         let shadow = Shadow::new(hub.clone());
+        let graphs = Arc::new(GraphCache::default());
         let mut workers = vec![
             Worker::new("bot", Bell::Bot, Bot::new(hub.clone(), book.clone())),
             Worker::new(
@@ -102,6 +105,13 @@ impl Appliance {
             Worker::new("retention", Bell::Upkeep, upkeep::Retention::new(hub.clone())),
             Worker::new("probe", Bell::Upkeep, upkeep::Prober::new(hub.clone())),
             Worker::new("vip", Bell::Upkeep, Releveller::new(hub.clone())),
+            Worker::new("debounce", Bell::Org, Debouncer::new(hub.clone())),
+            Worker::new(
+                "recompute",
+                Bell::Org,
+                Recomputer { hub: hub.clone(), graphs: graphs.clone() },
+            ),
+            Worker::new("push", Bell::Org, Pusher(hub.clone())),
         ];
         workers.extend(
             accounts
@@ -126,7 +136,7 @@ impl Appliance {
             .saturating_sub(RESERVED_DESCRIPTORS)
             .clamp(128, MAX_PUBLIC_CONNECTIONS) as usize;
         let (stop_listening, stop) = watch::channel(());
-        let api = Api { hub: hub.clone(), channels: channels.clone(), book: book.clone() };
+        let api = Api { hub: hub.clone(), channels: channels.clone(), book: book.clone(), graphs };
         let listeners = vec![
             tokio::spawn(listener::serve(
                 public,

@@ -31,6 +31,7 @@ impl Config {
         let tidy_channel = |name: &mut String| {
             *name = known.channel_named(name.trim()).unwrap_or(name).to_owned();
         };
+        self.org.tidy();
         self.wecom.corp_id = self.wecom.corp_id.trim().to_owned();
         self.public_attributes.iter_mut().for_each(|name| *name = attribute_name(name));
         for account in self.kf.iter_mut().flat_map(|kf| &mut kf.accounts) {
@@ -63,6 +64,7 @@ impl Config {
     pub(super) fn check(&self) -> Checked {
         self.check_wecom()?;
         self.check_channels()?;
+        self.check_org()?;
         for (at, level) in self.vip_levels.iter().enumerate() {
             let key = format!("vip[{at}]");
             self.require(level.level > 0, &format!("{key}.level"), "levels start at 1")?;

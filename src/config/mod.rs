@@ -2,6 +2,7 @@
 
 pub mod bridge;
 mod check;
+pub mod org;
 pub mod rules;
 mod values;
 pub mod wecom;
@@ -81,6 +82,8 @@ pub struct Config {
     #[serde(default)]
     pub models: Models,
     pub handover: Option<Handover>,
+    #[serde(default)]
+    pub org: org::Org,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]

@@ -13,7 +13,7 @@ use crate::model::records::{GroupStatus, Subject};
 use crate::model::time::SECOND;
 use crate::store::customers::{self, Follow};
 use crate::store::marks::{self, ANYTHING, DISMISSAL, OWNER};
-use crate::store::{Tx, erase, groups, inbox, kf, member_chain, tags};
+use crate::store::{Tx, erase, groups, inbox, kf, member_chain, org, tags};
 use crate::wecom::event::{Callback, ContactChange, ContactEvent, GroupChange, TagChange};
 
 pub fn apply(tx: &mut Tx, hub: &Hub, event: Callback) -> Result<()> {
@@ -21,6 +21,7 @@ pub fn apply(tx: &mut Tx, hub: &Hub, event: Callback) -> Result<()> {
         Callback::Contact(event) => contact(tx, hub, event),
         Callback::Group { chat, change, at_s } => group(tx, hub, &chat, change, at_s),
         Callback::Tag { id, change } => tag(tx, id, change),
+        Callback::Directory(event) => org::signals::on_event(tx, event),
         Callback::KfDoorbell { account, token } => {
             let is_ours = hub.config().kf.as_ref().is_some_and(|kf| kf.accounts.contains(&account));
             if is_ours { kf::ring(tx, &account, token.as_deref()) } else { Ok(()) }

@@ -5,6 +5,7 @@ pub mod ids;
 pub mod join;
 pub mod json;
 pub mod message;
+pub mod org;
 pub mod pace;
 pub mod parcel;
 pub mod records;

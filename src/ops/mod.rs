@@ -5,6 +5,7 @@ pub mod export;
 pub mod import;
 pub mod messages;
 pub mod metrics;
+pub mod org;
 pub mod sends;
 pub mod shadow;
 pub mod status;

@@ -8,7 +8,7 @@ use crate::model::records::PauseScope;
 use crate::store::settings::{self, Setting};
 use crate::store::status::{self, Pending};
 use crate::store::sync::{self, Run};
-use crate::store::{marks, pauses};
+use crate::store::{marks, org, pauses};
 use crate::wecom::breaker::Level;
 use crate::wecom::client::QuotaUse;
 
@@ -40,6 +40,8 @@ pub struct SyncStatus {
     /// An estimate; the size of a listing is known only when it ends.
     pub calls_left: u64,
     pub last: Option<Run>,
+    /// The last read of the directory.
+    pub directory: Option<org::state::Report>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -66,14 +68,23 @@ pub fn status(hub: &Hub) -> Result<Status> {
         let calls_left =
             current.as_ref().map_or(0, listing_calls_left) + marks::count(db, true)? as u64;
         let relations = hub.store.index().relation_count() as i64;
+        let (org_state, directory) = (org::state::get(db)?, org::state::report(db)?);
+        let (staff, departments) = (org::staff::count(db)?, org::chart::count_departments(db)?);
+        let mut pending = status::pending(db)?;
+        pending.org += i64::from(!org_state.follows(&hub.config()));
+        let mut last = sync::last_finished(db)?;
+        if let Some((last, directory)) = last.as_mut().zip(directory.as_ref()) {
+            last.report.problems.extend_from_slice(&directory.problems);
+            last.report.interrupted |= directory.interrupted;
+        }
         Ok(Status {
-            ready: settings::has(db, Setting::Imported)?,
+            ready: settings::has(db, Setting::Imported)? && org_state.ready,
             version: env!("CARGO_PKG_VERSION").into(),
             dry_run: hub.config().dry_run,
-            pending: status::pending(db)?,
-            counts: Counts { relations, groups, members, ..Counts::default() },
+            pending,
+            counts: Counts { relations, groups, members, staff, departments },
             sends: Sends { failed, unknown, held },
-            sync: SyncStatus { current, calls_left, last: sync::last_finished(db)? },
+            sync: SyncStatus { current, calls_left, last, directory },
             breaker: hub.client.level(),
             smartbot: *hub.smartbot.lock(),
             quotas: hub.client.quota_use(),
@@ -104,5 +115,5 @@ fn listing_calls_left(run: &Run) -> u64 {
 
 pub fn request_sync(hub: &Hub) -> Result<()> {
     hub.client.try_again();
-    hub.store.write(sync::request)
+    hub.store.write(|tx| sync::request(tx).and_then(|()| org::state::ask_for_survey(tx)))
 }

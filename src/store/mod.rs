@@ -17,6 +17,7 @@ mod load;
 pub mod marks;
 pub mod member_chain;
 pub mod offers;
+pub mod org;
 pub mod outbox;
 pub mod pauses;
 pub mod retention;

@@ -5,7 +5,7 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::sql::Sql;
-use super::{inbox, kf, marks, outbox, sync};
+use super::{inbox, kf, marks, org, outbox, sync};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pending {
@@ -20,8 +20,8 @@ pub fn pending(db: &Connection) -> Result<Pending> {
     Ok(Pending {
         inbox: inbox::undecided(db)? + kf::pulls_due(db)?,
         refetch: marks::count(db, false)?,
-        sync: sync::pending(db)?,
-        org: 0,
+        sync: sync::pending(db)? + i64::from(org::state::get(db)?.wants_survey()),
+        org: org::pending(db)?,
         outbox: outbox::unfinished(db)?,
     })
 }

@@ -73,7 +73,11 @@ fn contact(person: &Person, follow: Follow) -> Contact {
 }
 
 /// A cursor that does not move would loop for ever.
-fn page<T>(items: Vec<T>, cursor: &str, next_cursor: Option<String>) -> Result<Page<T>, CallError> {
+pub(super) fn page<T>(
+    items: Vec<T>,
+    cursor: &str,
+    next_cursor: Option<String>,
+) -> Result<Page<T>, CallError> {
     match next_cursor.unwrap_or_default() {
         next if !next.is_empty() && next == cursor => Err(Failure {
             maybe_arrived: true,

@@ -1,7 +1,9 @@
 //! What a decrypted callback says (developer documentation, pages 90239 and 92130).
 
+use super::directory_event::{read_change, read_subscription};
 use super::xml::Fields;
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
+use crate::model::org::DirectoryEvent;
 use crate::model::records::MemberChange;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -17,6 +19,7 @@ pub enum Callback {
         id: Option<TagId>,
         change: TagChange,
     },
+    Directory(DirectoryEvent),
     KfDoorbell {
         account: String,
         token: Option<String>,
@@ -121,6 +124,8 @@ pub fn parse(xml: &str) -> Option<Callback> {
                 _ => TagChange::Named,
             },
         },
+        "change_contact" => Callback::Directory(read_change(&fields, change)?),
+        "subscribe" | "unsubscribe" => Callback::Directory(read_subscription(&fields)?),
         "kf_msg_or_event" => {
             Callback::KfDoorbell { account: text("OpenKfId")?, token: text("Token") }
         }

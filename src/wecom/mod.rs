@@ -4,6 +4,8 @@ pub mod breaker;
 pub mod client;
 pub mod crypto;
 pub mod customers;
+pub mod directory;
+mod directory_event;
 pub mod errcode;
 pub mod event;
 mod gate;

@@ -7,6 +7,8 @@ mod customers;
 mod delivery;
 mod gateways;
 mod intake;
+mod org;
+mod org_property;
 mod passphrase;
 mod process;
 mod shadow;

@@ -3,6 +3,7 @@
 
 mod conversation;
 mod delivery;
+mod org;
 mod passphrase;
 mod shop;
 
@@ -29,7 +30,7 @@ pub struct Args {
 /// Returns what came of it, in a line.
 type Scene = fn(&Set) -> Result<String>;
 
-const SCENES: [(&str, Scene); 9] = [
+const SCENES: [(&str, Scene); 10] = [
     ("500 people say the passphrase at once", passphrase::burst),
     ("A stranger says it", passphrase::stranger),
     ("The group changes owner", passphrase::owner_change),
@@ -39,6 +40,7 @@ const SCENES: [(&str, Scene); 9] = [
     ("A paraphrase is understood", conversation::paraphrase),
     ("A dialogue is cancelled, then confirmed", conversation::dialogue),
     ("An offer sells out", conversation::sold_out),
+    ("A department of 5,000 moves, with 5,000 callbacks and with one", org::reorganisation),
 ];
 
 pub struct Set<'a> {
@@ -100,7 +102,7 @@ pub fn run(args: Args) -> Result<()> {
     let file = folder.path().join("wecom-edge.toml");
     std::fs::write(
         &file,
-        sandbox.config_with(folder.path().join("data"), &shop::config(&sandbox))?,
+        sandbox.config_with(folder.path().join("data"), &(shop::config(&sandbox) + org::CONFIG))?,
     )?;
     let start = || {
         let appliance = Appliance::start(Config::load(&file)?)?;

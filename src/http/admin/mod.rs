@@ -3,6 +3,7 @@
 mod customers;
 mod error;
 mod messages;
+mod org;
 mod system;
 
 use std::net::IpAddr;
@@ -25,6 +26,7 @@ use crate::channel::Channels;
 use crate::hub::Hub;
 use crate::model::signature::bearer_token;
 use crate::ops::Rejection;
+use crate::org::GraphCache;
 use error::{ApiError, ApiResult};
 
 /// Room for an image of ten megabytes in Base64. Files have a limit of their own.
@@ -38,6 +40,7 @@ pub struct Api {
     pub hub: Arc<Hub>,
     pub channels: Arc<Channels>,
     pub book: CurrentRulebook,
+    pub graphs: Arc<GraphCache>,
 }
 
 impl Api {
@@ -81,6 +84,16 @@ impl Admin {
             .route("/v1/attributes", post(customers::import_rows))
             .route("/v1/attributes/file", post(customers::import_file))
             .route("/v1/export/{table}", get(customers::export))
+            .route("/v1/staff", get(org::staff))
+            .route("/v1/staff/{userid}", get(org::person))
+            .route("/v1/staff/{userid}/permissions", get(org::permissions))
+            .route("/v1/staff/{userid}/permissions/{name}", get(org::check))
+            .route("/v1/permissions/{name}/holders", get(org::holders))
+            .route("/v1/departments", get(org::departments))
+            .route("/v1/departments/{id}", get(org::department))
+            .route("/v1/org/changes", get(org::feed))
+            .route("/v1/org/policy", get(org::policy))
+            .route("/v1/org/storms", get(org::storms))
             .route("/v1/messages", post(messages::send).get(messages::sends))
             .route("/v1/messages/{id}", get(messages::look_up).delete(messages::drop_send))
             .route("/v1/messages/{id}/resend", post(messages::resend))
