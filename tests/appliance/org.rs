@@ -138,7 +138,9 @@ fn a_move_settles_at_the_windows_end_even_across_a_crash() {
     site.clock.advance(SECOND);
     // The round goes before the survey that a start asks for, and this stops short of that.
     let debouncer = site.workers().iter_mut().find(|worker| worker.name == "debounce").unwrap();
-    (0..4).for_each(|_| drop(debouncer.stage.step().unwrap()));
+    for _ in 0..4 {
+        debouncer.stage.step().unwrap();
+    }
     assert_eq!(site.count("org_staff WHERE is_org_dirty"), 1);
     site.work_only(|name| name == "recompute");
     assert_eq!(held(&site, "mei"), ["deal", "finance", "west"]);
@@ -420,7 +422,7 @@ fn the_feed_and_the_signed_push_carry_only_real_changes() {
 fn a_restore_revives_no_right_and_versions_keep_rising() {
     let mut site = ready();
     let backup = site.folder.path().join("backup.db");
-    site.db().backup("main", &backup, None).unwrap();
+    site.db().execute("VACUUM INTO ?", [backup.to_str()]).unwrap();
     happens(&mut site, |sandbox| {
         [sandbox.staff_departs("mei"), sandbox.move_staff("bo", &[7])].concat()
     });

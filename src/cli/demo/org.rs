@@ -17,10 +17,10 @@ const RETAIL: u32 = 1001;
 const OVERSEAS: u32 = 1002;
 const PROJECT: u32 = 1003;
 
-/// The window is as short as the lag of a pull allows.
+/// The window holds a second of callbacks and the three that a pull may lag them.
 pub const CONFIG: &str = r#"
 [org]
-window_ms = 3000
+window_ms = 4000
 
 [[org.grant]]
 name = "零售事业群"
@@ -135,6 +135,6 @@ pub fn reorganisation(set: &Set) -> Result<String> {
         );
     }
     Ok(format!(
-        "{stormy}\n        {quiet}\n        Both end with the same permissions. Each person is in {DEPARTMENTS_EACH} departments; the window is 3 s here, 5 s by default."
+        "{stormy}\n        {quiet}\n        Both end with the same permissions. Each person is in {DEPARTMENTS_EACH} departments; the window is 4 s here, 5 s by default."
     ))
 }
