@@ -1,7 +1,7 @@
 //! The data folder: its lock, and opening the one database in it.
 
 use std::fs::{DirBuilder, File, TryLockError};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::net::SocketAddr;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -12,10 +12,11 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::settings::{self, Setting};
 use super::sql::Sql;
+use super::{migrate, swap};
+use crate::disk;
 
 const SCHEMA: &str = include_str!("../../schema.sql");
 const APPLICATION_ID: i64 = 0x5743_4544;
-const SCHEMA_VERSION: i64 = 1;
 
 pub(super) const READ_ONLY: OpenFlags =
     OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
@@ -29,7 +30,12 @@ fn lock_path(data_dir: &Path) -> PathBuf {
 }
 
 fn open_private(path: &Path) -> Result<File> {
-    let opened = File::options().create(true).append(true).mode(0o600).open(path);
+    let open = |is_new| File::options().create_new(is_new).append(true).mode(0o600).open(path);
+    let created = open(true).inspect(|file| disk::give_to_owner_of(disk::folder_of(path), file));
+    let opened = created.or_else(|error| match error.kind() {
+        ErrorKind::AlreadyExists => open(false),
+        _ => Err(error),
+    });
     opened.with_context(|| format!("cannot open {}; check data_dir and its owner", path.display()))
 }
 
@@ -63,8 +69,29 @@ impl Lock {
     }
 }
 
+/// Deals with what a crash, or a backup copied in by hand, has left behind.
+fn tidy(data_dir: &Path) -> std::io::Result<()> {
+    let database = path(data_dir);
+    swap::resume(&database)?;
+    if database.exists()
+        && let Some(kept) = swap::remove_foreign_wal(&database)?
+    {
+        tracing::warn!("the WAL belonged to an earlier database; it is now in {}", kept.display());
+    }
+    // The spools of imports.
+    let is_spool = |name: &str| {
+        let random = name.trim_end_matches("-journal").strip_prefix(".tmp");
+        random.is_some_and(|random| random.len() == 6)
+    };
+    for spool in disk::files_in(data_dir, is_spool) {
+        std::fs::remove_file(spool).ok();
+    }
+    Ok(())
+}
+
 pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connection> {
     let path = path(data_dir);
+    tidy(data_dir).with_context(|| format!("cannot tidy {}", data_dir.display()))?;
     // SQLite gives the WAL the mode of the database.
     drop(open_private(&path)?);
     let open = || -> Result<Connection> {
@@ -72,7 +99,9 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
         // Only a replicator ever competes for the write lock, and briefly.
         db.busy_timeout(Duration::from_secs(3))?;
         db.set_prepared_statement_cache_capacity(256);
-        let is_new = db.one::<i64>("SELECT count(*) FROM sqlite_schema", [])? == 0;
+        // Litestream may add its own tables to the empty file before we do.
+        let is_new =
+            !db.any("SELECT 1 FROM sqlite_schema WHERE name NOT GLOB '_litestream_*'", [])?;
         if !is_new {
             check_identity(&db, corp_id)?;
         }
@@ -90,6 +119,7 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
             settings::put(&tx, Setting::CorpId, corp_id)?;
             tx.commit()?;
         }
+        migrate::upgrade(&mut db, data_dir)?;
         Ok(db)
     };
     open().map_err(|error| explain(error, &path))
@@ -97,6 +127,14 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
 
 /// For commands that read beside a running appliance, or without one.
 pub fn open_for_reading(data_dir: &Path, corp_id: &str) -> Result<Connection> {
+    let db = open_any_format(data_dir, corp_id)?;
+    let is_current = migrate::format_of(&db)? == migrate::FORMAT;
+    ensure!(is_current, "the database has an older format; `wecom-edge serve` upgrades it");
+    Ok(db)
+}
+
+/// As [`open_for_reading`], but also a file that the next start will upgrade.
+pub fn open_any_format(data_dir: &Path, corp_id: &str) -> Result<Connection> {
     let path = path(data_dir);
     ensure!(path.exists(), "{} does not exist yet; run `wecom-edge serve` first", path.display());
     let open = || -> Result<Connection> {
@@ -118,10 +156,10 @@ pub fn check_identity(db: &Connection, corp_id: &str) -> Result<()> {
         db.one::<i64>("PRAGMA application_id", [])? == APPLICATION_ID,
         "it is not a wecom-edge database"
     );
-    let version: i64 = db.one("PRAGMA user_version", [])?;
+    let (format, ours) = (migrate::format_of(db)?, migrate::FORMAT);
     ensure!(
-        version == SCHEMA_VERSION,
-        "it has format {version}, from a newer wecom-edge (this one has {SCHEMA_VERSION}); upgrade"
+        format <= ours,
+        "it has format {format}, from a newer wecom-edge (this one has {ours}); upgrade"
     );
     let owner: String = settings::get(db, Setting::CorpId)?.unwrap_or_default();
     ensure!(
