@@ -6,10 +6,13 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use crate::model::time::{Clock, Millis};
+
 type Counters<const LABELS: usize> = Family<[(&'static str, String); LABELS], Counter>;
 
 pub struct Metrics {
     pub registry: Registry,
+    pub started_ms: Millis,
     /// Acknowledged messages and events, repeats included.
     pub received: Counter,
     pub ack_seconds: Histogram,
@@ -38,7 +41,8 @@ impl Default for Metrics {
         let latency = |buckets| Histogram::new(exponential_buckets(0.0005, 2.0, buckets));
         let mut registry = Registry::with_prefix("wecom");
         let r = &mut registry;
-        Self {
+        let metrics = Self {
+            started_ms: Clock::system().wall(),
             received: add(
                 r,
                 "messages_received",
@@ -75,7 +79,13 @@ impl Default for Metrics {
             calls: add(r, "api_calls", "Calls to WeCom, by endpoint and code", Family::default()),
             sends: add(r, "sends", "Sends that ended, by channel and state", Family::default()),
             registry,
+        };
+        // A series that begins at 1 shows no increase, so the likeliest errors begin at 0.
+        for reason in ["send_failed", "send_unknown", "send_expired", "expired_waiting"] {
+            drop(metrics.errors.get_or_create(&[("reason", reason.into())]));
         }
+        drop(metrics.refusals.get_or_create(&[("reason", "bad_token".into())]));
+        metrics
     }
 }
 

@@ -1,11 +1,124 @@
-//! The text behind `/metrics`.
+//! The text behind `/metrics`: the running counters, then gauges read at the moment of the scrape.
 
+use std::sync::atomic::AtomicU64;
+
+use anyhow::Result;
+use prometheus_client::encoding::prometheus_text;
+use prometheus_client::metrics::counter::ConstCounter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::registry::Registry;
+use rustix::time::{ClockId, clock_gettime};
+
+use super::vitals::Vitals;
 use crate::hub::Hub;
+use crate::model::time::Millis;
 
-pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+pub use prometheus_text::CONTENT_TYPE;
 
-pub fn render(hub: &Hub) -> anyhow::Result<String> {
+pub fn render(hub: &Hub) -> Result<String> {
+    let (vitals, mut gauges) = (Vitals::read(hub)?, Registry::default());
+    let ours = gauges.sub_registry_with_prefix("wecom");
+    add_states(ours, &vitals);
+    add_breakdowns(ours, &vitals);
+    add_process(gauges.sub_registry_with_prefix("process"), hub.metrics.started_ms);
     let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &hub.metrics.registry)?;
+    prometheus_text::encode(&mut text, &hub.metrics.registry)?;
+    prometheus_text::encode(&mut text, &gauges)?;
     Ok(text)
+}
+
+fn seconds(length: Millis) -> f64 {
+    length as f64 / 1000.0
+}
+
+fn add_states(registry: &mut Registry, vitals: &Vitals) {
+    let status = &vitals.status;
+    let blocked = status.quotas.iter().filter(|quota| quota.blocked_by.is_some()).count();
+    #[rustfmt::skip]
+    let gauges = [
+        ("imported", "1 once the first import has finished", status.ready.into()),
+        ("restored", "1 from a restore until a complete reconcile", status.restored.into()),
+        ("offers_paused", "1 while codes are neither given nor redeemed", vitals.offers_paused().into()),
+        ("breaker_level", "0 healthy, 1 alert, 2 backup address, 3 plain text", (status.breaker as u8).into()),
+        ("endpoints_blocked", "WeCom endpoints paused by a quota or a faulty setting", blocked as f64),
+        ("reconcile_age_seconds", "Since the last reconcile ended", seconds(vitals.reconcile_age)),
+        ("reconcile_interval_seconds", "The configured time between reconciles", seconds(vitals.reconcile_interval)),
+        ("reconcile_failing", "1 while a reconcile is backing off", vitals.reconcile_error().is_some().into()),
+        ("reconcile_mass_removal", "1 if the last reconcile removed many records", vitals.mass_removal().into()),
+        ("backup_age_seconds", "Since the last backup, or else the first import", seconds(vitals.backup_age)),
+        ("database_bytes", "Size of the database file", vitals.database_bytes as f64),
+        ("wal_bytes", "Size of the write-ahead log", vitals.wal_bytes as f64),
+        ("disk_free_bytes", "Free on the disk of data_dir", vitals.disk.free as f64),
+        ("disk_size_bytes", "Size of the disk of data_dir", vitals.disk.total as f64),
+    ];
+    for (name, help, value) in gauges {
+        registry.register(name, help, ConstGauge::<f64>::new(value));
+    }
+}
+
+fn add_breakdowns(registry: &mut Registry, vitals: &Vitals) {
+    let mut add = |name, help, label: &'static str, values: Vec<(&str, f64)>| {
+        let family = Family::<[(&str, String); 1], Gauge<f64, AtomicU64>>::default();
+        for (part, value) in values {
+            family.get_or_create(&[(label, part.to_owned())]).set(value);
+        }
+        registry.register(name, help, family);
+    };
+    let status = &vitals.status;
+    add("build_info", "The running version", "version", vec![(&status.version, 1.0)]);
+    let depths = vitals.queues.iter().map(|queue| (queue.name, queue.depth as f64));
+    add("queue_depth", "Unfinished work", "queue", depths.collect());
+    let ages = vitals.queues.iter().map(|queue| (queue.name, seconds(queue.age)));
+    add("queue_age_seconds", "How long the oldest entry has waited", "queue", ages.collect());
+
+    let floats = |counts: &[(&'static str, i64)]| {
+        counts.iter().map(|&(part, count)| (part, count as f64)).collect()
+    };
+    let (counts, sends) = (&status.counts, &status.sends);
+    let records = [
+        ("relations", counts.relations),
+        ("groups", counts.groups),
+        ("members", counts.members),
+        ("staff", counts.staff),
+        ("departments", counts.departments),
+    ];
+    add("records", "Rows in the shadow", "kind", floats(&records));
+    let troubled = [("failed", sends.failed), ("unknown", sends.unknown), ("held", sends.held)];
+    add("troubled_sends", "Stored sends that may need a person", "state", floats(&troubled));
+    // What a first import adds was never missed.
+    let last = status.sync.last.as_ref().filter(|run| !run.report.first_import);
+    let report = last.map(|run| run.report.clone()).unwrap_or_default();
+    let drift = vec![
+        ("relations", report.relations.total() as f64),
+        ("groups", report.groups.total() as f64),
+        ("tags", report.tags_changed as f64),
+    ];
+    add("drift_records", "Records that the last reconcile had to mend", "kind", drift);
+}
+
+/// Under the names that every Prometheus client uses. Those from /proc are left out without it.
+fn add_process(registry: &mut Registry, started_ms: Millis) {
+    let cpu = clock_gettime(ClockId::ProcessCPUTime);
+    let cpu_seconds = cpu.tv_sec as f64 + cpu.tv_nsec as f64 / 1e9;
+    registry.register("cpu_seconds", "User and system time", ConstCounter::new(cpu_seconds));
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let field = |name: &str| {
+        let line = status.lines().find_map(|line| line.strip_prefix(name))?;
+        line.split_whitespace().next()?.parse::<f64>().ok()
+    };
+    let open = std::fs::read_dir("/proc/self/fd").ok().map(|entries| entries.count() as f64);
+    let limit = rlimit::Resource::NOFILE.get_soft().ok().map(|limit| limit as f64);
+    let gauges = [
+        ("start_time_seconds", "Unix time of the start", Some(seconds(started_ms))),
+        ("resident_memory_bytes", "Resident memory", field("VmRSS:").map(|kib| kib * 1024.0)),
+        ("threads", "Threads", field("Threads:")),
+        ("open_fds", "Open file descriptors", open),
+        ("max_fds", "The limit on file descriptors", limit),
+    ];
+    for (name, help, value) in gauges {
+        if let Some(value) = value {
+            registry.register(name, help, ConstGauge::new(value));
+        }
+    }
 }
