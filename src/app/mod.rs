@@ -1,6 +1,9 @@
 //! Puts the appliance together: lock, open and warm, listen, start the stages, stop them in order.
 
+mod alerts;
 mod reload;
+mod sockets;
+pub mod systemd;
 mod upkeep;
 mod workers;
 
@@ -8,20 +11,20 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use tokio::net::{TcpListener, TcpSocket};
+use anyhow::Result;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 pub use reload::Reloader;
+pub use sockets::Inherited;
 pub use workers::Worker;
 
 use crate::bot::Bot;
 use crate::channel::Channels;
 use crate::config::Config;
 use crate::http::admin::{Admin, Api};
-use crate::http::{listener, public::Public};
+use crate::http::{listener, public::Public, tls::Certificate};
 use crate::hub::Hub;
 use crate::intake::{Intake, kf::Puller, socket};
 use crate::model::time::Clock;
@@ -36,7 +39,6 @@ const MAX_PUBLIC_CONNECTIONS: u64 = 10_000;
 const MAX_ADMIN_CONNECTIONS: usize = 256;
 /// Descriptors kept back for the database, the admin listener and calls out.
 const RESERVED_DESCRIPTORS: u64 = 640;
-const LISTEN_BACKLOG: u32 = 4096;
 /// Calls in flight for live refetches, and again for a reconcile.
 const SHADOW_THREADS: usize = 4;
 /// At shutdown, how long replies already decided may still leave. The rest go at the next start.
@@ -47,25 +49,20 @@ pub struct Appliance {
     pub reloader: Arc<Reloader>,
     pub public: SocketAddr,
     pub admin: SocketAddr,
+    certificates: Vec<Arc<Certificate>>,
     crew: Option<Crew>,
     stop_listening: watch::Sender<()>,
     listeners: Vec<JoinHandle<()>>,
     runtime: Runtime,
 }
 
-fn bind(address: SocketAddr, key: &str) -> Result<TcpListener> {
-    let listen = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        socket.listen(LISTEN_BACKLOG)
-    };
-    listen().with_context(|| format!("cannot listen on {address}; free it or change {key}"))
-}
-
 impl Appliance {
     pub fn start(config: Config) -> Result<Self> {
-        let (mut appliance, workers) = Self::assemble(config, Clock::system())?;
+        Self::start_on(config, Inherited::default())
+    }
+
+    pub fn start_on(config: Config, inherited: Inherited) -> Result<Self> {
+        let (mut appliance, workers) = Self::assemble_on(config, Clock::system(), inherited)?;
         appliance.crew = Some(Crew::start(&appliance.hub, workers)?);
         appliance.reloader.train_in_background()?;
         Ok(appliance)
@@ -73,7 +70,16 @@ impl Appliance {
 
     /// Listens, and leaves the stages for the caller to step: tests pass time in.
     pub fn assemble(config: Config, clock: Clock) -> Result<(Self, Vec<Worker>)> {
+        Self::assemble_on(config, clock, Inherited::default())
+    }
+
+    fn assemble_on(
+        config: Config,
+        clock: Clock,
+        inherited: Inherited,
+    ) -> Result<(Self, Vec<Worker>)> {
         let config = Arc::new(config);
+        let [public_tls, admin_tls] = Certificate::load_both(&config)?;
         let (models, book) = Reloader::first_rulebook(&config)?;
         let hub = Hub::open(config.clone(), clock)?;
         let accounts = config.kf.as_ref().map(|kf| kf.accounts.clone()).unwrap_or_default();
@@ -104,6 +110,7 @@ impl Appliance {
             ),
             Worker::new("retention", Bell::Upkeep, upkeep::Retention::new(hub.clone())),
             Worker::new("probe", Bell::Upkeep, upkeep::Prober::new(hub.clone())),
+            Worker::new("alerts", Bell::Upkeep, alerts::Alerter::new(hub.clone())),
             Worker::new("vip", Bell::Upkeep, Releveller::new(hub.clone())),
             Worker::new("debounce", Bell::Org, Debouncer::new(hub.clone())),
             Worker::new(
@@ -125,8 +132,8 @@ impl Appliance {
 
         let entered = runtime.enter();
         let (public, admin) = (
-            bind(config.server.listen, "server.listen")?,
-            bind(config.admin.listen, "admin.listen")?,
+            sockets::listen(inherited.public, config.server.listen, "server.listen")?,
+            sockets::listen(inherited.admin, config.admin.listen, "admin.listen")?,
         );
         let addresses = (public.local_addr()?, admin.local_addr()?);
         hub.store.lock().announce(addresses.1)?;
@@ -140,12 +147,14 @@ impl Appliance {
         let listeners = vec![
             tokio::spawn(listener::serve(
                 public,
+                public_tls.clone(),
                 Arc::new(Public::new(hub.clone(), intake.clone())),
                 max_connections,
                 stop.clone(),
             )),
             tokio::spawn(listener::serve(
                 admin,
+                admin_tls.clone(),
                 Arc::new(Admin::new(api)),
                 MAX_ADMIN_CONNECTIONS,
                 stop,
@@ -162,6 +171,7 @@ impl Appliance {
                 reloader,
                 public: addresses.0,
                 admin: addresses.1,
+                certificates: [public_tls, admin_tls].into_iter().flatten().collect(),
                 crew: None,
                 stop_listening,
                 listeners,
@@ -173,6 +183,16 @@ impl Appliance {
 
     pub fn runtime(&self) -> &Runtime {
         &self.runtime
+    }
+
+    /// Apart from the config, so that a mistake in the rules does not let a certificate lapse.
+    pub fn reload_certificates(&self) {
+        for certificate in &self.certificates {
+            match certificate.reload() {
+                Ok(()) => tracing::info!("a certificate is reloaded"),
+                Err(error) => tracing::error!("the old certificate stays: {error:#}"),
+            }
+        }
     }
 
     /// Finishes the requests under way, gives their answers a moment to leave, then stops the stages.

@@ -1,6 +1,6 @@
 //! Reaching the appliance from a command: through its admin API if it runs, or else directly.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::Response;
+use ureq::tls::TlsConfig;
 use ureq::{Agent, AsSendBody, Body};
 
 use crate::config::Config;
@@ -17,6 +18,7 @@ use crate::store::file::{InUse, Lock};
 
 pub struct Remote {
     agent: Agent,
+    scheme: &'static str,
     address: SocketAddr,
     authorization: String,
 }
@@ -31,13 +33,18 @@ impl Remote {
                 Ipv6Addr::LOCALHOST.into()
             });
         }
+        // A certificate names the public host, not this address. Only an address of this machine
+        // can be bound, and nobody can stand between us and that.
+        let is_local = address.ip().is_loopback() || UdpSocket::bind((address.ip(), 0)).is_ok();
         let agent = Agent::config_builder()
+            .tls_config(TlsConfig::builder().disable_verification(is_local).build())
             .proxy(None)
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(Duration::from_secs(5)));
         Self {
             agent: agent.build().into(),
+            scheme: if config.admin.tls.is_some() { "https" } else { "http" },
             address,
             authorization: format!("Bearer {}", config.admin.token.expose()),
         }
@@ -56,7 +63,7 @@ impl Remote {
     }
 
     fn url(&self, path: &str) -> String {
-        format!("http://{}{path}", self.address)
+        format!("{}://{}{path}", self.scheme, self.address)
     }
 
     fn read<T: DeserializeOwned>(

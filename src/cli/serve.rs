@@ -5,12 +5,15 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::app::Appliance;
+use crate::app::{Appliance, Inherited, systemd};
 use crate::config::Config;
 
 pub fn run(config: Config) -> Result<()> {
+    let inherited = Inherited::from_env()?;
     until_stopped(|| {
-        let appliance = Appliance::start(config)?;
+        let appliance = Appliance::start_on(config, inherited)?;
+        systemd::report_ready();
+        appliance.runtime().spawn(systemd::feed_watchdog(appliance.hub.clone()));
         tracing::info!(public = %appliance.public, admin = %appliance.admin, "listening");
         Ok(appliance)
     })
@@ -31,6 +34,7 @@ pub fn until_stopped(start: impl FnOnce() -> Result<Appliance>) -> Result<()> {
                 _ = terminate.recv() => return Ok(()),
                 _ = interrupt.recv() => return Ok(()),
                 _ = hangup.recv() => {
+                    appliance.reload_certificates();
                     let reloader = appliance.reloader.clone();
                     tokio::task::spawn_blocking(move || match reloader.reload() {
                         Ok(()) => tracing::info!("the config is reloaded"),
@@ -44,6 +48,7 @@ pub fn until_stopped(start: impl FnOnce() -> Result<Appliance>) -> Result<()> {
         }
     });
     tracing::info!("stopping");
+    systemd::report_stopping();
     appliance.stop();
     signals.shutdown_background();
     ended

@@ -18,6 +18,9 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
+use tokio_rustls::TlsAcceptor;
+
+use super::tls::Certificate;
 
 const TICK: Duration = Duration::from_millis(100);
 /// WeCom itself hangs up after five seconds.
@@ -120,8 +123,31 @@ pub trait Handler: Send + Sync + 'static {
     ) -> impl Future<Output = Response<Self::Body>> + Send;
 }
 
-async fn converse(stream: Watched, peer: IpAddr, handler: Arc<impl Handler>) {
+/// The handshake counts as part of the first request's head, so the sweep bounds it too.
+async fn greet(
+    stream: Watched,
+    tls: Option<TlsAcceptor>,
+    peer: IpAddr,
+    handler: Arc<impl Handler>,
+) {
     let activity = stream.1.clone();
+    let Some(tls) = tls else { return converse(stream, activity, peer, handler).await };
+    // Boxed, so that a plain connection's task does not carry room for TLS.
+    Box::pin(async move {
+        match tls.accept(stream).await {
+            Ok(stream) => converse(stream, activity, peer, handler).await,
+            Err(error) => tracing::debug!(%peer, "a TLS handshake failed: {error}"),
+        }
+    })
+    .await
+}
+
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    activity: Arc<Activity>,
+    peer: IpAddr,
+    handler: Arc<impl Handler>,
+) {
     let service = hyper::service::service_fn(|request| async {
         activity.enter(BUSY);
         let mut response = handler.clone().handle(request, peer).await;
@@ -153,6 +179,7 @@ impl Drop for Open {
 /// Serves until `stop` changes, then lets the requests under way finish.
 pub async fn serve(
     listener: TcpListener,
+    certificate: Option<Arc<Certificate>>,
     handler: Arc<impl Handler>,
     max_connections: usize,
     mut stop: watch::Receiver<()>,
@@ -186,8 +213,9 @@ pub async fn serve(
             since: AtomicU32::default(),
         });
         activity.enter(READING_HEAD);
-        let task =
-            tokio::spawn(converse(Watched(stream, activity.clone()), peer.ip(), handler.clone()));
+        let tls = certificate.as_deref().map(Certificate::acceptor);
+        let stream = Watched(stream, activity.clone());
+        let task = tokio::spawn(greet(stream, tls, peer.ip(), handler.clone()));
         open.push(Open { activity, task });
     }
     drop(listener);
