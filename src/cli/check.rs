@@ -1,14 +1,14 @@
-//! `check`: is the config right, and does WeCom accept it?
+//! `check`: is the config right, and do WeCom and this machine agree with it?
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use serde_json::json;
+use anyhow::{Result, ensure};
+use serde::Serialize;
 
 use crate::bot::{LoadedModels, Rulebook};
 use crate::config::Config;
-use crate::model::time::Clock;
-use crate::wecom::client::Client;
+use crate::http::tls::Certificate;
+use crate::ops::doctor::{self, Finding, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,12 +17,34 @@ pub struct Args {
     offline: bool,
 }
 
+#[derive(Serialize)]
+struct Report {
+    ok: bool,
+    findings: Vec<Finding>,
+}
+
 pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
     let config = Arc::new(config);
     Rulebook::compile(config.clone(), LoadedModels::default())?;
-    if !args.offline {
-        let client = Client::new(&config.wecom, Clock::system(), Arc::default())?;
-        client.follow_users().context("WeCom does not let the app read customers")?;
-    }
-    super::show(&json!({"ok": true}), json, |_| vec![format!("{} is valid", config.file.display())])
+    Certificate::load_both(&config)?;
+    let findings = if args.offline { Vec::new() } else { doctor::examine(&config)? };
+    let faults = findings.iter().filter(|finding| finding.verdict == Verdict::Fault).count();
+    super::show(&Report { ok: faults == 0, findings }, json, |report| {
+        let valid = format!("{} is valid", config.file.display());
+        [valid].into_iter().chain(report.findings.iter().map(describe)).collect()
+    })?;
+    ensure!(faults == 0, "{faults} of the checks failed");
+    Ok(())
+}
+
+fn describe(Finding { verdict, subject, code, cause, remedy }: &Finding) -> String {
+    let label = match verdict {
+        Verdict::Ok => "ok",
+        Verdict::Skipped => "skip",
+        Verdict::Warning => "warn",
+        Verdict::Fault => "FAULT",
+    };
+    let code = code.map(|code| format!("WeCom error {code}: ")).unwrap_or_default();
+    let remedy = remedy.as_ref().map(|remedy| format!("\n       remedy: {remedy}"));
+    format!("{label:<6} {subject}: {code}{cause}{}", remedy.unwrap_or_default())
 }
