@@ -1,0 +1,10 @@
+rule_files: [alerts.yml]
+
+scrape_configs:
+  - job_name: wecom-edge
+    scrape_interval: 30s
+    authorization:
+      # A file that holds admin.token.
+      credentials_file: wecom-edge.token
+    static_configs:
+      - targets: ["127.0.0.1:9090"]
