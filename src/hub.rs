@@ -6,8 +6,8 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::config::Config;
 use crate::metrics::Metrics;
-use crate::model::time::Clock;
-use crate::store::Store;
+use crate::model::time::{Clock, Millis};
+use crate::store::{Store, restored};
 use crate::wecom::client::Client;
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -27,6 +27,8 @@ pub struct Hub {
     pub metrics: Arc<Metrics>,
     /// The smart bot's WebSocket, when it runs by one.
     pub smartbot: Mutex<Option<Link>>,
+    /// When this database was last put back from a backup, by the wall clock.
+    pub restored_ms: Option<Millis>,
     failure: OnceLock<String>,
 }
 
@@ -34,8 +36,10 @@ impl Hub {
     /// Locks the data folder, opens the database and warms the index.
     pub fn open(config: Arc<Config>, clock: Clock) -> anyhow::Result<Arc<Self>> {
         let metrics = Arc::new(Metrics::default());
+        let store = Store::open(&config.data_dir, &config.wecom.corp_id, clock.clone())?;
         Ok(Arc::new(Self {
-            store: Store::open(&config.data_dir, &config.wecom.corp_id, clock.clone())?,
+            restored_ms: restored::take_up(&store, !config.offers.is_empty())?,
+            store,
             client: Client::new(&config.wecom, clock.clone(), metrics.clone())?,
             config: RwLock::new(config),
             smartbot: Mutex::default(),

@@ -13,7 +13,7 @@
 //! | [`hub`] | What the stages share |
 //! | [`store`], [`wecom`] | All SQL; all of WeCom's wire formats |
 //! | [`index`] | The in-memory join |
-//! | [`config`], [`net`], [`metrics`], [`stage`] | Settings, outbound HTTP, counters, the stage interface |
+//! | [`config`], [`net`], [`disk`], [`metrics`], [`stage`] | Settings, outbound HTTP, files, counters, the stage interface |
 //! | [`model`], [`sheet`], [`infer`] | Shared values; spreadsheets; intents and OCR |
 //!
 //! [`sandbox`] stands in for WeCom in `demo`, tests and benchmarks. `serve` never touches it.
@@ -23,6 +23,7 @@ pub mod bot;
 pub mod channel;
 pub mod cli;
 pub mod config;
+pub mod disk;
 pub mod http;
 pub mod hub;
 pub mod index;

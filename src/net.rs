@@ -103,6 +103,14 @@ impl Http {
         self.read(self.agent.get(url).call()?)
     }
 
+    /// The time by that server's clock, from the `Date` of whatever it answers.
+    pub fn time_at(&self, url: &str) -> Option<Millis> {
+        let response = self.agent.get(url).call().ok()?;
+        let date =
+            httpdate::parse_http_date(response.headers().get("date")?.to_str().ok()?).ok()?;
+        Some(jiff::Timestamp::try_from(date).ok()?.as_millisecond())
+    }
+
     /// The body is JSON unless a header says otherwise.
     pub fn post(&self, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Reply, Failure> {
         let mut request = self.agent.post(url);

@@ -63,6 +63,7 @@ impl Reloader {
             ("data_dir", old.data_dir == new.data_dir),
             ("server", old.server == new.server),
             ("admin.listen", old.admin.listen == new.admin.listen),
+            ("admin.tls", old.admin.tls == new.admin.tls),
             ("wecom", old.wecom == new.wecom),
             (
                 "messages.call_timeout_ms",

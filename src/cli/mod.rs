@@ -1,6 +1,8 @@
 //! The commands. Results go to stdout; logs and progress go to stderr.
 
+mod backup;
 mod check;
+mod completions;
 mod demo;
 mod export;
 mod import;
@@ -8,6 +10,7 @@ mod init;
 mod intent;
 mod model;
 mod remote;
+mod restore;
 mod say;
 mod serve;
 mod status;
@@ -18,7 +21,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -57,7 +60,7 @@ enum Command {
     Demo(demo::Args),
     /// Write an annotated config with fresh secrets
     Init,
-    /// Run the appliance until SIGTERM or SIGINT; SIGHUP reloads rules
+    /// Run the appliance until SIGTERM or SIGINT; SIGHUP reloads rules and certificates
     Serve,
     /// Validate the config and try the credentials
     Check(check::Args),
@@ -77,6 +80,12 @@ enum Command {
     /// Get models for intents and OCR
     #[command(subcommand)]
     Model(model::Command),
+    /// Write a verified copy of the database; works while the appliance runs
+    Backup(backup::Args),
+    /// Put a backup in place; the appliance must be stopped
+    Restore(restore::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
 }
 
 pub fn run() -> ExitCode {
@@ -110,6 +119,9 @@ fn dispatch(Cli { config: file, json, command, .. }: Cli) -> Result<()> {
         Command::Say(args) => say::run(config()?, args, json),
         Command::Intent(command) => intent::run(config()?, command, json),
         Command::Model(command) => model::run(command),
+        Command::Backup(args) => backup::run(&config()?, args, json),
+        Command::Restore(args) => restore::run(&config()?, args, json),
+        Command::Completions(args) => completions::run(Cli::command(), args),
     }
 }
 

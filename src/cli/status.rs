@@ -31,6 +31,9 @@ fn describe(status: &Status) -> Vec<String> {
         format!("sends:   {} failed, {} unknown, {} held", sends.failed, sends.unknown, sends.held),
         format!("breaker: {:?}", status.breaker),
     ];
+    let backed_up = status.last_backup_ms.and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
+    lines.push(backed_up.map_or("backup:  none yet".into(), |at| format!("backup:  {at:.0}")));
+    lines.extend(status.restored.then(|| "restored: each record is refetched before use".into()));
     lines.extend(status.quotas.iter().filter_map(|quota| {
         Some(format!("blocked: {}: {}", quota.endpoint, quota.blocked_by.as_ref()?))
     }));

@@ -151,6 +151,8 @@ impl Config {
     }
 
     fn check_channels(&self) -> Checked {
+        let has_webhook = self.alerts.iter().all(|to| self.webhooks.contains_key(&to.webhook));
+        self.require(has_webhook, "alerts.webhook", "add a [webhook.NAME] with this name")?;
         if let Some(kf) = &self.kf {
             self.require(!kf.accounts.is_empty(), "kf.accounts", "list at least one open_kfid")?;
         }

@@ -4,11 +4,11 @@ pub mod bridge;
 mod check;
 pub mod org;
 pub mod rules;
+pub mod server;
 mod values;
 pub mod wecom;
 
 use std::collections::{BTreeMap, HashSet};
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -19,6 +19,7 @@ use crate::model::message::channels;
 use crate::model::time::{Millis, SECOND};
 use bridge::Bridge;
 use rules::{Dialogue, Handover, Intent, Models, Offer, Rule};
+use server::{Admin, Alerts, Server};
 pub use values::{FilePath, HttpUrl, Moment, Positive, Secret, Zone};
 use wecom::{Kf, SmartBot, Webhook, Wecom};
 
@@ -84,30 +85,7 @@ pub struct Config {
     pub handover: Option<Handover>,
     #[serde(default)]
     pub org: org::Org,
-}
-
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Server {
-    pub listen: SocketAddr,
-}
-
-impl Default for Server {
-    fn default() -> Self {
-        Self { listen: ([0, 0, 0, 0], 8080).into() }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Admin {
-    #[serde(default = "default_admin_listen")]
-    pub listen: SocketAddr,
-    pub token: Secret,
-}
-
-fn default_admin_listen() -> SocketAddr {
-    ([127, 0, 0, 1], 9090).into()
+    pub alerts: Option<Alerts>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

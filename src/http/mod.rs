@@ -3,6 +3,7 @@
 pub mod admin;
 pub mod listener;
 pub mod public;
+pub mod tls;
 
 use serde_json::json;
 

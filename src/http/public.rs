@@ -68,7 +68,8 @@ impl Public {
         let query = head.uri.query().unwrap_or_default();
         let credentials = Credentials { peer, headers: &head.headers, path_rest, query };
         match (kind, &head.method) {
-            ("health", &Method::GET | &Method::HEAD) if name.is_empty() => {
+            // Nothing listens until the index is loaded, so whatever answers is ready.
+            ("health" | "ready", &Method::GET | &Method::HEAD) if name.is_empty() => {
                 return Ok(if self.hub.is_healthy() {
                     reply(200, "text/plain", "ok\n")
                 } else {

@@ -153,7 +153,8 @@ fn store_item(tx: &mut Tx, hub: &Hub, account: &Account, item: Item) -> Result<(
     };
     let mut message = stamp(hub, message, from_seconds(at_s));
     let ttl = hub.config().ttl();
-    let said_at = message.expires_ms - ttl;
+    let age = from_seconds(at_s).map_or(0, |at| tx.wall.saturating_sub(at).clamp(0, tx.now));
+    let said_at = message.received_ms - age;
     // A first pull replays three days, which somebody else has dealt with.
     if account.backlog_s.zip(at_s).is_some_and(|(first_start, at_s)| at_s < first_start) {
         message.expires_ms = message.received_ms;

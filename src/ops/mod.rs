@@ -1,6 +1,7 @@
 //! What operators and other systems can ask for. The admin API, the console and the commands all
 //! call these, so each answer is worked out in one place. Everything here blocks.
 
+pub mod doctor;
 pub mod export;
 pub mod import;
 pub mod messages;
@@ -9,6 +10,7 @@ pub mod org;
 pub mod sends;
 pub mod shadow;
 pub mod status;
+pub mod vitals;
 
 use serde::{Deserialize, Serialize};
 

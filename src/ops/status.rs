@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::hub::{Hub, Link};
 use crate::model::records::PauseScope;
+use crate::model::time::Millis;
 use crate::store::settings::{self, Setting};
 use crate::store::status::{self, Pending};
 use crate::store::sync::{self, Run};
-use crate::store::{marks, org, pauses};
+use crate::store::{backup, marks, org, pauses};
 use crate::wecom::breaker::Level;
 use crate::wecom::client::QuotaUse;
 
@@ -58,6 +59,9 @@ pub struct Status {
     pub smartbot: Option<Link>,
     pub quotas: Vec<QuotaUse>,
     pub pauses: Vec<Pause>,
+    pub last_backup_ms: Option<Millis>,
+    /// From a restore until a complete reconcile.
+    pub restored: bool,
 }
 
 pub fn status(hub: &Hub) -> Result<Status> {
@@ -85,6 +89,8 @@ pub fn status(hub: &Hub) -> Result<Status> {
             counts: Counts { relations, groups, members, staff, departments },
             sends: Sends { failed, unknown, held },
             sync: SyncStatus { current, calls_left, last, directory },
+            last_backup_ms: backup::last_made(&hub.config().data_dir),
+            restored: settings::has(db, Setting::Restored)?,
             breaker: hub.client.level(),
             smartbot: *hub.smartbot.lock(),
             quotas: hub.client.quota_use(),

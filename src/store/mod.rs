@@ -3,7 +3,10 @@
 //! Functions that write take a [`Tx`]. They name the keys that they touched, and the writer
 //! brings the index up to date with exactly those as it commits.
 
+pub mod ages;
 pub mod attributes;
+pub mod backup;
+pub mod carry_over;
 pub mod conversations;
 pub mod customers;
 pub mod decisions;
@@ -16,16 +19,21 @@ pub mod listing;
 mod load;
 pub mod marks;
 pub mod member_chain;
+mod migrate;
 pub mod offers;
 pub mod org;
 pub mod outbox;
 pub mod pauses;
+pub mod restore;
+pub mod restored;
 pub mod retention;
 mod seen;
 pub mod sends;
 pub mod settings;
+mod snapshot;
 mod sql;
 pub mod status;
+mod swap;
 pub mod sync;
 pub mod tags;
 mod tx;

@@ -16,6 +16,10 @@ pub enum Setting {
     Imported,
     /// Present from a restore until the next complete reconcile.
     Restored,
+    /// In a backup, when it was made. Opening the file turns this into `Restored`.
+    BackupTaken,
+    /// When a backup was last opened as the database.
+    RestoredAt,
     /// Present while a reconcile is wanted that has not begun.
     SyncRequested,
     /// A hash of the VIP levels and tag names that the stored levels follow.

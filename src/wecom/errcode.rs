@@ -89,6 +89,11 @@ impl Refusal {
     pub fn class(&self) -> Class {
         look_up(self.errcode).0
     }
+
+    /// As `cause; remedy`, or only one of them, or empty.
+    pub fn advice(&self) -> &'static str {
+        look_up(self.errcode).1
+    }
 }
 
 impl fmt::Display for Refusal {

@@ -10,6 +10,7 @@ pub mod errcode;
 pub mod event;
 mod gate;
 pub mod kf;
+mod probe;
 pub mod smartbot;
 mod token;
 pub mod xml;

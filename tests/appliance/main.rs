@@ -1,17 +1,24 @@
 //! The appliance through its front doors. One test binary, so that it links once.
 
+mod backup;
 mod channels;
 mod commands;
 mod conversations;
 mod customers;
 mod delivery;
+mod doctor;
 mod gateways;
 mod intake;
 mod org;
 mod org_property;
+mod metrics;
+mod operator;
 mod passphrase;
 mod process;
+mod restore;
 mod shadow;
 mod shadow_property;
 mod simulation;
 mod site;
+mod systemd;
+mod tls;

@@ -21,7 +21,11 @@ pub fn command(config: &Path, args: &[&str]) -> Command {
 }
 
 pub fn run(config: &Path, args: &[&str]) -> Ran {
-    let output = command(config, args).output().unwrap();
+    run_to_end(&mut command(config, args))
+}
+
+pub fn run_to_end(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran {
         status: output.status.code().unwrap(),
