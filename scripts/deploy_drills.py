@@ -140,7 +140,6 @@ def start_s3():
     ])
     endpoint = f"http://{LOOPBACK}:{ports['s3.port']}"
     wait_for("the bucket", lambda: request(f"{endpoint}/replica", method="PUT"))
-    wait_for("a first object", lambda: request(f"{endpoint}/replica/warm", body=[1], method="PUT"))
     return {
         "REPLICA_ENDPOINT": endpoint,
         "REPLICA_REGION": "us-east-1",
@@ -177,6 +176,8 @@ def check_takeovers(config):
     old, *standbys = (Box(name, config, replica) for name in ["first", "second", "third"])
     old.boot()
     assert old.status()["pauses"] == [], "a first start is no restore"
+    # SeaweedFS takes some seconds to store its first object.
+    wait_for("a first upload", lambda: ".ltx" in request(f"{replica['REPLICA_ENDPOINT']}/replica"))
     counts = old.status()["counts"]
     for standby in standbys:
         ages = old.die_under_load()

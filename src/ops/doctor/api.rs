@@ -1,5 +1,5 @@
-//! Each secret and each family of WeCom's API. A secret that is refused is not tried again:
-//! repeating one gets the whole address blocked for an hour.
+//! Each secret, each family of WeCom's API, and our clock against WeCom's. A refused secret is not
+//! tried again: repeating one gets the whole address blocked for an hour.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::{Finding, Verdict};
 use crate::config::wecom::Wecom;
 use crate::config::{Config, Positive};
-use crate::model::time::Clock;
+use crate::model::time::{Clock, MINUTE, SECOND};
 use crate::wecom::client::{Client, Credential};
 use crate::wecom::errcode::{CallError, Class, Pause, Refusal};
 
@@ -21,16 +21,17 @@ pub fn examine(config: &Config) -> Result<Vec<Finding>> {
     let wecom = &config.wecom;
     let client = client_for(wecom)?;
     let first = customers(&client, "customers");
-    let mut findings = vec![first.clone()];
+    let mut findings = vec![clock(&client)];
     let is_among = |codes: &[i64]| first.code.is_some_and(|code| codes.contains(&code));
     let secret_refused = is_among(&WRONG_SECRET) || is_among(&WRONG_COMPANY);
     let unreachable = first.verdict == Verdict::Fault && first.code.is_none();
     let skipped = |subject| Verdict::Skipped.of(subject, "mend the fault above first");
 
     if secret_refused || unreachable || is_among(&[UNTRUSTED_ADDRESS]) {
-        findings[0].subject = "wecom.app".into();
+        findings.push(Finding { subject: "wecom.app".into(), ..first.clone() });
         findings.push(skipped("the app's APIs"));
     } else {
+        findings.push(first.clone());
         findings.extend(app_families(&client, config));
     }
     if let Some(directory) = &wecom.directory {
@@ -63,6 +64,21 @@ pub fn examine(config: &Config) -> Result<Vec<Finding>> {
 fn client_for(wecom: &Wecom) -> Result<Client> {
     let direct = Wecom { backup_api_base: None, calls_per_minute: Positive(6e4), ..wecom.clone() };
     Client::new(&direct, Clock::system(), Arc::default())
+}
+
+fn clock(client: &Client) -> Finding {
+    const SUBJECT: &str = "clock";
+    let Some(lead) = client.clock_lead() else {
+        return Verdict::Skipped.of(SUBJECT, "WeCom gave no time to compare it with");
+    };
+    let side = if lead > 0 { "ahead of" } else { "behind" };
+    let cause = format!("it is {} s {side} WeCom's", lead.abs() / SECOND);
+    let remedy = "run `timedatectl set-ntp true`; messages and offers expire by this clock";
+    match lead.abs() {
+        skew if skew > 5 * MINUTE => Verdict::Fault.of(SUBJECT, cause).mended_by(remedy),
+        skew if skew > 30 * SECOND => Verdict::Warning.of(SUBJECT, cause).mended_by(remedy),
+        _ => Verdict::Ok.of(SUBJECT, "it agrees with WeCom's"),
+    }
 }
 
 fn customers(client: &Client, subject: &str) -> Finding {

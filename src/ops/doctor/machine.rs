@@ -1,4 +1,4 @@
-//! This machine: the data folder, the database, the clock and the models.
+//! This machine: the data folder, the database and the models.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -9,18 +9,11 @@ use super::{Finding, Verdict};
 use crate::bot::LoadedModels;
 use crate::config::Config;
 use crate::disk;
-use crate::model::time::{Clock, MINUTE, SECOND};
-use crate::net::Http;
 use crate::store::file;
 
 pub fn examine(config: &Config) -> Result<Vec<Finding>> {
-    let findings = [
-        config_mode(config),
-        Some(data_folder(config)?),
-        database(config),
-        Some(clock(config)?),
-        models(config),
-    ];
+    let findings =
+        [config_mode(config), Some(data_folder(config)?), database(config), models(config)];
     Ok(findings.into_iter().flatten().collect())
 }
 
@@ -65,24 +58,6 @@ fn database(config: &Config) -> Option<Finding> {
     exists.then(|| match file::open_any_format(&config.data_dir, &config.wecom.corp_id) {
         Ok(_) => Verdict::Ok.of("database", "it opens, and is this company's"),
         Err(error) => Verdict::Fault.of("database", format!("{error:#}")),
-    })
-}
-
-fn clock(config: &Config) -> Result<Finding> {
-    const SUBJECT: &str = "clock";
-    let wecom = &config.wecom;
-    let http = Http::new(wecom.timeout(), wecom.proxy.as_ref().map(|proxy| proxy.expose()))?;
-    let Some(theirs) = http.time_at(&format!("{}/", wecom.api_base.base())) else {
-        return Ok(Verdict::Skipped.of(SUBJECT, "WeCom gave no time to compare it with"));
-    };
-    let lead = Clock::system().wall() - theirs;
-    let side = if lead > 0 { "ahead of" } else { "behind" };
-    let cause = format!("it is {} s {side} WeCom's", lead.abs() / SECOND);
-    let remedy = "run `timedatectl set-ntp true`; messages and offers expire by this clock";
-    Ok(match lead.abs() {
-        skew if skew > 5 * MINUTE => Verdict::Fault.of(SUBJECT, cause).mended_by(remedy),
-        skew if skew > 30 * SECOND => Verdict::Warning.of(SUBJECT, cause).mended_by(remedy),
-        _ => Verdict::Ok.of(SUBJECT, "it agrees with WeCom's"),
     })
 }
 
