@@ -66,6 +66,8 @@ impl From<Error> for Failure {
 pub struct Reply {
     pub status: u16,
     pub body: Vec<u8>,
+    /// By the server's clock.
+    pub date: Option<Millis>,
 }
 
 #[derive(Clone)]
@@ -103,14 +105,6 @@ impl Http {
         self.read(self.agent.get(url).call()?)
     }
 
-    /// The time by that server's clock, from the `Date` of whatever it answers.
-    pub fn time_at(&self, url: &str) -> Option<Millis> {
-        let response = self.agent.get(url).call().ok()?;
-        let date =
-            httpdate::parse_http_date(response.headers().get("date")?.to_str().ok()?).ok()?;
-        Some(jiff::Timestamp::try_from(date).ok()?.as_millisecond())
-    }
-
     /// The body is JSON unless a header says otherwise.
     pub fn post(&self, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Reply, Failure> {
         let mut request = self.agent.post(url);
@@ -125,7 +119,11 @@ impl Http {
 
     fn read(&self, mut response: ureq::http::Response<ureq::Body>) -> Result<Reply, Failure> {
         let body = response.body_mut().with_config().limit(self.max_reply_bytes).read_to_vec()?;
-        Ok(Reply { status: response.status().as_u16(), body })
+        let date = response.headers().get("date").and_then(|date| {
+            let date = httpdate::parse_http_date(date.to_str().ok()?).ok()?;
+            Some(jiff::Timestamp::try_from(date).ok()?.as_millisecond())
+        });
+        Ok(Reply { status: response.status().as_u16(), body, date })
     }
 }
 

@@ -61,6 +61,7 @@ pub struct Client {
     tokens: [TokenCache; 2],
     gates: Mutex<BTreeMap<String, Gate>>,
     breaker: Mutex<Breaker>,
+    clock_lead: Mutex<Option<Millis>>,
 }
 
 impl Client {
@@ -76,6 +77,7 @@ impl Client {
             metrics,
             tokens: Default::default(),
             gates: Mutex::default(),
+            clock_lead: Mutex::default(),
         })
     }
 
@@ -194,6 +196,9 @@ impl Client {
             }
             None => self.http.get(&url),
         };
+        if let Some(theirs) = reply.as_ref().ok().and_then(|reply| reply.date) {
+            *self.clock_lead.lock() = Some(self.clock.wall() - theirs);
+        }
         let result =
             reply.map_err(CallError::from).and_then(|reply| judge(request.endpoint, reply));
         let failed = matches!(result, Err(CallError::Transport(_)));
@@ -252,6 +257,11 @@ impl Client {
     /// Whether a call through this gate would be let in now.
     pub fn check(&self, gate: &str) -> Result<(), CallError> {
         self.with_gate(gate, |gate, now| gate.check(now))
+    }
+
+    /// How far our clock was ahead of WeCom's at its last reply.
+    pub fn clock_lead(&self) -> Option<Millis> {
+        *self.clock_lead.lock()
     }
 
     pub fn level(&self) -> Level {
