@@ -9,10 +9,9 @@ use crate::operator::{run, under_load};
 use crate::process::run_to_end;
 use crate::site::{Site, wait_until};
 
-fn visible_files(folder: &Path) -> Vec<String> {
+fn files_in(folder: &Path) -> Vec<String> {
     let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name());
     let mut names: Vec<_> = names.map(|name| name.into_string().unwrap()).collect();
-    names.retain(|name| name != ".lock");
     names.sort();
     names
 }
@@ -30,7 +29,7 @@ fn a_backup_under_load_restores_beside_a_stale_wal_and_onto_an_empty_box() {
         before
     });
     let backup = site.folder.path().join("out/b.db");
-    assert_eq!(visible_files(backup.parent().unwrap()), ["b.db"]);
+    assert_eq!(files_in(backup.parent().unwrap()), ["b.db"]);
     assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     assert!(site.status()["last_backup_ms"].is_i64());
     let in_backup: i64 = (rusqlite::Connection::open(&backup).unwrap())
@@ -66,7 +65,7 @@ fn rotation_keeps_the_newest_and_touches_nothing_else() {
     fs::write(folder.join("wecom-edge-by-hand.db"), "").unwrap();
     let made = [(); 3].map(|()| run(&site, &["backup", "--to", "out", "--keep", "2"]).succeeded());
     let [_, second, third] = made.each_ref().map(|path| path.trim().trim_start_matches("out/"));
-    assert_eq!(visible_files(&folder), [second, third, "wecom-edge-by-hand.db"]);
+    assert_eq!(files_in(&folder), [second, third, "wecom-edge-by-hand.db"]);
     run(&site, &["backup", "--to", "out", "--keep", "0"]).failed(2, "--keep");
 }
 
@@ -101,14 +100,14 @@ fn the_cron_wrapper_is_silent_unless_it_fails_and_never_runs_twice() {
     fs::create_dir(&far).unwrap();
     let ran = wrapper();
     assert_eq!((ran.status, ran.stdout + &ran.stderr), (0, String::new()));
-    let names = visible_files(&out);
+    let names = files_in(&out);
     assert!(
         matches!(&names[..], [db, config] if db.replace(".db", ".toml") == *config),
         "{names:?}"
     );
-    assert_eq!(visible_files(&far), names);
+    assert_eq!(files_in(&far), names);
 
-    let other_run = fs::File::open(out.join(".lock")).unwrap();
+    let other_run = fs::File::open(&out).unwrap();
     other_run.lock().unwrap();
     wrapper().failed(1, "still running");
 }
