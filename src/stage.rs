@@ -27,6 +27,24 @@ pub trait Stage: Send {
     }
 }
 
+/// Lets acknowledgements have the core before the calling thread. It cannot be undone.
+pub fn yield_to_live_work() {
+    // On Linux a priority belongs to one thread.
+    #[cfg(target_os = "linux")]
+    rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).ok();
+}
+
+/// Runs long work on a thread of its own, behind live work.
+pub fn in_background<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| {
+        let thread = scope.spawn(|| {
+            yield_to_live_work();
+            work()
+        });
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, EnumCount, EnumIter)]
 pub enum Bell {
     Bot,

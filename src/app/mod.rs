@@ -85,7 +85,7 @@ impl Appliance {
         let accounts = config.kf.as_ref().map(|kf| kf.accounts.clone()).unwrap_or_default();
         let enrolled = accounts.clone();
         hub.store.write(move |tx| {
-            outbox::start_ids_from_clock(tx)?;
+            outbox::prepare(tx)?;
             org::prepare(tx)?;
             pauses::release(tx)?;
             kf::enrol(tx, &enrolled)?;
@@ -108,10 +108,11 @@ impl Appliance {
                 Bell::Outbox,
                 Dispatcher::new(hub.clone(), channels.clone(), runtime.handle().clone()),
             ),
-            Worker::new("retention", Bell::Upkeep, upkeep::Retention::new(hub.clone())),
+            Worker::new("retention", Bell::Upkeep, upkeep::Retention::new(hub.clone()))
+                .in_background(),
             Worker::new("probe", Bell::Upkeep, upkeep::Prober::new(hub.clone())),
             Worker::new("alerts", Bell::Upkeep, alerts::Alerter::new(hub.clone())),
-            Worker::new("vip", Bell::Upkeep, Releveller::new(hub.clone())),
+            Worker::new("vip", Bell::Upkeep, Releveller::new(hub.clone())).in_background(),
             Worker::new("debounce", Bell::Org, Debouncer::new(hub.clone())),
             Worker::new(
                 "recompute",
@@ -127,7 +128,9 @@ impl Appliance {
         );
         for _ in 0..SHADOW_THREADS {
             workers.push(Worker::new("refetch", Bell::Shadow, Fetcher(shadow.clone())));
-            workers.push(Worker::new("reconcile", Bell::Shadow, Reconciler(shadow.clone())));
+            workers.push(
+                Worker::new("reconcile", Bell::Shadow, Reconciler(shadow.clone())).in_background(),
+            );
         }
 
         let entered = runtime.enter();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::hub::Hub;
 use crate::model::time::{Millis, SECOND};
-use crate::stage::{Bell, Next, Stage};
+use crate::stage::{self, Bell, Next, Stage};
 use crate::store::file;
 
 /// Bells may be lost, so no stage sleeps for longer.
@@ -16,15 +16,23 @@ const LONGEST_SLEEP: Millis = SECOND;
 pub struct Worker {
     pub name: &'static str,
     bell: Bell,
+    is_background: bool,
     pub stage: Box<dyn Stage>,
 }
 
 impl Worker {
     pub fn new(name: &'static str, bell: Bell, stage: impl Stage + 'static) -> Self {
-        Self { name, bell, stage: Box::new(stage) }
+        Self { name, bell, is_background: false, stage: Box::new(stage) }
+    }
+
+    pub fn in_background(self) -> Self {
+        Self { is_background: true, ..self }
     }
 
     fn run(mut self, hub: &Hub, stopping: &AtomicBool) {
+        if self.is_background {
+            stage::yield_to_live_work();
+        }
         let bells = hub.store.bells();
         loop {
             let heard = bells.rings(self.bell);

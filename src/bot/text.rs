@@ -48,10 +48,10 @@ impl NewText {
         let (mut spaced, mut tight) =
             (String::with_capacity(text.len()), String::with_capacity(text.len()));
         let mut after_space = false;
-        for c in text.chars().filter(|&c| !is_invisible(c)).nfkc() {
+        let push = |c: char| {
             if c.is_whitespace() {
                 after_space = !spaced.is_empty();
-                continue;
+                return;
             }
             if std::mem::take(&mut after_space) {
                 spaced.push(' ');
@@ -61,6 +61,16 @@ impl NewText {
             }
             spaced.push(c);
             tight.push(c);
+        };
+        // Nearly all messages are only these, for which NFKC needs no tables.
+        let plain = |c: char| match c {
+            ' '..='~' | '。' | '、' | '\u{4e00}'..='\u{9fff}' => Some(c),
+            '！'..='～' => char::from_u32(c as u32 - 0xfee0),
+            _ => None,
+        };
+        match text.chars().all(|c| plain(c).is_some()) {
+            true => text.chars().filter_map(plain).for_each(push),
+            false => text.chars().filter(|&c| !is_invisible(c)).nfkc().for_each(push),
         }
         let has_case = |c: char| !('\u{2e80}'..='\u{9fff}').contains(&c) && c.is_uppercase();
         let folded = if tight.contains(has_case) { tight.to_lowercase() } else { tight.clone() };

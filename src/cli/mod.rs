@@ -107,6 +107,10 @@ pub fn run() -> ExitCode {
 
 fn dispatch(Cli { config: file, json, command, .. }: Cli) -> Result<()> {
     let config = || Config::load(&file);
+    // These may share a core with the appliance.
+    if matches!(command, Command::Backup(_) | Command::Export(_) | Command::Import(_)) {
+        crate::stage::yield_to_live_work();
+    }
     match command {
         Command::Demo(args) => demo::run(args),
         Command::Init => init::run(&file),

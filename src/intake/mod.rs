@@ -162,7 +162,9 @@ impl Intake {
                 Err(_) => self.keep_stray(receiver, &plain).await,
             };
         }
-        match event::parse(&String::from_utf8_lossy(&plain)) {
+        let plain = String::from_utf8(plain)
+            .unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into());
+        match event::parse(&plain) {
             Some(Callback::Message(said)) => {
                 let message = direct_message(
                     channels::APP,
@@ -178,7 +180,7 @@ impl Intake {
                 let hub = self.hub.clone();
                 Ok(self.hub.store.accept(move |tx| events::apply(tx, &hub, event)).await?)
             }
-            None => self.keep_stray(receiver, &plain).await,
+            None => self.keep_stray(receiver, plain.as_bytes()).await,
         }
     }
 

@@ -13,10 +13,11 @@ use crate::hub::Hub;
 use crate::model::json::scalar_text;
 use crate::model::records::Attributes;
 use crate::sheet::{self, Keys, Row, SheetError};
+use crate::stage::in_background;
 use crate::store::attributes::{self, KeyKind, Matched, Workbench};
 
 /// Customers in one write, so that acknowledgements do not queue behind an import.
-const WRITE_ROWS: usize = 400;
+const WRITE_ROWS: usize = 200;
 const UNMATCHED_LISTED: usize = 1000;
 
 /// A customer has room for one unfinished change.
@@ -45,16 +46,18 @@ pub struct Imported {
 
 pub fn from_file(hub: &Hub, path: &Path, apply: bool) -> Result<Imported> {
     let numeric = hub.config().numeric_attributes();
-    run(hub, apply, |add| {
-        let summary =
-            sheet::read(path, &numeric, add).map_err(|error| match error.downcast_ref() {
-                Some(too_large @ SheetError::TooLarge(_)) => {
-                    Rejection::new(413, "too_large", too_large.to_string()).into()
-                }
-                Some(fault) => Rejection::new(400, "bad_file", fault.to_string()).into(),
-                None => error,
-            })?;
-        Ok((summary.format, summary.attributes))
+    in_background(|| {
+        run(hub, apply, |add| {
+            let summary =
+                sheet::read(path, &numeric, add).map_err(|error| match error.downcast_ref() {
+                    Some(too_large @ SheetError::TooLarge(_)) => {
+                        Rejection::new(413, "too_large", too_large.to_string()).into()
+                    }
+                    Some(fault) => Rejection::new(400, "bad_file", fault.to_string()).into(),
+                    None => error,
+                })?;
+            Ok((summary.format, summary.attributes))
+        })
     })
 }
 

@@ -128,8 +128,7 @@ pub fn count_send(tx: &mut Tx, account: &str, visitor: &str) -> Result<()> {
 
 /// Whether the same text is held for this visitor, or was released by what they wrote at `wrote_ms`.
 pub fn already_waits(db: &Connection, visitor: &str, text: &str, wrote_ms: Millis) -> Result<bool> {
-    let held =
-        "SELECT 1 FROM outbox WHERE state = 'held' AND hold != 'restore' AND channel = 'kf' AND target = ? AND text = ?";
+    let held = "SELECT 1 FROM outbox WHERE state = 'held' AND hold != 'restore' AND channel = 'kf' AND target = ? AND text = ?";
     let released = "SELECT 1 FROM kf_visitor JOIN outbox ON outbox.id IN (SELECT value FROM json_each(released))
                     WHERE external_userid = ? AND text = ? AND released_ms >= ?";
     Ok(db.any(held, [visitor, text])? || db.any(released, (visitor, text, wrote_ms))?)

@@ -80,7 +80,7 @@ pub fn get(db: &Connection, id: SendId) -> Result<Option<Send>> {
 
 /// At start: moves the next id past any that this file, or a later copy of it, can have used, and
 /// ends backoffs, which a clock that has been set back would stretch.
-pub fn start_ids_from_clock(tx: &mut Tx) -> Result<()> {
+pub fn prepare(tx: &mut Tx) -> Result<()> {
     tx.run("UPDATE outbox SET due_ms = 0 WHERE state = 'queued' AND due_ms > ?", [tx.now])?;
     // Microseconds stay below 2^53, so receivers may treat the number as a double.
     let floor = tx.wall * 1000;

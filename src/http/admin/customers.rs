@@ -166,7 +166,8 @@ pub async fn export(
     };
     let (sender, mut pieces) = mpsc::channel(4);
     let config = api.hub.config();
-    tokio::task::spawn_blocking(move || {
+    std::thread::spawn(move || {
+        crate::stage::yield_to_live_work();
         if let Err(error) = export::export(
             &config,
             table,
