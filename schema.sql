@@ -69,6 +69,7 @@ CREATE TABLE member_link (
     to_version   TEXT NOT NULL,
     change       TEXT NOT NULL,  -- JSON
     applied      INTEGER NOT NULL DEFAULT 0,
+    repeated     INTEGER NOT NULL DEFAULT 0,
     received_ms  INTEGER NOT NULL,
     UNIQUE (chat_id, from_version, to_version)
 ) STRICT;
@@ -97,8 +98,10 @@ CREATE TABLE refetch_mark (
     due_ms    INTEGER NOT NULL,   -- fixed by the first touch
     settle_ms INTEGER NOT NULL,   -- only a pull begun at or after this is believed
     attempts  INTEGER NOT NULL DEFAULT 0,
+    for_reconcile INTEGER NOT NULL,  -- 1: the run is not over until this has been fetched
     UNIQUE (kind, subject, aspect)
 ) STRICT;
+CREATE INDEX refetch_mark_for_reconcile ON refetch_mark (for_reconcile) WHERE for_reconcile;
 CREATE INDEX refetch_mark_due ON refetch_mark (kind, urgency, due_ms);
 
 -- After a restore and until the next full reconcile: what has been fetched since, and is trusted.
@@ -124,6 +127,10 @@ CREATE TABLE sync_task (
 -- Hashes of the relations that the unfinished run has listed, a row for each page. Stamping the
 -- relations themselves would rewrite the whole table on every run.
 CREATE TABLE sync_seen (hashes BLOB NOT NULL) STRICT;
+
+-- Hashes of the customers fetched singly during the unfinished run. Any of its pages may be older:
+-- WeCom does not say whether a cursor reads from a snapshot.
+CREATE TABLE sync_overtaken (hash INTEGER PRIMARY KEY) STRICT;
 
 -- Imported values. `patch` counts only once its import has a row in attribute_import, which makes
 -- a million short writes one atomic change.
@@ -299,6 +306,7 @@ CREATE TABLE outbox (
     degraded     INTEGER NOT NULL DEFAULT 0   -- 1: the breaker has it go as plain text
 ) STRICT;
 CREATE INDEX outbox_lane ON outbox (channel, target, id) WHERE state = 'queued';
+CREATE INDEX outbox_riders ON outbox (carrier) WHERE carrier IS NOT NULL;
 CREATE INDEX outbox_held ON outbox (channel, target) WHERE state = 'held';
 CREATE INDEX outbox_by_state ON outbox (state, expires_ms);
 CREATE INDEX outbox_by_message ON outbox (inbox_seq) WHERE inbox_seq IS NOT NULL;

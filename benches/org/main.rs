@@ -1,4 +1,5 @@
-//! `cargo bench --bench org --features bench-casbin`. With `-- casbin` or `-- recompute`, one part.
+//! `cargo run --release --example bench-org --features bench-casbin`.
+//! With `-- casbin` or `-- recompute`, one part.
 
 mod policy;
 mod recompute;

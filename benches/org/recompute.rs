@@ -58,7 +58,7 @@ fn with_messages<T>(sandbox: &Sandbox, work: impl FnOnce() -> Result<T>) -> Resu
 
 pub fn run() -> Result<()> {
     // Beside the build, since the usual temporary folder may be memory and never sync.
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let folder = tempfile::tempdir_in(concat!(env!("CARGO_MANIFEST_DIR"), "/target"))?;
     let sandbox = Sandbox::start(Clock::system())?;
     sandbox.lift_quotas();
     sandbox.seed_organisation(COMPANY);

@@ -52,6 +52,7 @@ fn describe(report: &Imported) -> Vec<String> {
         "{verb} {} for {matched} of {rows} rows, read as {format}.",
         report.attributes.join(", ")
     )];
+    lines.extend(report.sample.iter().map(|row| format!("  {}", serde_json::json!(row))));
     if *unmatched > 0 {
         lines.push(format!("{unmatched} unmatched, and left out:"));
         let shown = report.unmatched_rows.iter().take(UNMATCHED_SHOWN);

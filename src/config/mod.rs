@@ -171,7 +171,7 @@ impl Config {
         };
         let document = toml::de::Deserializer::parse(text).map_err(|error| {
             let mut error = explain("TOML syntax".into(), &error);
-            error.problem += "; text goes in straight \"quotes\", and patterns in 'single' ones";
+            error.problem += "; text goes in straight \"quotes\", patterns in 'single' ones, and a no-break or full-width space only inside them";
             error
         })?;
         let folder = file.parent().unwrap_or(Path::new(""));

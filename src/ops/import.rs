@@ -18,6 +18,7 @@ use crate::store::attributes::{self, KeyKind, Matched, Workbench};
 
 /// Customers in one write, so that acknowledgements do not queue behind an import.
 const WRITE_ROWS: usize = 200;
+const SAMPLE_ROWS: usize = 5;
 const UNMATCHED_LISTED: usize = 1000;
 
 /// A customer has room for one unfinished change.
@@ -42,6 +43,8 @@ pub struct Imported {
     pub unmatched: u64,
     /// The first thousand.
     pub unmatched_rows: Vec<Unmatched>,
+    /// In a preview: how the first few rows were read.
+    pub sample: Vec<Attributes>,
 }
 
 pub fn from_file(hub: &Hub, path: &Path, apply: bool) -> Result<Imported> {
@@ -122,7 +125,9 @@ fn run(
 ) -> Result<Imported> {
     let data_dir = &hub.config().data_dir;
     let bench = Workbench::new(data_dir)?;
+    let mut sample = Vec::new();
     let (format, names) = read(&mut |Row { line, keys, attributes }| {
+        sample.extend((!apply && sample.len() < SAMPLE_ROWS).then(|| attributes.clone()));
         // A weaker key is never tried after a stronger one: that could pick the wrong person.
         let keys = [
             (KeyKind::ExternalUserid, keys.external_userid),
@@ -138,7 +143,7 @@ fn run(
     let not_yet = "the first import from WeCom has not finished, so customers cannot be matched yet; let `serve` finish it";
     ensure!(hub.store.index().switches().imported, Rejection::new(409, "not_ready", not_yet));
     bench.match_against(data_dir)?;
-    let mut report = Imported { applied: apply, format, attributes: names, ..Imported::default() };
+    let mut report = Imported { applied: apply, format, attributes: names, sample, ..Imported::default() };
     let _turn = ONE_AT_A_TIME.lock();
     let import = if apply { Some(hub.store.write(attributes::begin)?) } else { None };
     let stage = |rows: Vec<Matched>| {

@@ -41,7 +41,7 @@ impl Vitals {
                 queue("inbox", pending.inbox, ages::inbox(db)?),
                 queue("refetch", pending.refetch, ages::refetch(db)?),
                 queue("sync", pending.sync, ages::reconcile(db)?),
-                queue("org", pending.org, None),
+                queue("org", pending.org, ages::org(db)?),
                 queue("outbox", pending.outbox, ages::outbox(db)?),
             ];
             Ok((queues, settings::get(db, Setting::Imported)?))

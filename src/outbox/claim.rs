@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{settle, text};
 use crate::channel::{Channel, Channels, Delivery};
 use crate::hub::Hub;
-use crate::model::condition::{Condition, Standing, Verdict};
+use crate::model::condition::{Standing, Verdict};
 use crate::model::ids::SendId;
 use crate::model::message::channels;
 use crate::model::parcel::{Hold, Parcel, Rich, SendState};
@@ -86,7 +86,14 @@ fn examine(tx: &mut Tx, hub: &Hub, channels: &Channels, send: &mut Send) -> Resu
     } else if !has_kf_allowance(tx, parcel)? && !send.maybe_sent {
         outbox::hold(tx, send.id, Hold::Visitor)?;
     } else {
-        match entitlement(tx, hub, parcel)? {
+        let riders = if send.first_try_ms.is_some() && parcel.to_group { outbox::riders(tx, send.id)? } else { Vec::new() };
+        let mut verdict = entitlement(tx, hub, parcel)?;
+        for rider in &riders {
+            verdict = verdict.min(entitlement(tx, hub, &rider.parcel)?);
+        }
+        match verdict {
+            // Nothing has arrived yet, so those who still qualify can go in a new message.
+            Verdict::No if !riders.is_empty() && !send.maybe_sent => outbox::unmerge(tx, send.id)?,
             Verdict::Yes => return Ok(Fitness::Fit),
             Verdict::Unsure => return Ok(Fitness::InDoubt),
             Verdict::No => settle::expire(
@@ -215,8 +222,6 @@ fn absorb_twins(
         let mentions = &mut send.parcel.mentions;
         other.parcel.mentions.retain(|person| !mentions.contains(person));
         mentions.extend(other.parcel.mentions);
-        // It now speaks to several people, so one of them losing a right must not stop it.
-        send.parcel.guard.iter_mut().for_each(|guard| guard.condition = Condition::default());
     }
     Ok(())
 }

@@ -21,7 +21,9 @@ use crate::wecom::errcode::{CallError, Class};
 const CANDIDATES: usize = 24;
 const GROUP_DISMISSED: i64 = 49008;
 /// An error code that we do not know may yet be passing.
-const DOUBTFUL_ATTEMPTS: u32 = 3;
+const REFUSED_ATTEMPTS: u32 = 3;
+/// Where an answer depends on it, for longer than a message waits.
+const DOUBTED_ATTEMPTS: u32 = 90;
 
 /// Serves the marks that events and waiting messages made.
 pub struct Fetcher(pub Arc<Shadow>);
@@ -141,7 +143,7 @@ impl Fetch {
             return Ok(());
         }
         sync::amend(tx, |report| {
-            report.calls += 1;
+            (report.calls, report.last_error) = (report.calls + 1, None);
             change(report);
         })
     }
@@ -190,32 +192,33 @@ impl Fetch {
                 drifts.push(customers::remove(tx, id, &sales)?);
             }
         }
-        self.shadow.note_pull(id, self.shadow.hub.clock.now());
+        sync::note_overtaken(tx, id)?;
         self.report(tx, |report| drifts.into_iter().for_each(|drift| report.relations.count(drift)))
     }
 
     fn fail(&self, tx: &mut Tx, error: &CallError) -> Result<()> {
-        let only_for_reconcile = self.marks.iter().all(|mark| mark.from_reconcile && !mark.doubt);
-        let out_of_patience = only_for_reconcile
-            && self.attempts() >= RECONCILE_ATTEMPTS
-            && tx.index().switches().imported;
-        match (error.final_class(), &self.subject) {
-            (Some(Class::Gone), Subject::Group(chat)) => self.group_gone(tx, chat, error),
-            (Some(Class::Scope), _) => self.give_up(tx, error),
-            (Some(_), _) if self.attempts() >= DOUBTFUL_ATTEMPTS => self.give_up(tx, error),
-            (None, _) if out_of_patience => self.give_up(tx, error),
-            _ => {
-                tracing::debug!(
-                    endpoint = endpoint(&self.subject),
-                    "a fetch failed and will be tried again: {error}"
-                );
-                marks::postpone(
-                    tx,
-                    &self.subject,
-                    tx.now + backoff(self.attempts(), LONGEST_BACKOFF),
-                )
-            }
+        let (attempts, is_doubted) = (self.attempts(), self.marks.iter().any(|mark| mark.doubt));
+        let only_for_reconcile = !is_doubted && self.marks.iter().all(|mark| !mark.is_live);
+        // A first import sits out an outage, though not one record that WeCom keeps refusing.
+        let sits_it_out = !tx.index().switches().imported && error.errcode().is_none();
+        let patience = match error.final_class() {
+            Some(Class::Scope) => 0,
+            Some(_) if is_doubted => DOUBTED_ATTEMPTS,
+            Some(_) => REFUSED_ATTEMPTS,
+            None if only_for_reconcile => RECONCILE_ATTEMPTS * if sits_it_out { 3 } else { 1 },
+            None => u32::MAX,
+        };
+        if let (Some(Class::Gone), Subject::Group(chat)) = (error.final_class(), &self.subject) {
+            return self.group_gone(tx, chat, error);
         }
+        if attempts >= patience {
+            return self.give_up(tx, error);
+        }
+        if attempts == REFUSED_ATTEMPTS {
+            tracing::warn!(endpoint = endpoint(&self.subject), "a fetch keeps failing, and will be tried again: {error}");
+        }
+        self.report(tx, |report| report.last_error = Some(error.to_string()))?;
+        marks::postpone(tx, &self.subject, tx.now + backoff(attempts, LONGEST_BACKOFF))
     }
 
     fn group_gone(&self, tx: &mut Tx, chat: &ChatId, error: &CallError) -> Result<()> {
@@ -269,7 +272,10 @@ impl Fetch {
         marks::trust(tx, &self.subject)?;
         // A customer's id stays out of the report, where an erasure would not find it.
         let what = match &self.subject {
-            Subject::Customer(_) => "a customer".into(),
+            Subject::Customer(id) => {
+                let sales: Vec<String> = customers::of(tx, id)?.iter().map(|old| old.contact.sales.to_string()).collect();
+                format!("a customer of {}", sales.join(", "))
+            }
             Subject::Group(chat) => format!("the group {chat}"),
             Subject::TagLibrary => "the tag library".into(),
         };

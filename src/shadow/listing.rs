@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::{LONGEST_BACKOFF, RECONCILE_ATTEMPTS, Shadow};
 use crate::model::ids::{ChatId, StaffId};
 use crate::model::records::{Contact, GroupStatus, Subject};
-use crate::model::time::{Millis, backoff};
+use crate::model::time::backoff;
 use crate::stage::Next;
 use crate::store::marks::{self, Urgency};
 use crate::store::sync::{self, Listing, QueuedTask, Task};
@@ -27,7 +27,7 @@ const WALK_ROWS: usize = 5000;
 /// Returns `Next::At` if the call could not be made yet.
 pub fn work_on(shadow: &Arc<Shadow>, queued: QueuedTask) -> Result<Next> {
     let client = &shadow.hub.client;
-    let work = Work { shadow: shadow.clone(), id: queued.id, began: shadow.hub.clock.now() };
+    let work = Work { shadow: shadow.clone(), id: queued.id };
     let called = match queued.task.clone() {
         Task::Plan => match client.follow_users() {
             Err(error) if error.errcode() == Some(NO_RELATION) => Ok(work.plan(Vec::new())),
@@ -68,9 +68,11 @@ fn add_listings(
     staff: &[StaffId],
     size: usize,
 ) -> Result<()> {
-    let mut chunks = staff.chunks(size);
-    chunks.try_for_each(|staff| {
-        sync::add_task(tx, &kind(Listing { staff: staff.to_vec(), ..Listing::default() }))
+    // Dealt out in turn, since employees without customers come in runs and a batch of only those may fail.
+    let hands = staff.len().div_ceil(size);
+    (0..hands).try_for_each(|hand| {
+        let staff = staff.iter().skip(hand).step_by(hands).cloned().collect();
+        sync::add_task(tx, &kind(Listing { staff, ..Listing::default() }))
     })
 }
 
@@ -78,7 +80,6 @@ fn add_listings(
 struct Work {
     shadow: Arc<Shadow>,
     id: i64,
-    began: Millis,
 }
 
 impl Work {
@@ -232,14 +233,8 @@ impl Work {
         let mut drifts = Vec::new();
         for contact in contacts {
             let subject = Subject::Customer(contact.customer.clone());
-            let pulled_since = self
-                .shadow
-                .pulled_at
-                .lock()
-                .get(&contact.customer)
-                .is_some_and(|at| *at >= self.began);
             // An event or a single fetch may be newer than this page. Another fetch settles which.
-            match pulled_since || !marks::of(tx, &subject)?.is_empty() {
+            match sync::is_overtaken(tx, &contact.customer)? || !marks::of(tx, &subject)?.is_empty() {
                 true => marks::to_confirm(tx, &subject, Urgency::Reconcile)?,
                 false => drifts.push(self.shadow.put_contact(tx, contact)?),
             }
@@ -339,7 +334,7 @@ fn fail(
                 "the {} of {whose}: {error}",
                 if of_contacts { "customers" } else { "groups" }
             ));
-            report.interrupted |= class.is_none();
+            report.interrupted |= class.is_none() || restarted;
             report.unread_staff.extend(staff.into_iter().filter(|_| of_contacts));
         }),
     }

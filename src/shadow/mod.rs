@@ -9,7 +9,7 @@ mod vip;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use parking_lot::Mutex;
 
 pub use fetch::Fetcher;
@@ -17,15 +17,12 @@ pub use reconcile::Reconciler;
 pub use vip::Releveller;
 
 use crate::hub::Hub;
-use crate::model::ids::CustomerId;
 use crate::model::records::Subject;
-use crate::model::time::{MINUTE, Millis, SECOND};
+use crate::model::time::{Millis, SECOND};
 
 const LONGEST_BACKOFF: Millis = 10 * SECOND;
-/// Tries at one thing before a reconcile goes on without it. A first import never does.
+/// Tries at one thing before a reconcile goes on without it. A first import has more patience.
 const RECONCILE_ATTEMPTS: u32 = 6;
-/// Longer than any call can take.
-const PULL_MEMORY: Millis = 10 * MINUTE;
 
 /// What the shadow's threads share.
 pub struct Shadow {
@@ -33,8 +30,6 @@ pub struct Shadow {
     /// One fetch for a subject at a time, so that results land in the order they were read.
     fetching: Busy<Subject>,
     listing: Busy<i64>,
-    /// When each customer was last stored from a single fetch. A slower batch must not undo that.
-    pulled_at: Mutex<HashMap<CustomerId, Millis>>,
 }
 
 impl Shadow {
@@ -43,16 +38,8 @@ impl Shadow {
             hub,
             fetching: Busy(Mutex::default()),
             listing: Busy(Mutex::default()),
-            pulled_at: Mutex::default(),
+            
         })
-    }
-
-    fn note_pull(&self, customer: &CustomerId, now: Millis) {
-        let mut pulled_at = self.pulled_at.lock();
-        if pulled_at.len() == pulled_at.capacity() {
-            pulled_at.retain(|_, at| now - *at < PULL_MEMORY);
-        }
-        pulled_at.insert(customer.clone(), now);
     }
 }
 

@@ -14,6 +14,7 @@ use crate::store::{Connection, Tx};
 
 /// More than the threads that can be busy.
 const CANDIDATES: usize = 16;
+const AFTER_FAILED_IMPORT: Millis = 30 * SECOND;
 const AFTER_INTERRUPTION: Millis = 15 * MINUTE;
 /// A run that removes this many records, and of relations at least a tenth, raises an alert.
 const MASS_REMOVAL: u64 = 20;
@@ -29,8 +30,11 @@ impl Reconciler {
         let every = self.0.hub.config().sync.every_s.times(SECOND);
         Ok(Some(match sync::last_finished(db)? {
             Some(last) if !settings::has(db, Setting::SyncRequested)? => {
-                let pause =
-                    if last.report.interrupted { every.min(AFTER_INTERRUPTION) } else { every };
+                let pause = match (settings::has(db, Setting::Imported)?, last.report.interrupted) {
+                    (false, _) => AFTER_FAILED_IMPORT,
+                    (true, true) => every.min(AFTER_INTERRUPTION),
+                    (true, false) => every,
+                };
                 last.finished_ms.unwrap_or_default() + pause
             }
             _ => 0,
@@ -113,5 +117,7 @@ fn finish(tx: &mut Tx) -> Result<()> {
         "{what} has ended"
     );
     sync::amend(tx, |report| (report.mass_removal, report.last_error) = (mass_removal, None))?;
-    sync::finish(tx, *unread == 0)
+    // Calling a first import finished without some customers would make strangers of VIPs.
+    let lacks_customers = run.report.interrupted && !run.report.unread_staff.is_empty();
+    sync::finish(tx, *unread == 0, !lacks_customers)
 }

@@ -28,6 +28,10 @@ pub fn reconcile(db: &Connection) -> Result<Option<Millis>> {
     Ok(sync::current(db)?.map(|run| run.started_ms))
 }
 
+pub fn org(db: &Connection) -> Result<Option<Millis>> {
+    db.one("SELECT min(first_ms) FROM org_signal", [])
+}
+
 pub fn outbox(db: &Connection) -> Result<Option<Millis>> {
     db.maybe(
         "SELECT created_ms FROM outbox

@@ -76,7 +76,9 @@ fn group(db: &Connection, chat: ChatId) -> Result<Change> {
     let entry = db.first(
         "SELECT owner, status,
                 EXISTS (SELECT 1 FROM refetch_mark WHERE kind = 'group' AND subject = ?1 AND doubt)
-         FROM t_wecom_group WHERE chat_id = ?1",
+         FROM t_wecom_group WHERE chat_id = ?1
+           -- Once something has marked an unreadable group, it is unknown again.
+           AND (status != 'unreadable' OR NOT EXISTS (SELECT 1 FROM refetch_mark WHERE kind = 'group' AND subject = ?1))",
         [&chat],
         |row| {
             Ok(GroupEntry { owner: row.get(0)?, status: row.get(1)?, owner_in_doubt: row.get(2)? })

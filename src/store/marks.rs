@@ -37,6 +37,8 @@ pub struct Mark {
     pub aspect: String,
     pub doubt: bool,
     pub from_reconcile: bool,
+    /// An event or a waiting message asked for it.
+    pub is_live: bool,
     pub due_ms: Millis,
     pub settle_ms: Millis,
     pub attempts: u32,
@@ -88,15 +90,14 @@ fn put(
         return Ok(());
     }
     let (kind, id) = key(subject);
-    let earlier: Option<(i64, Millis, Millis, u32)> = tx.tuple(
-        "SELECT urgency, due_ms, settle_ms, attempts FROM refetch_mark
+    let earlier: Option<(i64, Millis, Millis, u32, bool)> = tx.tuple(
+        "SELECT urgency, due_ms, settle_ms, attempts, for_reconcile FROM refetch_mark
          WHERE kind = ? AND subject = ? AND aspect = ?",
         (kind, id, aspect),
     )?;
-    let (was_urgency, due, was_settle, attempts) =
-        earlier.unwrap_or((urgency as i64, settle, settle, 0));
+    let (was_urgency, due, was_settle, attempts, for_reconcile) = earlier.unwrap_or((urgency as i64, settle, settle, 0, false));
     tx.run(
-        "REPLACE INTO refetch_mark VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "REPLACE INTO refetch_mark VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             kind,
             id,
@@ -104,11 +105,9 @@ fn put(
             doubt,
             was_urgency.min(urgency as i64),
             due,
-            was_settle.max(settle),
-            attempts,
-        ),
+            was_settle.max(settle), attempts, for_reconcile || urgency == Urgency::Reconcile),
     )?;
-    if aspect != ANYTHING || doubt {
+    if doubt || aspect != ANYTHING || kind == "group" {
         tx.touch(subject);
     }
     Ok(())
@@ -135,7 +134,7 @@ pub fn hurry(tx: &mut Tx, join: &Join) -> Result<()> {
 
 pub fn of(db: &Connection, subject: &Subject) -> Result<Vec<Mark>> {
     db.rows(
-        "SELECT seq, aspect, doubt, urgency = 2, due_ms, settle_ms, attempts FROM refetch_mark
+        "SELECT seq, aspect, doubt, for_reconcile, due_ms, settle_ms, attempts, urgency < 2 FROM refetch_mark
          WHERE kind = ? AND subject = ?",
         key(subject),
         |row| {
@@ -147,6 +146,7 @@ pub fn of(db: &Connection, subject: &Subject) -> Result<Vec<Mark>> {
                 due_ms: row.get(4)?,
                 settle_ms: row.get(5)?,
                 attempts: row.get(6)?,
+                is_live: row.get(7)?,
             })
         },
     )
@@ -178,9 +178,11 @@ pub fn clear(
         tx.run("DELETE FROM refetch_mark WHERE seq = ?", [mark.seq])?;
     }
     let (kind, id) = key(subject);
+    let served_reconcile = read_before.iter().any(|mark| mark.from_reconcile);
     tx.run(
-        "UPDATE refetch_mark SET due_ms = settle_ms, attempts = 0 WHERE kind = ? AND subject = ?",
-        (kind, id),
+        "UPDATE refetch_mark SET due_ms = settle_ms, attempts = 0, for_reconcile = for_reconcile AND (urgency = 2 OR NOT ?)
+         WHERE kind = ? AND subject = ?",
+        (served_reconcile, kind, id),
     )?;
     tx.touch(subject);
     of(tx, subject)
@@ -226,8 +228,8 @@ pub fn trust(tx: &mut Tx, subject: &Subject) -> Result<()> {
 }
 
 pub fn count(db: &Connection, from_reconcile: bool) -> Result<i64> {
-    let sql = "SELECT count(*) FROM refetch_mark WHERE kind IN ('tags', 'group', 'customer') AND urgency BETWEEN ? AND ?";
-    db.one(sql, if from_reconcile { [2, 2] } else { [0, 1] })
+    let live = "kind IN ('tags', 'group', 'customer') AND urgency < 2";
+    db.one(&format!("SELECT count(*) FROM refetch_mark WHERE {}", if from_reconcile { "for_reconcile" } else { live }), [])
 }
 
 pub fn has_live_due(db: &Connection, kind: &str, now: Millis) -> Result<bool> {
@@ -239,7 +241,7 @@ pub fn has_live_due(db: &Connection, kind: &str, now: Millis) -> Result<bool> {
 
 pub fn any_from_reconcile(db: &Connection) -> Result<bool> {
     db.any(
-        "SELECT 1 FROM refetch_mark WHERE kind IN ('tags', 'group', 'customer') AND urgency = 2",
+        "SELECT 1 FROM refetch_mark WHERE for_reconcile",
         [],
     )
 }

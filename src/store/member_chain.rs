@@ -17,15 +17,10 @@ pub fn on_event(tx: &mut Tx, chat: &ChatId, change: &MemberChange) -> Result<()>
     let group = groups::get(tx, chat)?.filter(|group| group.status == GroupStatus::Active);
     let mut version = group.and_then(|group| group.member_version);
     let already_pulled = version.as_ref() == Some(&change.to_version);
-    let is_new = tx.run(
-        "INSERT OR IGNORE INTO member_link VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+    tx.run(
+        "INSERT INTO member_link VALUES (NULL, ?, ?, ?, ?, ?, 0, ?) ON CONFLICT DO UPDATE SET repeated = 1",
         (chat, &change.from_version, &change.to_version, Json(change), already_pulled, tx.now),
-    )? > 0;
-    let may_recur = version.as_ref() == Some(&change.from_version) || already_pulled;
-    if !is_new && may_recur {
-        // Versions may recur when the membership does, so this may be more than a redelivery.
-        marks::after_event(tx, &subject, ANYTHING, false)?;
-    }
+    )?;
     while let Some((id, next)) = tx.first(
         "SELECT id, change FROM member_link WHERE chat_id = ? AND from_version = ? AND NOT applied",
         (chat, &version),
@@ -34,6 +29,10 @@ pub fn on_event(tx: &mut Tx, chat: &ChatId, change: &MemberChange) -> Result<()>
         apply(tx, chat, &next)?;
         tx.run("UPDATE member_link SET applied = 1 WHERE id = ?", [id])?;
         version = Some(next.to_version);
+    }
+    // Versions may recur when the membership does, and then a repeat may be more than a redelivery.
+    if tx.any("SELECT 1 FROM member_link WHERE chat_id = ? AND from_version = ? AND repeated", (chat, &version))? {
+        marks::after_event(tx, &subject, ANYTHING, false)?;
     }
     match has_gap(tx, chat)? {
         true => marks::after_event(tx, &subject, CHAIN_GAP, false),
@@ -48,7 +47,8 @@ fn has_gap(db: &Connection, chat: &ChatId) -> Result<bool> {
 /// Events give bare ids. An id that we cannot place is stored as external until a pull says.
 fn newcomer(tx: &mut Tx, chat: &ChatId, id: &str, join_scene: i64) -> Result<Member> {
     let is_staff = customers::is_staff(tx, id)?;
-    let looks_external = id.starts_with("wm") || id.starts_with("wo");
+    // The prefixes are no promise, and `wong` is a name.
+    let looks_external = !id.contains(['.', '@']) && (id.starts_with("wm") || (id.starts_with("wo") && id.len() > 24));
     if !is_staff && !looks_external && customers::of(tx, id)?.is_empty() {
         marks::after_event(tx, &Subject::Group(chat.clone()), ANYTHING, false)?;
     }

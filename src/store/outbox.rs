@@ -220,6 +220,22 @@ pub fn merge(tx: &mut Tx, id: SendId, carrier: SendId) -> Result<()> {
     tx.run(sql, (carrier, tx.now, id)).map(drop)
 }
 
+/// The rows that were merged into this one.
+pub fn riders(db: &Connection, carrier: SendId) -> Result<Vec<Send>> {
+    db.rows("SELECT * FROM outbox WHERE carrier = ?", [carrier], read_row)
+}
+
+/// Makes separate rows of a merged message again. Its old id is not used for another body.
+pub fn unmerge(tx: &mut Tx, carrier: SendId) -> Result<()> {
+    tx.run("UPDATE outbox SET state = 'queued', carrier = NULL, finished_ms = NULL WHERE carrier = ?", [carrier])?;
+    tx.run(
+        "UPDATE outbox SET mentions = json_array(mentions ->> 0), first_try_ms = NULL, attempts = 0,
+                           reissues = reissues + 1 WHERE id = ?",
+        [carrier],
+    )
+    .map(drop)
+}
+
 pub fn hold(tx: &mut Tx, id: SendId, why: Hold) -> Result<()> {
     tx.run(
         "UPDATE outbox SET state = 'held', hold = ? WHERE id = ? AND state != 'dry_run'",

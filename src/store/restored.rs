@@ -55,6 +55,7 @@ fn start_shadow_afresh(tx: &mut Tx) -> Result<()> {
         "DELETE FROM refetched;
          DELETE FROM sync_task;
          DELETE FROM sync_seen;
+         DELETE FROM sync_overtaken;
          DELETE FROM sync_run WHERE finished_ms IS NULL;",
     )?;
     marks::doubt_tag_names(tx)?;

@@ -107,7 +107,7 @@ impl Report {
 
     /// A problem that leaves nothing in the shadow unchecked.
     pub fn note(&mut self, what: String) {
-        if self.problems.len() < PROBLEMS_KEPT {
+        if self.problems.len() < PROBLEMS_KEPT && !self.problems.contains(&what) {
             self.problems.push(what);
         }
     }
@@ -187,10 +187,11 @@ pub fn amend(tx: &mut Tx, change: impl FnOnce(&mut Report)) -> Result<()> {
     tx.run("UPDATE sync_run SET report = ? WHERE id = ?", (Json(run.report), run.id)).map(drop)
 }
 
-pub fn finish(tx: &mut Tx, complete: bool) -> Result<()> {
+pub fn finish(tx: &mut Tx, complete: bool, has_all_customers: bool) -> Result<()> {
     tx.run("UPDATE sync_run SET finished_ms = ? WHERE finished_ms IS NULL", [tx.now])?;
     tx.run("DELETE FROM sync_seen", [])?;
-    if !settings::has(tx, Setting::Imported)? {
+    tx.run("DELETE FROM sync_overtaken", [])?;
+    if has_all_customers && !settings::has(tx, Setting::Imported)? {
         settings::put(tx, Setting::Imported, tx.now)?;
     }
     if complete {
@@ -250,6 +251,15 @@ pub fn pair_hash(customer: &CustomerId, sales: &StaffId) -> u64 {
 pub fn note_listed(tx: &mut Tx, pairs: &[u64]) -> Result<()> {
     let hashes: Vec<u8> = pairs.iter().flat_map(|hash| hash.to_le_bytes()).collect();
     tx.run("INSERT INTO sync_seen VALUES (?)", [hashes]).map(drop)
+}
+
+pub fn note_overtaken(tx: &mut Tx, customer: &CustomerId) -> Result<()> {
+    let sql = "INSERT OR IGNORE INTO sync_overtaken SELECT ? FROM sync_run WHERE finished_ms IS NULL";
+    tx.run(sql, [fingerprint(&[customer]) as i64]).map(drop)
+}
+
+pub fn is_overtaken(db: &Connection, customer: &CustomerId) -> Result<bool> {
+    db.any("SELECT 1 FROM sync_overtaken WHERE hash = ?", [fingerprint(&[customer]) as i64])
 }
 
 /// Sorted.

@@ -47,6 +47,55 @@ fn three_hundred_people_entering_cost_no_profile_read_and_at_most_three_pulls() 
 }
 
 #[test]
+fn redelivered_member_events_cost_no_pull_and_a_new_employee_is_not_taken_for_a_customer() {
+    let mut site = Site::ready("");
+    for number in 0..20 {
+        let joined = site.sandbox.join_group("wrSale", &[&format!("wmNew{number}")], 3);
+        site.announce([joined.clone(), joined].concat());
+        site.pass(SECOND);
+    }
+    assert_eq!(site.sandbox.calls(GET_GROUP), 0);
+    drop(site.sandbox.add_staff("wong", "黄", &[]));
+    site.announce(site.sandbox.join_group("wrSale", &["wong"], 1));
+    site.settle();
+    assert_eq!(site.relation("wrSale", "wong"), "staff");
+}
+
+#[test]
+fn a_first_import_is_not_ready_without_its_customers_but_is_without_one_group() {
+    let mut site = populated(1, 250, 1);
+    site.sandbox.fail(BATCH, Fault::Errcode(50100), When::next(3).after(1));
+    site.sandbox.fail(GET_GROUP, Fault::Errcode(-1), When::always());
+    site.start();
+    site.pass(20 * SECOND);
+    assert_eq!((&site.status()["ready"], count(&site, "relations")), (&json!(false), 100));
+    site.settle();
+    assert_eq!((count(&site, "relations"), &site.status()["sync"]["last"]["interrupted"]), (250, &json!(true)));
+}
+
+#[test]
+fn a_reconcile_is_not_over_while_a_mark_that_it_shares_with_an_event_is_unserved() {
+    let mut site = Site::ready(VIP_RULE);
+    site.sandbox.fail(GET_GROUP, Fault::Status(500), When::always());
+    site.announce(site.sandbox.rename_group("wrSale", "冬茶"));
+    site.post("/v1/sync", json!({}));
+    site.pass(MINUTE);
+    assert_ne!(site.status()["pending"]["sync"], 0);
+}
+
+#[test]
+fn a_message_waits_out_unknown_error_codes_and_for_a_group_that_becomes_readable() {
+    let mut site = Site::ready(VIP_RULE);
+    site.sandbox.fail(GET_CUSTOMER, Fault::Errcode(99999), When::next(5));
+    site.announce(site.sandbox.set_tags("Lin", "wmVip", &["etGold", "etSilver"]));
+    assert_eq!(site.say("wrSale", "wmVip", "金卡口令"), ["wmVip: link for 阿禾"]);
+    site.sandbox.fail(GET_GROUP, Fault::Errcode(60011), When::next(1));
+    assert_eq!(site.say("wrLate", "wmVip", "金卡口令").len(), 0);
+    site.announce(site.sandbox.create_group("wrLate", "新群", "Lin", &["wmVip"]));
+    assert_eq!(site.say("wrLate", "wmVip", "金卡口令"), ["wmVip: link for 阿禾"]);
+}
+
+#[test]
 fn a_lagging_group_pull_does_not_undo_chained_events() {
     let mut site = Site::ready("");
     site.announce(site.sandbox.rename_group("wrSale", "冬茶"));
