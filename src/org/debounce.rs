@@ -92,8 +92,11 @@ impl Debouncer {
                 return Ok(Next::Idle);
             };
             let window = self.hub.config().org.window();
-            let due = self.follow_up.unwrap_or(window_end(first, last, window));
-            if due > self.hub.clock.now() {
+            let now = self.hub.clock.now();
+            // A leap of the clock makes signals look older than they are.
+            let after_leap = self.hub.clock.jumped_at() + PULL_LAG;
+            let due = self.follow_up.unwrap_or(window_end(first, last, window)).max(after_leap);
+            if due > now {
                 return Ok(Next::At(due));
             }
             self.round = Some(self.begin_round(due)?);

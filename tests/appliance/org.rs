@@ -189,6 +189,17 @@ fn an_event_too_late_for_the_windows_pull_gets_another() {
 }
 
 #[test]
+fn a_leap_of_the_clock_does_not_make_a_lagging_pull_believed() {
+    let mut site = ready();
+    site.announce(site.sandbox.move_staff("bo", &[2]));
+    site.clock.set_wall(site.clock.wall() + 60 * SECOND);
+    site.work();
+    assert_eq!(site.sandbox.calls("user/get"), 0);
+    site.settle();
+    assert_eq!(held(&site, "bo"), ["east"]);
+}
+
+#[test]
 fn a_deletion_revokes_at_once_and_a_false_one_is_undone() {
     let mut site = ready();
     let departure = site.sandbox.staff_departs("mei");
