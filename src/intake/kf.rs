@@ -152,7 +152,6 @@ fn store_item(tx: &mut Tx, hub: &Hub, account: &Account, item: Item) -> Result<(
         }
     };
     let mut message = stamp(hub, message, from_seconds(at_s));
-    let ttl = hub.config().ttl();
     let age = from_seconds(at_s).map_or(0, |at| tx.wall.saturating_sub(at).clamp(0, tx.now));
     let said_at = message.received_ms - age;
     // A first pull replays three days, which somebody else has dealt with.

@@ -143,7 +143,8 @@ fn run(
     let not_yet = "the first import from WeCom has not finished, so customers cannot be matched yet; let `serve` finish it";
     ensure!(hub.store.index().switches().imported, Rejection::new(409, "not_ready", not_yet));
     bench.match_against(data_dir)?;
-    let mut report = Imported { applied: apply, format, attributes: names, sample, ..Imported::default() };
+    let mut report =
+        Imported { applied: apply, format, attributes: names, sample, ..Imported::default() };
     let _turn = ONE_AT_A_TIME.lock();
     let import = if apply { Some(hub.store.write(attributes::begin)?) } else { None };
     let stage = |rows: Vec<Matched>| {

@@ -86,7 +86,11 @@ fn examine(tx: &mut Tx, hub: &Hub, channels: &Channels, send: &mut Send) -> Resu
     } else if !has_kf_allowance(tx, parcel)? && !send.maybe_sent {
         outbox::hold(tx, send.id, Hold::Visitor)?;
     } else {
-        let riders = if send.first_try_ms.is_some() && parcel.to_group { outbox::riders(tx, send.id)? } else { Vec::new() };
+        let riders = if send.first_try_ms.is_some() && parcel.to_group {
+            outbox::riders(tx, send.id)?
+        } else {
+            Vec::new()
+        };
         let mut verdict = entitlement(tx, hub, parcel)?;
         for rider in &riders {
             verdict = verdict.min(entitlement(tx, hub, &rider.parcel)?);

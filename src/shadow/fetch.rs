@@ -215,7 +215,10 @@ impl Fetch {
             return self.give_up(tx, error);
         }
         if attempts == REFUSED_ATTEMPTS {
-            tracing::warn!(endpoint = endpoint(&self.subject), "a fetch keeps failing, and will be tried again: {error}");
+            tracing::warn!(
+                endpoint = endpoint(&self.subject),
+                "a fetch keeps failing, and will be tried again: {error}"
+            );
         }
         self.report(tx, |report| report.last_error = Some(error.to_string()))?;
         marks::postpone(tx, &self.subject, tx.now + backoff(attempts, LONGEST_BACKOFF))
@@ -273,7 +276,10 @@ impl Fetch {
         // A customer's id stays out of the report, where an erasure would not find it.
         let what = match &self.subject {
             Subject::Customer(id) => {
-                let sales: Vec<String> = customers::of(tx, id)?.iter().map(|old| old.contact.sales.to_string()).collect();
+                let sales: Vec<String> = customers::of(tx, id)?
+                    .iter()
+                    .map(|old| old.contact.sales.to_string())
+                    .collect();
                 format!("a customer of {}", sales.join(", "))
             }
             Subject::Group(chat) => format!("the group {chat}"),

@@ -234,7 +234,8 @@ impl Work {
         for contact in contacts {
             let subject = Subject::Customer(contact.customer.clone());
             // An event or a single fetch may be newer than this page. Another fetch settles which.
-            match sync::is_overtaken(tx, &contact.customer)? || !marks::of(tx, &subject)?.is_empty() {
+            match sync::is_overtaken(tx, &contact.customer)? || !marks::of(tx, &subject)?.is_empty()
+            {
                 true => marks::to_confirm(tx, &subject, Urgency::Reconcile)?,
                 false => drifts.push(self.shadow.put_contact(tx, contact)?),
             }

@@ -34,12 +34,7 @@ pub struct Shadow {
 
 impl Shadow {
     pub fn new(hub: Arc<Hub>) -> Arc<Self> {
-        Arc::new(Self {
-            hub,
-            fetching: Busy(Mutex::default()),
-            listing: Busy(Mutex::default()),
-            
-        })
+        Arc::new(Self { hub, fetching: Busy(Mutex::default()), listing: Busy(Mutex::default()) })
     }
 }
 

@@ -95,7 +95,8 @@ fn put(
          WHERE kind = ? AND subject = ? AND aspect = ?",
         (kind, id, aspect),
     )?;
-    let (was_urgency, due, was_settle, attempts, for_reconcile) = earlier.unwrap_or((urgency as i64, settle, settle, 0, false));
+    let (was_urgency, due, was_settle, attempts, for_reconcile) =
+        earlier.unwrap_or((urgency as i64, settle, settle, 0, false));
     tx.run(
         "REPLACE INTO refetch_mark VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
@@ -105,7 +106,10 @@ fn put(
             doubt,
             was_urgency.min(urgency as i64),
             due,
-            was_settle.max(settle), attempts, for_reconcile || urgency == Urgency::Reconcile),
+            was_settle.max(settle),
+            attempts,
+            for_reconcile || urgency == Urgency::Reconcile,
+        ),
     )?;
     if doubt || aspect != ANYTHING || kind == "group" {
         tx.touch(subject);
@@ -229,7 +233,13 @@ pub fn trust(tx: &mut Tx, subject: &Subject) -> Result<()> {
 
 pub fn count(db: &Connection, from_reconcile: bool) -> Result<i64> {
     let live = "kind IN ('tags', 'group', 'customer') AND urgency < 2";
-    db.one(&format!("SELECT count(*) FROM refetch_mark WHERE {}", if from_reconcile { "for_reconcile" } else { live }), [])
+    db.one(
+        &format!(
+            "SELECT count(*) FROM refetch_mark WHERE {}",
+            if from_reconcile { "for_reconcile" } else { live }
+        ),
+        [],
+    )
 }
 
 pub fn has_live_due(db: &Connection, kind: &str, now: Millis) -> Result<bool> {
@@ -240,8 +250,5 @@ pub fn has_live_due(db: &Connection, kind: &str, now: Millis) -> Result<bool> {
 }
 
 pub fn any_from_reconcile(db: &Connection) -> Result<bool> {
-    db.any(
-        "SELECT 1 FROM refetch_mark WHERE for_reconcile",
-        [],
-    )
+    db.any("SELECT 1 FROM refetch_mark WHERE for_reconcile", [])
 }

@@ -31,7 +31,10 @@ pub fn on_event(tx: &mut Tx, chat: &ChatId, change: &MemberChange) -> Result<()>
         version = Some(next.to_version);
     }
     // Versions may recur when the membership does, and then a repeat may be more than a redelivery.
-    if tx.any("SELECT 1 FROM member_link WHERE chat_id = ? AND from_version = ? AND repeated", (chat, &version))? {
+    if tx.any(
+        "SELECT 1 FROM member_link WHERE chat_id = ? AND from_version = ? AND repeated",
+        (chat, &version),
+    )? {
         marks::after_event(tx, &subject, ANYTHING, false)?;
     }
     match has_gap(tx, chat)? {
@@ -48,7 +51,8 @@ fn has_gap(db: &Connection, chat: &ChatId) -> Result<bool> {
 fn newcomer(tx: &mut Tx, chat: &ChatId, id: &str, join_scene: i64) -> Result<Member> {
     let is_staff = customers::is_staff(tx, id)?;
     // The prefixes are no promise, and `wong` is a name.
-    let looks_external = !id.contains(['.', '@']) && (id.starts_with("wm") || (id.starts_with("wo") && id.len() > 24));
+    let looks_external = !id.contains(['.', '@'])
+        && (id.starts_with("wm") || (id.starts_with("wo") && id.len() > 24));
     if !is_staff && !looks_external && customers::of(tx, id)?.is_empty() {
         marks::after_event(tx, &Subject::Group(chat.clone()), ANYTHING, false)?;
     }

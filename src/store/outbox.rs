@@ -227,7 +227,10 @@ pub fn riders(db: &Connection, carrier: SendId) -> Result<Vec<Send>> {
 
 /// Makes separate rows of a merged message again. Its old id is not used for another body.
 pub fn unmerge(tx: &mut Tx, carrier: SendId) -> Result<()> {
-    tx.run("UPDATE outbox SET state = 'queued', carrier = NULL, finished_ms = NULL WHERE carrier = ?", [carrier])?;
+    tx.run(
+        "UPDATE outbox SET state = 'queued', carrier = NULL, finished_ms = NULL WHERE carrier = ?",
+        [carrier],
+    )?;
     tx.run(
         "UPDATE outbox SET mentions = json_array(mentions ->> 0), first_try_ms = NULL, attempts = 0,
                            reissues = reissues + 1 WHERE id = ?",

@@ -254,7 +254,8 @@ pub fn note_listed(tx: &mut Tx, pairs: &[u64]) -> Result<()> {
 }
 
 pub fn note_overtaken(tx: &mut Tx, customer: &CustomerId) -> Result<()> {
-    let sql = "INSERT OR IGNORE INTO sync_overtaken SELECT ? FROM sync_run WHERE finished_ms IS NULL";
+    let sql =
+        "INSERT OR IGNORE INTO sync_overtaken SELECT ? FROM sync_run WHERE finished_ms IS NULL";
     tx.run(sql, [fingerprint(&[customer]) as i64]).map(drop)
 }
 

@@ -166,10 +166,12 @@ fn a_link_that_waits_in_the_outbox_is_not_sent_after_the_right_is_lost() {
 #[test]
 fn a_merged_reply_that_has_not_arrived_leaves_out_whoever_loses_the_right() {
     for (loser, keeper) in [("wmVip", "wmFriend"), ("wmFriend", "wmVip")] {
-        let mut site = Site::ready("[[rule]]\nname = 'r'\nkeywords = ['x']\n[[rule.case]]\nrelation = 'friend'\nreply = 'yes'");
+        let mut site = Site::ready(
+            "[[rule]]\nname = 'r'\nkeywords = ['x']\n[[rule.case]]\nrelation = 'friend'\nreply = 'yes'",
+        );
         site.sandbox.fail(BRIDGE, Fault::Status(503), When::next(1));
         site.send("wrSale", "wmVip", "x");
- site.send("wrSale", "wmFriend", "x");
+        site.send("wrSale", "wmFriend", "x");
         site.work();
         site.announce(site.sandbox.delete_contact("Lin", loser));
         assert_eq!(site.settled(), [format!("wrSale @{keeper}: yes")]);

@@ -70,7 +70,10 @@ fn a_first_import_is_not_ready_without_its_customers_but_is_without_one_group() 
     site.pass(20 * SECOND);
     assert_eq!((&site.status()["ready"], count(&site, "relations")), (&json!(false), 100));
     site.settle();
-    assert_eq!((count(&site, "relations"), &site.status()["sync"]["last"]["interrupted"]), (250, &json!(true)));
+    assert_eq!(
+        (count(&site, "relations"), &site.status()["sync"]["last"]["interrupted"]),
+        (250, &json!(true))
+    );
 }
 
 #[test]
