@@ -1,4 +1,4 @@
-//! What operators and other systems can ask for. The admin API, the console and the commands all
+//! What operators and other systems can ask for. The admin API and the commands both
 //! call these, so each answer is worked out in one place. Everything here blocks.
 
 pub mod doctor;

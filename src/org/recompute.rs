@@ -13,7 +13,7 @@ use crate::store::org::{note_if_settled, storms};
 use crate::store::{Store, Tx};
 
 /// People in one write, so that acknowledgements do not queue behind it.
-const BATCH: usize = 400;
+const BATCH: usize = 250;
 
 pub struct Recomputer {
     pub hub: Arc<Hub>,

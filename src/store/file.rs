@@ -111,6 +111,8 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
              PRAGMA secure_delete = ON;
              PRAGMA temp_store = MEMORY;
              PRAGMA cache_size = -8192;
+             -- A checkpoint holds up acknowledgements, so they are kept small.
+             PRAGMA wal_autocheckpoint = 400;
              PRAGMA journal_size_limit = 16777216;",
         )?;
         if is_new {

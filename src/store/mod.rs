@@ -42,6 +42,7 @@ mod writer;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use parking_lot::{RwLock, RwLockReadGuard};
 use r2d2_sqlite::SqliteConnectionManager;
@@ -94,6 +95,8 @@ impl Store {
         let readers = r2d2::Pool::builder()
             .max_size(MAX_READERS)
             .min_idle(Some(1))
+            // Each holds a page cache and a copy of the schema.
+            .idle_timeout(Some(Duration::from_secs(5)))
             .test_on_check_out(false)
             .build(manager)?;
         Ok(Self {
