@@ -39,6 +39,11 @@ const CURSOR_LAG: Millis = 50;
 /// A busy index must not have every waiting message looked at again after each commit.
 const REVIEW_GAP: Millis = 20;
 
+/// Under a flood, messages are left to gather this long: each read and each write then serves
+/// several times as many. Fewer than `FLOOD` in one read are no flood.
+const GATHER: Millis = 10;
+const FLOOD: i64 = 12;
+
 struct Item {
     stored: Stored,
     conversation: i64,
@@ -72,6 +77,7 @@ struct Memory {
     reviewed_at: Millis,
     review_due: Millis,
     tidied_at: Millis,
+    next_read: Millis,
 }
 
 impl Bot {
@@ -99,6 +105,7 @@ impl Bot {
                 reviewed_at: 0,
                 review_due: Millis::MAX,
                 tidied_at: 0,
+                next_read: 0,
             })
         })
     }
@@ -207,8 +214,12 @@ impl Bot {
             memory.tidied_at = now;
         }
         let mut items = self.retry_waiting(memory, &book, now)?;
-        if self.hub.store.inbox_head() > memory.cursor {
+        let head = self.hub.store.inbox_head();
+        if head > memory.cursor && now >= memory.next_read {
             items.extend(self.read_new(memory, &book)?);
+            if memory.cursor >= head && memory.cursor - before >= FLOOD {
+                memory.next_read = now + GATHER;
+            }
         }
         if memory.cursor > before {
             memory.cursor_due.get_or_insert(now + CURSOR_LAG);
@@ -218,6 +229,9 @@ impl Bot {
             return Ok(Next::Now);
         }
         let at = memory.review_due.min(memory.cursor_due.unwrap_or(Millis::MAX));
+        if now < memory.next_read {
+            return Ok(Next::At(at.min(memory.next_read)));
+        }
         let has_more = self.hub.store.inbox_head() > memory.cursor;
         Ok(match (has_more || memory.lines.has_clear(), self.senses.working) {
             (true, _) => Next::Now,

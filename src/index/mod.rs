@@ -68,6 +68,10 @@ pub struct Index {
 }
 
 impl Index {
+    pub fn with_room_for(customers: usize) -> Self {
+        Self { relations: Relations::with_room_for(customers), ..Self::default() }
+    }
+
     pub fn apply(&mut self, change: Change) {
         match change {
             Change::Customer { id, ties, in_doubt } => {

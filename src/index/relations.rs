@@ -1,13 +1,13 @@
-//! A million relations in about 75 MB: each id is stored once, and the rest is small numbers.
+//! A million relations in about 85 MB: each id is stored once, and the rest is small numbers.
 
 use smallvec::SmallVec;
-use string_interner::backend::StringBackend;
+use string_interner::backend::BucketBackend;
 use string_interner::symbol::SymbolU32;
 use string_interner::{StringInterner, Symbol};
 
 use crate::model::ids::{StaffId, TagId};
 
-type Names = StringInterner<StringBackend<SymbolU32>, foldhash::fast::RandomState>;
+type Names = StringInterner<BucketBackend<SymbolU32>, foldhash::fast::RandomState>;
 
 /// Set on a word that names a salesperson. The words after it are that relation's tags.
 const SALES: u32 = 1 << 31;
@@ -23,11 +23,22 @@ pub struct Relations {
 
 impl Default for Relations {
     fn default() -> Self {
-        Self { customers: Names::new(), names: Names::new(), words: Vec::new(), count: 0 }
+        Self::with_room_for(0)
     }
 }
 
 impl Relations {
+    /// Growing by doubling would leave as much again behind in the allocator.
+    pub fn with_room_for(customers: usize) -> Self {
+        let room = customers + customers / 8;
+        Self {
+            customers: Names::with_capacity(room),
+            names: Names::new(),
+            words: Vec::with_capacity(room),
+            count: 0,
+        }
+    }
+
     pub fn count(&self) -> usize {
         self.count
     }

@@ -11,7 +11,7 @@ use crate::index::{Change, GroupEntry, Index, Switches};
 use crate::model::ids::{ChatId, CustomerId, TagId};
 
 pub fn index(db: &Connection) -> Result<Index> {
-    let mut index = Index::default();
+    let mut index = Index::with_room_for(db.one("SELECT count(*) FROM t_wecom_customer", [])?);
     let mut relations = db.prepare(
         "SELECT external_userid, sales_userid, tags FROM t_wecom_customer WHERE NOT unfollowed",
     )?;
