@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use foldhash::HashSet;
 
+use super::findings::Sighting;
 use super::land::{self, Landing};
 use super::plan::Plan;
 use super::pull::Pull;
@@ -116,7 +117,8 @@ impl Debouncer {
         let mut signals = self.hub.store.read(signals::all)?;
         let last_shown = signals.iter().map(|signal| signal.last_ms + PULL_LAG).max();
         signals.retain(|signal| signal.first_ms + PULL_LAG <= began);
-        let mut plan = self.blank_plan()?;
+        let sees_part = self.hub.store.read(state::get)?.sees_part;
+        let mut plan = Plan { sees_part, ..self.blank_plan()? };
         for signal in &signals {
             match &signal.topic {
                 Topic::Person(id) => drop(plan.people.insert(id.clone(), signal.hints.clone())),
@@ -236,10 +238,22 @@ impl Debouncer {
             ..drift
         };
         let (request, was_read) = (*request, pull.found.has_tree() && !pull.found.interrupted);
+        let sees_part = was_read.then(|| !pull.found.sees_everyone());
+        // A round that overtook the survey may have read no statuses, so those must not be lost.
+        let mut statuses_in_doubt = land::load_staff(&hub.store, overtaken.iter())?;
+        statuses_in_doubt.retain(|userid, stored| match pull.found.sightings.get(userid) {
+            Some(Sighting::Seen(surveyed)) => surveyed.status != stored.status,
+            Some(Sighting::OutOfSight) => stored.status.is_in_use() && !stored.deleted,
+            None => false,
+        });
+        land::write_each(&hub.store, statuses_in_doubt.into_keys().collect(), |tx, userid, _| {
+            signals::doubt_status(tx, userid)
+        })?;
         hub.store.write(move |tx| {
             state::put_report(tx, &report)?;
             state::amend(tx, |state| {
                 (state.landing, state.surveys_done) = (false, request);
+                state.sees_part = sees_part.unwrap_or(state.sees_part);
                 if state.restored && was_read {
                     state.restored = false;
                     state.chart_version += 1;

@@ -192,8 +192,12 @@ impl Landing<'_> {
                 }
             }
         }
-        let answered = self.answered;
+        let (answered, renames) = (self.answered, store.read(signals::renames)?);
         write_each(store, changed, move |tx, mut person, mark| {
+            // A deny must follow a new userid even if a pull shows that before its event is served.
+            if let Some((former, _)) = renames.iter().find(|(_, new)| *new == person.userid) {
+                person.former_userid.get_or_insert_with(|| former.clone());
+            }
             // The pull may lag a deletion that has been acknowledged.
             let deletion = signals::deletion(tx, &person.userid)?;
             person.deleted |= deletion.is_some_and(|seq| !answered.contains(&seq));

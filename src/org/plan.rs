@@ -18,6 +18,8 @@ pub struct Plan {
     /// A survey reads everything. Otherwise it is a round, which reads what was signalled.
     pub is_survey: bool,
     pub has_sync_secret: bool,
+    /// A single fetch may then leave out some of a person's departments.
+    pub sees_part: bool,
     pub people: HashMap<StaffId, Hints>,
     pub departments: Vec<DepartmentId>,
     /// For a survey, the tags to read should they not be listed.
@@ -57,6 +59,7 @@ impl Plan {
     fn structure(&self, found: &Findings) -> Vec<Ask> {
         let lists_people = self.is_survey
             || self.people.len() > FEW
+            || (self.sees_part && self.has_sync_secret && !self.people.is_empty())
             || self.people.iter().any(|(userid, hints)| self.surprises(userid, hints, found));
         let is_new = |id| !self.stored_departments.contains(id);
         let mut seen = self.people.keys().filter_map(|userid| found.seen(userid));

@@ -480,3 +480,33 @@ fn staff_and_departments_can_be_searched_and_paged() {
     assert_eq!(project["dotted_lines"][0]["also_under"]["name"], "财务");
     assert_eq!(site.request("GET", "/v1/org/changes?cursor=x", "").0, 400);
 }
+
+#[test]
+fn a_late_event_does_not_drop_a_denied_seat_that_the_app_cannot_see() {
+    let policy = "[[org.grant]]\npermissions = ['p']\ndepartments = [3]\n[[org.deny]]\npermissions = ['p']\ndepartments = [9]";
+    let site = company(policy);
+    let late = site.sandbox.seed(|| {
+        site.sandbox.set_visible_range(VisibleRange::new(&["Lin", "zhou"], &[3], &[]));
+        let late = site.sandbox.move_staff("temp", &[3]);
+        site.sandbox.move_staff("temp", &[3, 9]);
+        late
+    });
+    let mut site = site.started();
+    happens(&mut site, |_| late);
+    assert_eq!([held(&site, "temp").len(), held(&site, "bo").len()], [0, 1]);
+}
+
+#[test]
+fn a_waiting_rename_escapes_neither_a_deny_nor_a_deletion() {
+    let policy = "[[org.grant]]\npermissions = ['p']\ndepartments = [1]\n[[org.deny]]\npermissions = ['p']\nusers = ['temp']";
+    let mut site = company(policy).started();
+    site.announce(
+        [site.sandbox.change_userid("bo", "bob"), site.sandbox.staff_departs("bob")].concat(),
+    );
+    assert_eq!(held(&site, "bo").len(), 0);
+    site.announce(site.sandbox.change_userid("temp", "renamed"));
+    site.sandbox.settle();
+    site.post("/v1/sync", json!({}));
+    site.pass(SECOND);
+    assert_eq!([held(&site, "renamed").len(), held(&site, "mei").len()], [0, 1]);
+}

@@ -108,7 +108,7 @@ fn relocate(set: &Set, more: impl FnOnce() -> Vec<Event>) -> Result<String> {
     ensure!(storm.people_changed == PEOPLE as u64, "{} people changed", storm.people_changed);
     let window_end = storm.first_signal_ms + hub.config().org.window();
     Ok(format!(
-        "callbacks: {} in {acknowledged} ms, {} signals after merging, {calls} calls, {} people changed, settled {} ms after the window's end.",
+        "callbacks in: {} ({acknowledged} ms); signals after merging: {}; calls: {calls}; people changed: {}; settled {} ms after the window's end.",
         storm.callbacks,
         storm.signals,
         storm.people_changed,

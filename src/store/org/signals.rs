@@ -39,6 +39,18 @@ pub fn on_event(tx: &mut Tx, event: DirectoryEvent) -> Result<()> {
         }
         if hints.deleted {
             snapshots::revoke(tx, userid)?;
+            // Until a rename has been followed, their permissions stand under the old id.
+            if staff::get(tx, userid)?.is_none_or(|person| person.deleted) {
+                for (former, _) in renames(tx)?.into_iter().filter(|(_, new)| new == userid) {
+                    snapshots::revoke(tx, &former)?;
+                    put(
+                        tx,
+                        &Topic::Person(former),
+                        Hints { deleted: true, ..Hints::default() },
+                        0,
+                    )?;
+                }
+            }
         }
         if let Some(new) = &hints.new_userid {
             customers::note_staff(tx, new)?;
@@ -47,6 +59,18 @@ pub fn on_event(tx: &mut Tx, event: DirectoryEvent) -> Result<()> {
         }
     }
     put(tx, &topic, hints, 1)
+}
+
+pub fn doubt_status(tx: &mut Tx, userid: StaffId) -> Result<()> {
+    put(tx, &Topic::Person(userid), Hints { status_changed: true, ..Hints::default() }, 0)
+}
+
+/// Changes of userid that are still waiting, as old and new.
+pub fn renames(db: &Connection) -> Result<Vec<(StaffId, StaffId)>> {
+    db.tuples(
+        "SELECT subject, hints ->> 'new_userid' FROM org_signal WHERE instr(hints, '\"new_userid\":\"')",
+        [],
+    )
 }
 
 fn put(tx: &mut Tx, topic: &Topic, hints: Hints, callbacks: u64) -> Result<()> {

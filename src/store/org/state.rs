@@ -20,6 +20,8 @@ pub struct State {
     pub surveys_done: u64,
     /// A first survey has ended, and its people are computed.
     pub ready: bool,
+    /// The last survey found that the app sees only part of the company.
+    pub sees_part: bool,
     /// From a restore until a survey has read the directory.
     pub restored: bool,
     /// A pull is partly stored, so a recompute would see a company that never existed.
