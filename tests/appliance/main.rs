@@ -14,6 +14,7 @@ mod operator;
 mod org;
 mod org_property;
 mod passphrase;
+mod perception;
 mod process;
 mod restore;
 mod shadow;
