@@ -1,11 +1,12 @@
 //! What a stage is to the loop that runs it. Stages meet in tables and never call each other.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use strum::{EnumCount, EnumIter, IntoEnumIterator};
 
-use crate::model::time::Millis;
+use crate::model::time::{MINUTE, Millis};
 
 /// When a stage wants its next step, unless its bell rings first.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -27,8 +28,31 @@ pub trait Stage: Send {
     }
 }
 
-/// Lets acknowledgements have the core before the calling thread. It cannot be undone.
+/// Keeps a lasting fault, such as a full disk, from flooding the log.
+#[derive(Default)]
+pub struct Complaints {
+    next: Millis,
+}
+
+impl Complaints {
+    pub fn is_due(&mut self, now: Millis) -> bool {
+        let is_due = now >= self.next;
+        if is_due {
+            self.next = now + MINUTE;
+        }
+        is_due
+    }
+}
+
+thread_local!(static IS_BACKGROUND: Cell<bool> = const { Cell::new(false) });
+
+pub fn is_background() -> bool {
+    IS_BACKGROUND.get()
+}
+
+/// Lets acknowledgements have the core and the writer before the calling thread. It cannot be undone.
 pub fn yield_to_live_work() {
+    IS_BACKGROUND.set(true);
     // On Linux a priority belongs to one thread.
     #[cfg(target_os = "linux")]
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).ok();

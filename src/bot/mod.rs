@@ -31,7 +31,7 @@ use lines::{Entry, Lines, Obstacle};
 use perception::{Perception, Senses};
 use rulebook::Reading;
 
-const READ_ROWS: usize = 512;
+const READ_ROWS: usize = 2048;
 /// Messages decided in one write, so that acknowledgements do not queue behind a burst.
 const WRITE_ROWS: usize = 48;
 /// How long the cursor may lag when nothing else needs writing. A crash only means reading again.
@@ -39,10 +39,10 @@ const CURSOR_LAG: Millis = 50;
 /// A busy index must not have every waiting message looked at again after each commit.
 const REVIEW_GAP: Millis = 20;
 
-/// Under a flood, messages are left to gather this long: each read and each write then serves
-/// several times as many. Fewer than `FLOOD` in one read are no flood.
-const GATHER: Millis = 10;
-const FLOOD: i64 = 12;
+/// Once `FLOOD` messages have been read within this time, the rest of it is left for more to
+/// gather: each read and each write then serves many times as many.
+const GATHER: Millis = 40;
+const FLOOD: i64 = 128;
 
 struct Item {
     stored: Stored,
@@ -78,6 +78,8 @@ struct Memory {
     review_due: Millis,
     tidied_at: Millis,
     next_read: Millis,
+    /// When the current `GATHER` began, and the cursor then.
+    window: (Millis, i64),
 }
 
 impl Bot {
@@ -106,6 +108,7 @@ impl Bot {
                 review_due: Millis::MAX,
                 tidied_at: 0,
                 next_read: 0,
+                window: (0, cursor),
             })
         })
     }
@@ -216,9 +219,12 @@ impl Bot {
         let mut items = self.retry_waiting(memory, &book, now)?;
         let head = self.hub.store.inbox_head();
         if head > memory.cursor && now >= memory.next_read {
+            if now >= memory.window.0 + GATHER {
+                memory.window = (now, before);
+            }
             items.extend(self.read_new(memory, &book)?);
-            if memory.cursor >= head && memory.cursor - before >= FLOOD {
-                memory.next_read = now + GATHER;
+            if memory.cursor >= head && memory.cursor - memory.window.1 >= FLOOD {
+                memory.next_read = memory.window.0 + GATHER;
             }
         }
         if memory.cursor > before {

@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::canonical_combining_class;
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
 /// WeCom ends a mention with U+2005, so the name may hold spaces; a typed one ends at a space.
 static LEADING_MENTIONS: LazyLock<Regex> = LazyLock::new(|| {
@@ -62,11 +63,14 @@ impl NewText {
             spaced.push(c);
             tight.push(c);
         };
-        // Nearly all messages are only these, for which NFKC needs no tables.
+        // Nearly all messages are only these, which NFKC changes one by one or not at all.
         let plain = |c: char| match c {
             ' '..='~' | '。' | '、' | '\u{4e00}'..='\u{9fff}' => Some(c),
             '！'..='～' => char::from_u32(c as u32 - 0xfee0),
-            _ => None,
+            _ => (is_nfkc_quick([c].into_iter()) == IsNormalized::Yes
+                && canonical_combining_class(c) == 0
+                && !is_invisible(c))
+            .then_some(c),
         };
         match text.chars().all(|c| plain(c).is_some()) {
             true => text.chars().filter_map(plain).for_each(push),

@@ -24,6 +24,7 @@ pub mod offers;
 pub mod org;
 pub mod outbox;
 pub mod pauses;
+mod queue;
 pub mod restore;
 pub mod restored;
 pub mod retention;

@@ -3,24 +3,25 @@
 //! before its original is on disk.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
+use super::queue::{Queue, Refused};
 use super::seen::Seen;
 use super::sql::Sql;
 use super::{Published, Tx, inbox, load};
 use crate::model::time::Clock;
-use crate::stage::Bell;
+use crate::stage::{self, Bell};
 
-const QUEUE_LENGTH: usize = 8192;
 /// A transaction takes no more work once it has been open this long.
 const BATCH_TIME: Duration = Duration::from_millis(4);
+/// A checkpoint holds up the acknowledgements that arrive during it, so it is kept small.
+const CHECKPOINT_PAGES: i32 = 400;
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -32,13 +33,23 @@ pub enum WriteError {
     Work(anyhow::Error),
 }
 
+impl From<Refused> for WriteError {
+    fn from(refused: Refused) -> Self {
+        match refused {
+            Refused::Full => Self::Busy,
+            Refused::Closed => Self::Storage,
+        }
+    }
+}
+
 /// Tells the caller how it ended. Dropped uncalled, it tells of a failed commit.
 type Report = Box<dyn FnOnce() + Send>;
-type Job = Box<dyn FnOnce(&mut Tx) -> Report + Send>;
+/// It fails only if the whole transaction is lost.
+type Job = Box<dyn FnOnce(&mut Tx) -> Result<Report> + Send>;
 type Outcome<T> = oneshot::Receiver<Result<T>>;
 
 pub struct Writer {
-    jobs: Option<SyncSender<Job>>,
+    queue: Arc<Queue<Job>>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -47,26 +58,29 @@ fn job<T: Send + 'static>(
     work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
 ) -> (Job, Outcome<T>) {
     let (reply, outcome) = oneshot::channel();
-    let job = move |tx: &mut Tx| -> Report {
+    let job = move |tx: &mut Tx| -> Result<Report> {
         let result = if atomic { tx.atomically(work) } else { work(tx) };
-        if let (Err(error), true) = (&result, tx.is_autocommit()) {
-            tracing::error!("cannot write to the database: {error:#}");
+        if tx.is_autocommit() {
+            return Err(result.err().unwrap_or_else(|| anyhow!("the transaction was rolled back")));
         }
-        Box::new(move || drop(reply.send(result)))
+        Ok(Box::new(move || drop(reply.send(result))))
     };
     (Box::new(job), outcome)
 }
 
 impl Writer {
-    pub fn start(db: Connection, published: Arc<Published>, clock: Clock) -> Result<Self> {
-        let mut seen = inbox::recent_keys(&db)?;
-        let (jobs, queue) = sync_channel(QUEUE_LENGTH);
-        let thread = std::thread::Builder::new().name("writer".into()).spawn(move || {
-            while let Ok(first) = queue.recv() {
-                commit_batch(&db, &published, &mut seen, &clock, first, &queue);
-            }
-        })?;
-        Ok(Self { jobs: Some(jobs), thread: Some(thread) })
+    pub fn start(mut db: Connection, published: Arc<Published>, clock: Clock) -> Result<Self> {
+        let wal_pages = Arc::new(AtomicI32::new(0));
+        let noted = wal_pages.clone();
+        // This replaces the automatic checkpoint, which runs before the commit can be reported.
+        db.wal_hook(Some(move |_: &mut rusqlite::hooks::Wal, pages| {
+            noted.store(pages, Relaxed);
+            Ok(())
+        }))?;
+        let (seen, queue) = (inbox::recent_keys(&db)?, Arc::new(Queue::new()));
+        let desk = Desk { db, published, seen, clock, queue: queue.clone(), wal_pages };
+        let thread = std::thread::Builder::new().name("writer".into()).spawn(|| desk.run())?;
+        Ok(Self { queue, thread: Some(thread) })
     }
 
     pub fn write<T: Send + 'static>(
@@ -74,7 +88,7 @@ impl Writer {
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (job, outcome) = job(true, work);
-        self.queue()?.send(job).map_err(|_| WriteError::Storage)?;
+        self.queue.push(job, stage::is_background()).map_err(WriteError::from)?;
         outcome.blocking_recv().map_err(|_| WriteError::Storage)?
     }
 
@@ -84,15 +98,11 @@ impl Writer {
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T, WriteError> {
         let (job, outcome) = job(atomic, work);
-        self.queue()?.try_send(job).map_err(|error| match error {
-            TrySendError::Full(_) => WriteError::Busy,
-            TrySendError::Disconnected(_) => WriteError::Storage,
-        })?;
+        if let Some(_alarm) = self.queue.offer(job)? {
+            // The requests that have arrived with this one get to share its commit.
+            tokio::task::yield_now().await;
+        }
         outcome.await.map_err(|_| WriteError::Storage)?.map_err(WriteError::Work)
-    }
-
-    fn queue(&self) -> Result<&SyncSender<Job>, WriteError> {
-        self.jobs.as_ref().ok_or(WriteError::Storage)
     }
 
     pub fn is_alive(&self) -> bool {
@@ -102,65 +112,92 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.jobs = None;
+        self.queue.close();
         // A job may hold the last reference to the store, and a thread cannot join itself.
         let thread = self.thread.take().filter(|t| t.thread().id() != std::thread::current().id());
         thread.map(JoinHandle::join);
     }
 }
 
-fn commit_batch(
-    db: &Connection,
-    published: &Published,
-    seen: &mut Seen,
-    clock: &Clock,
-    first: Job,
-    queue: &Receiver<Job>,
-) {
-    let mut tx = Tx {
-        db,
-        published,
-        seen,
-        appended: Vec::new(),
-        decided: 0,
-        touched: Default::default(),
-        bells: Vec::new(),
-        empty_wal: false,
-        now: clock.now(),
-        wall: clock.wall(),
-    };
-    let mut reports = Vec::new();
-    let run = || -> Result<()> {
-        let opened = Instant::now();
-        db.run("BEGIN IMMEDIATE", [])?;
-        for job in std::iter::once(first).chain(queue.try_iter()) {
-            reports.push(job(&mut tx));
-            if db.is_autocommit() {
-                bail!("the transaction was rolled back");
+/// What the writer's thread owns.
+struct Desk {
+    db: Connection,
+    published: Arc<Published>,
+    seen: Seen,
+    clock: Clock,
+    queue: Arc<Queue<Job>>,
+    wal_pages: Arc<AtomicI32>,
+}
+
+/// After a panic, nobody is left waiting.
+impl Drop for Desk {
+    fn drop(&mut self) {
+        self.queue.close();
+        while self.queue.wait_for_first().is_some() {}
+    }
+}
+
+impl Desk {
+    fn run(mut self) {
+        let mut outage = stage::Complaints::default();
+        while let Some(first) = self.queue.wait_for_first() {
+            if let Err(error) = self.commit_batch(first)
+                && outage.is_due(self.clock.now())
+            {
+                tracing::error!("nothing in this commit was stored or acknowledged: {error:#}");
             }
-            if opened.elapsed() > BATCH_TIME {
-                break;
+            if self.wal_pages.swap(0, Relaxed) >= CHECKPOINT_PAGES {
+                // On a full disk the pages stay in the WAL, and the next commit tries again.
+                self.db.one::<bool>("PRAGMA wal_checkpoint(PASSIVE)", []).ok();
             }
         }
-        commit(&mut tx)
-    };
-    if let Err(error) = { run }() {
-        tracing::error!("nothing in this commit was stored or acknowledged: {error:#}");
-        // It fails only when SQLite has rolled back already.
-        db.run("ROLLBACK", []).ok();
-        return tx.forget_appended(0);
     }
-    if tx.empty_wal
-        && !db.one::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []).is_ok_and(|busy| !busy)
-    {
-        tracing::warn!(
-            "a reader holds the WAL, so erased data stays in it until it is written over"
-        );
+
+    fn commit_batch(&mut self, first: Job) -> Result<()> {
+        let Self { db, published, seen, clock, queue, .. } = self;
+        let mut tx = Tx {
+            db,
+            published,
+            seen,
+            appended: Vec::new(),
+            decided: 0,
+            touched: Default::default(),
+            bells: Vec::new(),
+            empty_wal: false,
+            now: clock.now(),
+            wall: clock.wall(),
+        };
+        let mut reports = Vec::new();
+        let run = || -> Result<()> {
+            let opened = Instant::now();
+            db.run("BEGIN IMMEDIATE", [])?;
+            reports.push(first(&mut tx)?);
+            while opened.elapsed() < BATCH_TIME
+                && let Some(job) = queue.joiner()
+            {
+                reports.push(job(&mut tx)?);
+            }
+            commit(&mut tx)
+        };
+        if let Err(error) = { run }() {
+            // It fails only when SQLite has rolled back already.
+            db.run("ROLLBACK", []).ok();
+            tx.forget_appended(0);
+            return Err(error);
+        }
+        if tx.empty_wal
+            && !db.one::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []).is_ok_and(|busy| !busy)
+        {
+            tracing::warn!(
+                "a reader holds the WAL, so erased data stays in it until it is written over"
+            );
+        }
+        published.undecided.fetch_add(tx.appended.len() as i64 - tx.decided, Relaxed);
+        published.inbox_head.fetch_add(tx.appended.len() as i64, Relaxed);
+        reports.into_iter().for_each(|report| report());
+        tx.bells.iter().for_each(|&bell| published.bells.ring(bell));
+        Ok(())
     }
-    published.undecided.fetch_add(tx.appended.len() as i64 - tx.decided, Relaxed);
-    published.inbox_head.fetch_add(tx.appended.len() as i64, Relaxed);
-    reports.into_iter().for_each(|report| report());
-    tx.bells.iter().for_each(|&bell| published.bells.ring(bell));
 }
 
 /// The one place where the index changes.
