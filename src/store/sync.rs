@@ -265,7 +265,8 @@ pub fn is_overtaken(db: &Connection, customer: &CustomerId) -> Result<bool> {
 
 /// Sorted.
 pub fn listed(db: &Connection) -> Result<Vec<u64>> {
-    let mut hashes = Vec::new();
+    let bytes: usize = db.one("SELECT ifnull(sum(length(hashes)), 0) FROM sync_seen", [])?;
+    let mut hashes = Vec::with_capacity(bytes / size_of::<u64>());
     db.rows("SELECT hashes FROM sync_seen", [], |row| {
         hashes.extend(
             row.get_ref(0)?.as_blob()?.as_chunks().0.iter().copied().map(u64::from_le_bytes),
