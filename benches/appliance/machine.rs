@@ -16,19 +16,28 @@ pub const WORK_DIR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/bench");
 
 pub struct Machine {
     pub binary: PathBuf,
+    rival: Option<PathBuf>,
     server_core: String,
 }
 
 impl Machine {
     /// Pins this process to the last core that it may use, and keeps the first for servers.
-    pub fn claim(binary: PathBuf) -> Result<Self> {
+    pub fn claim(binary: PathBuf, rival: Option<PathBuf>) -> Result<Self> {
         ensure!(binary.is_file(), "{} is not a file", binary.display());
         let allowed = proc_field("self/status", "Cpus_allowed_list")?;
         let cores: Vec<&str> = allowed.split([',', '-']).collect();
         let [server, .., load] = cores[..] else { anyhow::bail!("the benchmarks need two cores") };
         output_of("taskset", &["-a", "-p", "-c", load, &std::process::id().to_string()])?;
         fs::create_dir_all(WORK_DIR)?;
-        Ok(Self { binary, server_core: server.into() })
+        Ok(Self { binary, rival, server_core: server.into() })
+    }
+
+    pub fn with_rival(&self) -> Option<Self> {
+        Some(Self {
+            binary: self.rival.clone()?,
+            rival: None,
+            server_core: self.server_core.clone(),
+        })
     }
 
     pub fn on_server_core(&self, program: impl AsRef<OsStr>) -> Command {

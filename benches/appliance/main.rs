@@ -39,10 +39,13 @@ struct Args {
     /// The appliance to measure
     #[arg(long, value_name = "PATH", default_value = "target/release/wecom-edge")]
     binary: PathBuf,
+    /// Another build, for the section `against`
+    #[arg(long, value_name = "PATH")]
+    rival: Option<PathBuf>,
     /// Small sizes and short rounds, to try the harness
     #[arg(long)]
     quick: bool,
-    /// By default all but soak
+    /// By default all but soak and against
     #[arg(value_name = "SECTION")]
     sections: Vec<Section>,
     #[arg(long, hide = true)]
@@ -54,7 +57,7 @@ fn main() -> Result<ExitCode> {
     if args.serve_limit {
         limit::serve()?;
     }
-    let machine = Machine::claim(args.binary)?;
+    let machine = Machine::claim(args.binary, args.rival)?;
     println!("## Hardware\n\n{}", machine.describe()?);
     if args.quick || cfg!(debug_assertions) {
         println!(

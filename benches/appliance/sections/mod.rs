@@ -1,5 +1,6 @@
 //! A file for each section of the report, and what they share.
 
+mod against;
 mod delivery;
 mod latency;
 mod million;
@@ -35,11 +36,14 @@ pub enum Section {
     Soak,
     /// Each command and admin route, small and large
     Wide,
+    /// Throughput beside the build that --rival names
+    Against,
 }
 
 impl Section {
     pub fn usual() -> Vec<Self> {
-        Self::value_variants().iter().copied().filter(|&section| section != Self::Soak).collect()
+        let all = Self::value_variants().iter().copied();
+        all.filter(|section| !matches!(section, Self::Soak | Self::Against)).collect()
     }
 
     pub fn run(self, bench: &Bench) -> Result<()> {
@@ -51,6 +55,7 @@ impl Section {
             Self::Delivery => delivery::run(bench),
             Self::Soak => soak::run(bench),
             Self::Wide => wide::run(bench),
+            Self::Against => against::run(bench),
         }
     }
 }
