@@ -44,6 +44,11 @@ impl Complaints {
     }
 }
 
+/// For a thread that has gone quiet. The allocator returns memory only while it is being used.
+pub fn release_memory() {
+    mimalloc::collect(true);
+}
+
 thread_local!(static IS_BACKGROUND: Cell<bool> = const { Cell::new(false) });
 
 pub fn is_background() -> bool {
@@ -98,9 +103,9 @@ impl Bells {
         *self.0[bell as usize].0.lock()
     }
 
-    /// Returns at once if the bell has rung since `heard` was read.
-    pub fn wait(&self, bell: Bell, heard: u64, longest: Duration) {
+    /// Returns whether the bell has rung since `heard` was read; at once if it already has.
+    pub fn wait(&self, bell: Bell, heard: u64, longest: Duration) -> bool {
         let (rings, waiters) = &self.0[bell as usize];
-        waiters.wait_while_for(&mut rings.lock(), |rings| *rings == heard, longest);
+        !waiters.wait_while_for(&mut rings.lock(), |rings| *rings == heard, longest).timed_out()
     }
 }

@@ -10,6 +10,8 @@ pub struct Size {
     /// Employees who write to the app: enough that none gets near 30 replies a minute.
     pub employees: usize,
     pub stored_messages: usize,
+    /// More than can be pruned while it is watched.
+    pub pruned_messages: usize,
     pub rounds: usize,
     pub round: Duration,
     /// A round also ends after this many requests.
@@ -38,6 +40,7 @@ impl Size {
         },
         employees: 5000,
         stored_messages: 10_000_000,
+        pruned_messages: 1_000_000,
         rounds: 5,
         round: Duration::from_secs(3),
         round_requests: 400_000,
@@ -54,6 +57,7 @@ impl Size {
         large: Population { staff: 20, relations: 5000, groups: 50, memberships: 10_000 },
         employees: 300,
         stored_messages: 10_000,
+        pruned_messages: 10_000,
         rounds: 2,
         round: Duration::from_millis(500),
         round_requests: 5000,

@@ -60,7 +60,10 @@ impl Worker {
                     continue;
                 }
             };
-            bells.wait(self.bell, heard, Duration::from_millis(sleep as u64));
+            let has_rung = bells.wait(self.bell, heard, Duration::from_millis(sleep as u64));
+            if !has_rung && sleep > LONGEST_SLEEP / 2 {
+                stage::release_memory();
+            }
         }
         if let Err(error) = self.stage.finish() {
             tracing::error!(stage = self.name, "{error:#}");

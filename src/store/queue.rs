@@ -21,6 +21,12 @@ struct Waiting<Job> {
     is_closed: bool,
 }
 
+impl<Job> Waiting<Job> {
+    fn is_idle(&mut self) -> bool {
+        self.live.is_empty() && self.background.is_empty() && !self.is_closed
+    }
+}
+
 pub struct Queue<Job> {
     waiting: Mutex<Waiting<Job>>,
     filled: Condvar,
@@ -66,12 +72,15 @@ impl<Job> Queue<Job> {
         }
     }
 
+    /// Returns false if nothing came in that time.
+    pub fn fills_within(&self, time: Duration) -> bool {
+        !self.filled.wait_while_for(&mut self.waiting.lock(), Waiting::is_idle, time).timed_out()
+    }
+
     /// The job that opens a transaction. `None` once the queue is closed and empty.
     pub fn wait_for_first(&self) -> Option<Job> {
         let mut waiting = self.waiting.lock();
-        self.filled.wait_while(&mut waiting, |waiting| {
-            waiting.live.is_empty() && waiting.background.is_empty() && !waiting.is_closed
-        });
+        self.filled.wait_while(&mut waiting, Waiting::is_idle);
         let has_live_work = !waiting.live.is_empty();
         let has_its_turn = |(since, _): &mut (Instant, Job)| {
             !has_live_work || since.elapsed() > BACKGROUND_PATIENCE

@@ -22,6 +22,8 @@ use crate::stage::{self, Bell};
 const BATCH_TIME: Duration = Duration::from_millis(4);
 /// A checkpoint holds up the acknowledgements that arrive during it, so it is kept small.
 const CHECKPOINT_PAGES: i32 = 400;
+/// After this long without work, the page cache is given back.
+const QUIET: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -149,6 +151,10 @@ impl Desk {
             if self.wal_pages.swap(0, Relaxed) >= CHECKPOINT_PAGES {
                 // On a full disk the pages stay in the WAL, and the next commit tries again.
                 self.db.one::<bool>("PRAGMA wal_checkpoint(PASSIVE)", []).ok();
+            }
+            if !self.queue.fills_within(QUIET) {
+                self.db.release_memory().ok();
+                stage::release_memory();
             }
         }
     }

@@ -16,15 +16,15 @@ const ROOT_DEPARTMENT: u32 = 1;
 const STORM_CONNECTIONS: usize = 8;
 const MESSAGES_KEPT: usize = 1000;
 
-type Case = fn(&Bench) -> Result<Pair>;
-
 struct Pair {
     quiet: Steady,
     busy: Steady,
 }
 
 pub fn run(bench: &Bench) -> Result<()> {
-    beside_redis(bench)?;
+    let extra = "[[org.grant]]\npermissions = ['report']\ndepartments = [2]".into();
+    let ours = bench.large_appliance(0, &Settings { extra, ..Settings::default() })?;
+    beside_redis(bench, &ours)?;
     heading(
         "Latency during background work",
         &format!(
@@ -35,27 +35,26 @@ pub fn run(bench: &Bench) -> Result<()> {
     );
     let table =
         Table::new(&["During", "Quiet ms", "Busy ms", "Messages", "Ratio", "Target", "Met"]);
-    let cases: [(&str, Case); 6] = [
-        ("A reconcile at the default pace", |bench| reconcile(bench, false)),
-        ("A reconcile with the pace lifted", |bench| reconcile(bench, true)),
-        ("An org storm", org_storm),
-        ("`backup`", backup),
-        ("`import` of a row for each customer", import),
-        ("Pruning", pruning),
-    ];
-    for (name, case) in cases {
-        match case(bench) {
-            Ok(Pair { quiet, busy }) => {
-                let cells = [figure(quiet.p99()), figure(busy.p99()), whole(busy.latencies.len())];
-                table.row(name, [cells, AtMost(3.0).cells(busy.p99() / quiet.p99())].concat());
-            }
-            Err(error) => table.row(name, [report::could_not_run(&error)]),
+    let row = |name, pair: Result<Pair>| match pair {
+        Ok(Pair { quiet, busy }) => {
+            let cells = [figure(quiet.p99()), figure(busy.p99()), whole(busy.latencies.len())];
+            table.row(name, [cells, AtMost(3.0).cells(busy.p99() / quiet.p99())].concat());
         }
-    }
+        Err(error) => table.row(name, [report::could_not_run(&error)]),
+    };
+    row("An org storm", org_storm(bench, &ours));
+    row("`backup`", compare(bench, &ours, || ours.command(&["backup", "--to", "backup.db"])));
+    row("`import` of a row for each customer", import(bench, &ours));
+    row(
+        "A reconcile with the pace lifted",
+        compare(bench, &ours, || watch_reconcile(bench, &ours)),
+    );
+    row("A reconcile at the default pace", paced_reconcile(bench, ours));
+    row("Pruning", pruning(bench));
     Ok(())
 }
 
-fn beside_redis(bench: &Bench) -> Result<()> {
+fn beside_redis(bench: &Bench, ours: &Appliance) -> Result<()> {
     let size = &bench.size;
     heading(
         "Latency at a steady rate",
@@ -67,11 +66,10 @@ fn beside_redis(bench: &Bench) -> Result<()> {
             size.round,
         ),
     );
-    let ours = bench.large_appliance(0, &Settings::default())?;
     let redis = Peer::node_with_redis(&bench.machine, ours.company)?;
     let contenders: [(&str, &dyn Server, Kind); 3] = [
-        ("wecom-edge, callbacks", &ours, Kind::Callback),
-        ("wecom-edge, bridge messages", &ours, Kind::Bridge),
+        ("wecom-edge, callbacks", ours, Kind::Callback),
+        ("wecom-edge, bridge messages", ours, Kind::Bridge),
         ("Node + Redis, callbacks", &redis, Kind::Callback),
     ];
     let (mut runs, mut replies) = ([const { Vec::new() }; 3], Vec::new());
@@ -130,24 +128,27 @@ fn watch(bench: &Bench, ours: &Appliance, is_done: impl Fn() -> Result<bool>) ->
     ours.process.wait_until("background work", RARELY, || Ok(Instant::now() > ends || is_done()?))
 }
 
-fn reconcile(bench: &Bench, lifts_wecom_pace: bool) -> Result<Pair> {
-    let ours = bench.large_appliance(0, &Settings { lifts_wecom_pace, ..Settings::default() })?;
-    compare(bench, &ours, || {
-        let reads = ours.company.sandbox.reads();
-        ours.ask("POST", "/v1/sync", "{}")?;
-        watch(bench, &ours, || Ok(ours.pending("sync")? == 0))?;
-        ensure!(ours.company.sandbox.reads() > reads, "the reconcile read nothing");
-        Ok(())
-    })
+fn watch_reconcile(bench: &Bench, ours: &Appliance) -> Result<()> {
+    let reads = ours.company.sandbox.reads();
+    ours.ask("POST", "/v1/sync", "{}")?;
+    watch(bench, ours, || Ok(ours.pending("sync")? == 0))?;
+    ensure!(ours.company.sandbox.reads() > reads, "the reconcile read nothing");
+    Ok(())
 }
 
-fn org_storm(bench: &Bench) -> Result<Pair> {
-    let extra = "[[org.grant]]\npermissions = ['report']\ndepartments = [2]".into();
-    let ours = bench.large_appliance(0, &Settings { extra, ..Settings::default() })?;
+/// A start begins a reconcile, which at this pace lasts minutes, so the quiet run comes before it.
+fn paced_reconcile(bench: &Bench, ours: Appliance) -> Result<Pair> {
+    let ours = ours.settled()?;
+    let quiet = baseline(bench, &ours)?;
+    let ours = ours.restart(&Settings { lifts_wecom_pace: false, ..Settings::default() })?;
+    Ok(Pair { quiet, busy: busy_run(bench, &ours, || watch_reconcile(bench, &ours))? })
+}
+
+fn org_storm(bench: &Bench, ours: &Appliance) -> Result<Pair> {
     let sandbox = &ours.company.sandbox;
     sandbox.connect(&format!("http://{}", ours.address()));
     let storm = sandbox.member_updates(ROOT_DEPARTMENT);
-    compare(bench, &ours, || {
+    compare(bench, ours, || {
         let statuses = sandbox.deliver_all(&storm, STORM_CONNECTIONS);
         ensure!(statuses.iter().all(|&status| status == 200), "a directory event was refused");
         ensure!(ours.pending("org")? > 0, "the storm caused no work");
@@ -156,19 +157,13 @@ fn org_storm(bench: &Bench) -> Result<Pair> {
     })
 }
 
-fn backup(bench: &Bench) -> Result<Pair> {
-    let ours = bench.large_appliance(0, &Settings::default())?;
-    compare(bench, &ours, || ours.command(&["backup", "--to", "backup.db"]))
-}
-
-fn import(bench: &Bench) -> Result<Pair> {
-    let ours = bench.large_appliance(0, &Settings::default())?;
+fn import(bench: &Bench, ours: &Appliance) -> Result<Pair> {
     let file = ours.company.write_attributes(&ours.file(""))?;
-    compare(bench, &ours, || ours.command(&["import", &file.to_string_lossy()]))
+    compare(bench, ours, || ours.command(&["import", &file.to_string_lossy()]))
 }
 
 fn pruning(bench: &Bench) -> Result<Pair> {
-    let ours = bench.large_appliance(bench.size.stored_messages, &Settings::default())?;
+    let ours = bench.large_appliance(bench.size.pruned_messages, &Settings::default())?;
     let quiet = baseline(bench, &ours)?;
     let last_to_go = ours.stored()? - MESSAGES_KEPT;
     let extra = format!("[retention]\nmax_messages = {MESSAGES_KEPT}");
