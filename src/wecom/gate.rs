@@ -4,8 +4,8 @@ use super::errcode::{CallError, Class, Pause, Refusal};
 use crate::model::pace::{Pace, Quota};
 use crate::model::time::{HOUR, MINUTE, Millis, SECOND, backoff};
 
-/// WeCom publishes no figure, so this starts high and halves when told to.
-const MAX_IN_FLIGHT: u32 = 64;
+/// WeCom publishes no figure, so the allowance starts at half of this and halves when told to.
+const MAX_IN_FLIGHT: u32 = 128;
 const SETUP_PROBE: Millis = 10 * SECOND;
 /// The allowance doubles for each such time without a complaint.
 const REGROWTH: Millis = 10 * SECOND;
@@ -26,7 +26,7 @@ impl Gate {
         Self {
             pace: Pace::new(Quota::spread(per_minute)),
             in_flight: 0,
-            allowed_in_flight: MAX_IN_FLIGHT,
+            allowed_in_flight: MAX_IN_FLIGHT / 2,
             allowed_since: 0,
             blocks_in_a_row: 0,
             block: None,
