@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::settings::{self, Setting};
@@ -98,7 +99,7 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
         let mut db = Connection::open(&path)?;
         // Only a replicator ever competes for the write lock, and briefly.
         db.busy_timeout(Duration::from_secs(3))?;
-        db.set_prepared_statement_cache_capacity(256);
+        keep_statements(&db, 256)?;
         // Litestream may add its own tables to the empty file before we do.
         let is_new =
             !db.any("SELECT 1 FROM sqlite_schema WHERE name NOT GLOB '_litestream_*'", [])?;
@@ -149,8 +150,14 @@ pub fn open_any_format(data_dir: &Path, corp_id: &str) -> Result<Connection> {
 }
 
 pub(super) fn tune_reader(db: &Connection) -> rusqlite::Result<()> {
-    db.set_prepared_statement_cache_capacity(64);
+    keep_statements(db, 64)?;
     db.execute_batch("PRAGMA cache_size = -512")
+}
+
+/// Without stable plans, SQLite compiles a statement with `LIMIT ?` again each time it is bound.
+fn keep_statements(db: &Connection, count: usize) -> rusqlite::Result<()> {
+    db.set_prepared_statement_cache_capacity(count);
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
 }
 
 pub fn check_identity(db: &Connection, corp_id: &str) -> Result<()> {
