@@ -15,7 +15,7 @@ const LONGEST_SLEEP: Millis = SECOND;
 
 pub struct Worker {
     pub name: &'static str,
-    bell: Bell,
+    pub bell: Bell,
     is_background: bool,
     pub stage: Box<dyn Stage>,
 }
