@@ -55,17 +55,19 @@ struct Delimited {
 impl Source for Delimited {
     fn scan(&mut self, visit: &mut Visitor) -> anyhow::Result<()> {
         self.file.rewind()?;
-        let mut decoded = DecodeReaderBytesBuilder::new()
+        let decoder = DecodeReaderBytesBuilder::new()
             .encoding(Some(self.detected.encoding))
             .strip_bom(true)
             .build(&self.file);
+        // Asked for only a few bytes, the decoder may drop the end of the last character.
+        let mut decoded = BufReader::new(decoder);
         let mut head = Vec::new();
         decoded.by_ref().take(6).read_to_end(&mut head)?;
         // Excel hides a leading `sep=;` line and gives it no row number.
         let hinted =
             matches!(head[..], [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', _, b'\r' | b'\n']);
         let mut parser = Parser {
-            input: BufReader::new(head[if hinted { 5 } else { 0 }..].chain(decoded)),
+            input: head[if hinted { 5 } else { 0 }..].chain(decoded),
             fields: csv_core::ReaderBuilder::new().delimiter(self.delimiter).build(),
             detected: self.detected,
             value: vec![0; 4 * limits::CELL_CHARS + 1],
@@ -160,6 +162,10 @@ impl<R: BufRead> Parser<R> {
             return Err(self.unclosed_quote(line, column).into());
         }
         let text = str::from_utf8(&self.value[..length])?;
+        if text.contains('\0') {
+            let problem = format!("{} holds a NUL character; retype it", excerpt(text));
+            return Err(SheetError::cell(line, column, problem).into());
+        }
         if !self.detected.verified && text.contains(char::REPLACEMENT_CHARACTER) {
             let problem = format!(
                 "{} is not valid {}; retype it and save the file as CSV UTF-8",

@@ -6,8 +6,6 @@ use std::io::{BufRead, BufReader, Read, Seek};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, GBK, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::error::SheetError;
-
 const BLOCK_BYTES: u64 = 64 << 10;
 
 #[derive(Debug, Clone, Copy)]
@@ -23,9 +21,6 @@ pub fn detect(file: &File, head: &[u8]) -> anyhow::Result<Detected> {
         && encoding != UTF_8
     {
         return Ok(Detected { encoding, verified: false });
-    }
-    if head.contains(&0) {
-        return Err(SheetError::file("this is neither xlsx nor CSV; save it as one of them").into());
     }
     let census = Census::take(file)?;
     let encoding = match declared {

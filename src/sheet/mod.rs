@@ -122,7 +122,13 @@ fn open(path: &Path, wanted: Wanted) -> anyhow::Result<Table> {
         .into()),
         _ => {
             let encoding = encoding::detect(&file, &head)?;
-            delimited::open(file, encoding, wanted)
+            let is_binary = head.contains(&0) && encoding.encoding.is_ascii_compatible();
+            delimited::open(file, encoding, wanted).map_err(|error| match is_binary {
+                true => {
+                    SheetError::file("this is neither xlsx nor CSV; save it as one of them").into()
+                }
+                false => error,
+            })
         }
     }
 }
