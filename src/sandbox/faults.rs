@@ -27,6 +27,11 @@ pub enum Fault {
     /// Has its effect, then really waits before answering.
     StallAfter(Millis),
     EffectThen500,
+    /// A timeout without the wait: a manual clock moves on, and the connection closes unanswered.
+    Silence {
+        lasts: Millis,
+        has_effect: bool,
+    },
 }
 
 /// Which of the target's calls a fault hits.
@@ -118,6 +123,7 @@ pub(super) struct Fate {
     pub stall_after: Millis,
     pub latches: Vec<Latch>,
     pub lose_reply: bool,
+    pub silence: Option<Millis>,
 }
 
 impl Faults {
@@ -132,6 +138,10 @@ impl Faults {
                 Action::Fail(Fault::StallBefore(time)) => fate.stall_before += *time,
                 Action::Fail(Fault::StallAfter(time)) => fate.stall_after += *time,
                 Action::Fail(Fault::EffectThen500) => fate.lose_reply = true,
+                &mut Action::Fail(silence @ Fault::Silence { lasts, has_effect }) => {
+                    fate.silence = Some(lasts);
+                    fate.refusal = fate.refusal.or((!has_effect).then_some(silence));
+                }
                 Action::Fail(refusal) => fate.refusal = fate.refusal.or(Some(*refusal)),
             }
         }

@@ -8,13 +8,14 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::call::{Call, Outcome, Refusal, refusal};
 use super::channel::{bot_socket, bridge, shop};
 use super::endpoints::{self, Endpoint, Handler};
+use super::server::HangUp;
 use super::state::{Shared, State};
 use super::{BRIDGE, Fault, SHOP};
 use crate::model::time::Millis;
@@ -175,6 +176,10 @@ async fn under_faults(
     stall(fate.stall_after).await;
     for latch in fate.latches {
         latch.pass().await;
+    }
+    if let Some(lasts) = fate.silence {
+        shared.clock.advance(lasts);
+        return (StatusCode::GATEWAY_TIMEOUT, Extension(HangUp)).into_response();
     }
     if fate.lose_reply { error_page(500) } else { response }
 }

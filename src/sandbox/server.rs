@@ -1,11 +1,15 @@
 //! The listeners, each of which can go dead and come back on its port.
 
+use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::response::Response;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
@@ -104,6 +108,14 @@ fn bind(address: SocketAddr) -> std::io::Result<TcpSocket> {
     Ok(socket)
 }
 
+/// Marks a response that is never sent.
+#[derive(Clone)]
+pub(super) struct HangUp;
+
+fn unless_hung_up(Ok(response): Result<Response, Infallible>) -> Result<Response, &'static str> {
+    if response.extensions().get::<HangUp>().is_some() { Err("hung up") } else { Ok(response) }
+}
+
 async fn serve(listener: TcpListener, router: Router, mut stop: oneshot::Receiver<()>) {
     let mut connections = JoinSet::new();
     loop {
@@ -113,7 +125,8 @@ async fn serve(listener: TcpListener, router: Router, mut stop: oneshot::Receive
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => {
                     let _ = stream.set_nodelay(true);
-                    let service = TowerToHyperService::new(router.clone());
+                    let router = TowerToHyperService::new(router.clone());
+                    let service = service_fn(move |request| router.call(request).map(unless_hung_up));
                     let stream = TokioIo::new(stream);
                     let connection = http1::Builder::new().serve_connection(stream, service);
                     connections.spawn(connection.with_upgrades());

@@ -13,7 +13,7 @@ use super::{Credentials, Quirks, VisibleRange};
 use crate::model::time::{Clock, Millis, SECOND};
 
 pub struct Shared {
-    clock: Clock,
+    pub clock: Clock,
     state: Mutex<State>,
 }
 
