@@ -33,7 +33,7 @@ impl Default for Org {
         Self {
             window_ms: Positive(5000.0),
             reconcile_every_s: Positive(3600.0),
-            require_status: false,
+            require_status: true,
             push_url: None,
             grants: Vec::new(),
             denies: Vec::new(),

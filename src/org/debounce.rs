@@ -20,7 +20,7 @@ use crate::store::marks::PULL_LAG;
 use crate::store::org::signals::{self, Signal};
 use crate::store::org::state::{self, Report};
 use crate::store::org::storms::{self, Storm};
-use crate::store::org::{chart, note_if_settled};
+use crate::store::org::{chart, note_if_settled, staff};
 
 const LONGEST_ROUND_BACKOFF: Millis = 15 * SECOND;
 const AFTER_INTERRUPTION: Millis = 2 * MINUTE;
@@ -220,6 +220,18 @@ impl Debouncer {
         Ok(Next::Now)
     }
 
+    fn warn_of_the_unverified(&self) -> Result<()> {
+        let org = &self.hub.config().org;
+        let people = self.hub.store.read(staff::count_unverified)?;
+        if people > 0 && org.require_status && !org.grants.is_empty() {
+            tracing::warn!(
+                people,
+                "employees outside the app's visible range have no permissions, since their status cannot be read; widen the range"
+            );
+        }
+        Ok(())
+    }
+
     fn end_survey(&self, Survey { pull, request, overtaken }: &Survey) -> Result<()> {
         let hub = &*self.hub;
         let drift = Landing { hub, pull, answered: HashSet::default(), overtaken }.store()?;
@@ -228,6 +240,7 @@ impl Debouncer {
         if mass_removal {
             tracing::error!(removed, "a reconcile found that many employees have been deleted");
         }
+        self.warn_of_the_unverified()?;
         let report = Report {
             started_ms: pull.began,
             finished_ms: hub.clock.now(),

@@ -47,6 +47,34 @@ const MERGES: &[(&str, &[&str])] = &[
                AND unfollowed != (removed_s >= event.added_s)",
         ],
     ),
+    (
+        "customers' attributes",
+        &[
+            // Only a file that has an import which the backup lacks is the newer one.
+            "REPLACE INTO main.customer_attribute
+             SELECT external_userid, data, '{}', 0 FROM replaced.attributes
+             WHERE EXISTS (SELECT * FROM replaced.attribute_import EXCEPT SELECT * FROM main.attribute_import)",
+            "REPLACE INTO main.attribute_import SELECT * FROM replaced.attribute_import",
+            "INSERT INTO main.setting SELECT * FROM replaced.setting WHERE name = 'last_import_id'
+             ON CONFLICT DO UPDATE SET value = max(value, excluded.value)",
+        ],
+    ),
+    (
+        "employees and their former userids",
+        &[
+            // As deleted: the survey revives those who are there, and the feed tells of the rest.
+            "INSERT INTO main.org_staff (userid, name, status, deleted, departments, leads, former_userid, is_org_dirty)
+             SELECT userid, name, status, 1, departments, leads, former_userid, 0 FROM replaced.org_staff WHERE true
+             ON CONFLICT DO UPDATE SET former_userid = excluded.former_userid
+                 WHERE former_userid IS NULL AND excluded.former_userid IS NOT NULL",
+            "INSERT INTO main.org_signal
+             SELECT NULL, kind, subject, hints, first_ms, last_ms, callbacks FROM replaced.org_signal
+             WHERE hints ->> 'new_userid' IS NOT NULL
+             ON CONFLICT DO UPDATE SET hints = json_set(hints, '$.new_userid', excluded.hints ->> 'new_userid')",
+            "UPDATE main.org_state SET state = json_set(state, '$.last_version', max(
+                 ifnull(state ->> 'last_version', 0), (SELECT ifnull(max(version), 0) FROM replaced.org_staff)))",
+        ],
+    ),
     ("pauses", &["INSERT OR IGNORE INTO main.pause SELECT * FROM replaced.pause"]),
     (
         "answered messages",

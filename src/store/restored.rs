@@ -16,13 +16,14 @@ const ID_GAP: std::ops::Range<i64> = 1_000_000_000..1_000_000_000_000;
 /// Makes a stamped file safe, once. Returns when this file was last taken up, if ever.
 pub fn take_up(store: &Store, has_offers: bool) -> Result<Option<Millis>> {
     if let Some(taken_ms) = store.read(|db| settings::get(db, Setting::BackupTaken))? {
-        store.write(move |tx| distrust(tx, taken_ms, has_offers))?;
+        let id_gap = fastrand::i64(ID_GAP);
+        store.write(move |tx| distrust(tx, taken_ms, has_offers, id_gap))?;
         *store.published.index.write() = store.fresh_index()?;
     }
     store.read(|db| settings::get(db, Setting::RestoredAt))
 }
 
-fn distrust(tx: &mut Tx, taken_ms: Millis, has_offers: bool) -> Result<()> {
+fn distrust(tx: &mut Tx, taken_ms: Millis, has_offers: bool, id_gap: i64) -> Result<()> {
     settings::remove(tx, Setting::BackupTaken)?;
     settings::put(tx, Setting::RestoredAt, tx.wall)?;
     start_shadow_afresh(tx)?;
@@ -32,7 +33,7 @@ fn distrust(tx: &mut Tx, taken_ms: Millis, has_offers: bool) -> Result<()> {
     if clock_is_behind {
         tracing::warn!("the clock is earlier than the backup; set it");
     }
-    skip_used_ids(tx, clock_is_behind)?;
+    skip_used_ids(tx, clock_is_behind, id_gap)?;
     // The old cursor replays messages that were answered since. Without a clock to tell which,
     // the whole first pull is backlog.
     let backlog_s = if clock_is_behind { i64::MAX } else { tx.wall / SECOND + 1 };
@@ -88,10 +89,10 @@ fn skip_messages(tx: &mut Tx) -> Result<i64> {
 }
 
 /// Ids start from the clock, which protects them only while the clock is ahead of them.
-fn skip_used_ids(tx: &mut Tx, clock_is_behind: bool) -> Result<()> {
+fn skip_used_ids(tx: &mut Tx, clock_is_behind: bool, gap: i64) -> Result<()> {
     tx.run(
         "UPDATE sqlite_sequence SET seq = seq + ? WHERE name = 'outbox' AND (? OR seq >= ?)",
-        (fastrand::i64(ID_GAP), clock_is_behind, tx.wall * 1000),
+        (gap, clock_is_behind, tx.wall * 1000),
     )
     .map(drop)
 }

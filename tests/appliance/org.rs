@@ -267,12 +267,12 @@ fn a_narrowed_range_takes_rights_and_keeps_data() {
     assert_eq!((held(&site, "mei"), held(&site, "bo")), (vec![], vec!["west".into()]));
     let mei = site.get("/v1/staff/mei");
     assert_eq!((&mei["status"], &mei["deleted"]), (&json!("hidden"), &json!(false)));
-    // The app can never read this one, so the sync secret's word has to do, unless told otherwise.
+    // The app can never read this one's status, and the sync secret's word does only if told to.
     happens(&mut site, |sandbox| sandbox.add_staff("far", "远", &[2]));
-    assert_eq!(held(&site, "far"), ["east"]);
-    site.reload(&POLICY.replace("[org]", "[org]\nrequire_status = true")).unwrap();
-    site.settle();
     assert_eq!(held(&site, "far"), NOTHING);
+    site.reload(&POLICY.replace("[org]", "[org]\nrequire_status = false")).unwrap();
+    site.settle();
+    assert_eq!(held(&site, "far"), ["east"]);
     happens(&mut site, |sandbox| sandbox.set_visible_range(VisibleRange::everyone()));
     assert_eq!(held(&site, "mei"), ["east", "finance"]);
 }
@@ -432,24 +432,18 @@ fn the_feed_and_the_signed_push_carry_only_real_changes() {
 #[test]
 fn a_restore_revives_no_right_and_versions_keep_rising() {
     let mut site = ready();
-    let backup = site.folder.path().join("backup.db");
-    site.db().execute("VACUUM INTO ?", [backup.to_str()]).unwrap();
+    site.back_up();
     happens(&mut site, |sandbox| {
         [sandbox.staff_departs("mei"), sandbox.move_staff("bo", &[7])].concat()
     });
     let cursor = site.get("/v1/org/changes")["next_cursor"].take();
     // As the backup has it, so only telling everyone again can correct the receiver.
     site.sandbox.seed(|| site.sandbox.move_staff("bo", &[3]));
-    site.crash();
-    let stamp = "INSERT INTO setting VALUES ('restored', 1)";
-    rusqlite::Connection::open(&backup).unwrap().execute(stamp, []).unwrap();
-    std::fs::remove_dir_all(site.data_dir()).unwrap();
-    std::fs::create_dir(site.data_dir()).unwrap();
-    std::fs::copy(backup, site.data_dir().join("wecom-edge.db")).unwrap();
+    site.lose_the_disk();
 
     let pushes = site.sandbox.shop_requests().len();
     site.sandbox.fail(EVERYTHING, Fault::Errcode(60020), When::always());
-    site.start();
+    site.restore_and_start();
     site.pass(20 * SECOND);
     assert_eq!((held(&site, "mei"), held(&site, "bo")), (vec![], vec![]));
     assert_eq!(site.get("/v1/org/changes")["changes"], json!([]));
@@ -460,6 +454,56 @@ fn a_restore_revives_no_right_and_versions_keep_rising() {
     let feed = site.get(&format!("/v1/org/changes?cursor={}", cursor.as_str().unwrap()));
     assert_eq!(feed["changes"].as_array().unwrap().len(), 5);
     assert_eq!(site.sandbox.shop_requests().len(), pushes + 1);
+}
+
+#[test]
+fn a_restore_keeps_changed_userids_and_revokes_whoever_came_and_went_since() {
+    let denied = "[[org.deny]]\npermissions = ['west']\nusers = ['bo']";
+    let mut site = company(&format!("{POLICY}{denied}")).started();
+    site.back_up();
+    happens(&mut site, |sandbox| {
+        [sandbox.change_userid("bo", "bob"), sandbox.add_staff("brief", "短", &[3])].concat()
+    });
+    assert_eq!([held(&site, "bob").len(), held(&site, "brief").len()], [0, 1]);
+    site.crash();
+    site.sandbox.seed(|| site.sandbox.staff_departs("brief"));
+    site.restore_and_start();
+    site.settle();
+    assert_eq!(held(&site, "bob"), NOTHING);
+    let push: Value = site.sandbox.shop_requests().last().unwrap().body.parse().unwrap();
+    let told = push["changes"].as_array().unwrap().iter().find(|it| it["userid"] == "brief");
+    assert_eq!(told.unwrap()["permissions"], json!([]));
+}
+
+/// A round that ends during a survey has the last word on its people, yet a storm's reads no status.
+#[test]
+fn a_disablement_is_kept_whether_a_survey_overtakes_it_or_is_overtaken() {
+    for is_announced in [true, false] {
+        let site = company(POLICY);
+        site.sandbox.seed(|| {
+            (0..30).for_each(|n| drop(site.sandbox.add_staff(&format!("p{n}"), "员工", &[7])));
+        });
+        let mut site = site.started();
+        // The survey reads the statuses of the largest department, and then has to wait.
+        let stall_a_survey = |site: &mut Site| {
+            site.sandbox.fail("user/list", Fault::Errcode(45009), When::next(1).after(1));
+            site.post("/v1/sync", json!({}));
+            site.work();
+        };
+        if is_announced {
+            stall_a_survey(&mut site);
+            site.announce(site.sandbox.set_staff_status("p1", StaffStatus::Disabled));
+        } else {
+            site.sandbox.seed(|| site.sandbox.set_staff_status("p1", StaffStatus::Disabled));
+            stall_a_survey(&mut site);
+            site.announce(site.sandbox.member_updates(7));
+        }
+        site.pass(9 * SECOND);
+        assert_eq!(site.count("org_signal"), 0, "the round is over");
+        assert_eq!(held(&site, "p1").is_empty(), is_announced, "and the survey is not");
+        site.settle();
+        assert_eq!([held(&site, "p1").len(), held(&site, "p2").len()], [0, 1], "{is_announced}");
+    }
 }
 
 #[test]

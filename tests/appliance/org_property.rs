@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value, json};
 use wecom_edge::sandbox::{Event, Quirks, Sandbox, StaffStatus, TrueStaff};
 
 use crate::org::{held, overtake_a_recompute};
+use crate::shadow_property::seeds;
 use crate::site::Site;
 
 const DEPARTMENTS: u32 = 12;
@@ -23,7 +24,7 @@ struct Rule {
     leaders_only: bool,
 }
 
-struct Policy {
+pub struct Policy {
     rules: Vec<Rule>,
     dotted: Vec<(u32, u32)>,
 }
@@ -33,7 +34,7 @@ fn departments(rng: &mut Rng, most: usize) -> Vec<u32> {
 }
 
 impl Policy {
-    fn random(rng: &mut Rng) -> Self {
+    pub fn random(rng: &mut Rng, most_rules: usize) -> Self {
         let rule = |rng: &mut Rng| {
             let mut rule = Rule {
                 denies: rng.u8(..4) == 0,
@@ -50,14 +51,14 @@ impl Policy {
             rule
         };
         Self {
-            rules: (0..rng.usize(4..70)).map(|_| rule(rng)).collect(),
+            rules: (0..rng.usize(4..most_rules)).map(|_| rule(rng)).collect(),
             dotted: (0..rng.u8(..5))
                 .map(|_| (rng.u32(1..=DEPARTMENTS), rng.u32(1..=DEPARTMENTS)))
                 .collect(),
         }
     }
 
-    fn toml(&self, window: u32) -> String {
+    pub fn toml(&self, window: u32) -> String {
         let mut text = format!("[org]\nwindow_ms = {window}\npush_url = '@SHOP@'\n");
         for rule in &self.rules {
             let Rule { permission, departments, all_departments, tags, users, .. } = rule;
@@ -75,7 +76,7 @@ impl Policy {
         text
     }
 
-    fn walk(&self, sandbox: &Sandbox, person: &TrueStaff) -> Vec<String> {
+    pub fn walk(&self, sandbox: &Sandbox, person: &TrueStaff) -> Vec<String> {
         fn is_under(lines: &[(u32, u32)], low: u32, high: u32) -> bool {
             low == high || lines.iter().any(|&(from, to)| from == low && is_under(lines, to, high))
         }
@@ -111,8 +112,20 @@ impl Policy {
     }
 }
 
-fn random_change(sandbox: &Sandbox, rng: &mut Rng, hired: &mut usize) -> Vec<Event> {
-    let staff = sandbox.staff();
+/// Departments, tags, and the employees `u0` to `u{hired}`.
+pub fn organise(sandbox: &Sandbox, rng: &mut Rng, hired: usize) {
+    sandbox.seed(|| {
+        (2..=DEPARTMENTS)
+            .for_each(|id| drop(sandbox.create_department(id, rng.u32(1..id), "部门")));
+        (1..=TAGS).for_each(|id| sandbox.create_directory_tag(id, &format!("项目{id}")));
+        (0..=hired)
+            .for_each(|n| drop(sandbox.add_staff(&format!("u{n}"), "员工", &departments(rng, 4))));
+    });
+}
+
+pub fn random_change(sandbox: &Sandbox, rng: &mut Rng, hired: &mut usize) -> Vec<Event> {
+    let mut staff = sandbox.staff();
+    staff.retain(|person| person.userid.starts_with('u'));
     let person = &staff[rng.usize(..staff.len())];
     let (userid, department) = (&*person.userid, rng.u32(2..=DEPARTMENTS));
     match rng.u8(..13) {
@@ -137,43 +150,47 @@ fn random_change(sandbox: &Sandbox, rng: &mut Rng, hired: &mut usize) -> Vec<Eve
     }
 }
 
-fn assert_equals_the_walk(site: &Site, policy: &Policy, seed: u64) {
-    let mut pushed = BTreeMap::new();
-    for request in site.sandbox.shop_requests() {
-        let body: serde_json::Value = serde_json::from_str(&request.body).unwrap();
-        for change in body["changes"].as_array().unwrap() {
-            pushed.insert(
-                change["userid"].as_str().unwrap().to_owned(),
-                change["permissions"].clone(),
-            );
-        }
-    }
+pub fn assert_snapshots_equal_the_walk(site: &Site, policy: &Policy) {
     for person in site.sandbox.staff() {
-        let (userid, expected) = (&person.userid, policy.walk(&site.sandbox, &person));
-        assert_eq!(held(site, userid), expected, "seed {seed}, {userid}");
-        assert_eq!(pushed.remove(userid).unwrap_or(json!([])), json!(expected), "seed {seed}");
+        let due = policy.walk(&site.sandbox, &person);
+        assert_eq!(held(site, &person.userid), due, "the snapshot of {}", person.userid);
+    }
+}
+
+/// As a receiver holds them that keeps the highest version.
+pub fn assert_pushes_equal_the_walk(site: &Site, policy: &Policy) {
+    let bodies = site.sandbox.shop_requests().into_iter().map(|request| request.body);
+    let changes =
+        |body: String| body.parse::<Value>().unwrap()["changes"].as_array().unwrap().clone();
+    let mut changes = Vec::from_iter(bodies.flat_map(changes));
+    changes.sort_by_key(|change| change["version"].as_i64());
+    let mut pushed = BTreeMap::from_iter(changes.iter().map(|change| {
+        (change["userid"].as_str().unwrap().to_lowercase(), change["permissions"].clone())
+    }));
+    for person in site.sandbox.staff() {
+        let (userid, due) = (&person.userid, json!(policy.walk(&site.sandbox, &person)));
+        assert_eq!(pushed.remove(userid).unwrap_or(json!([])), due, "the push for {userid}");
+    }
+    assert!(pushed.values().all(|left| *left == json!([])), "{pushed:?} have left");
+}
+
+fn assert_every_verdict_has_a_path(site: &Site) {
+    for TrueStaff { userid, .. } in site.sandbox.staff() {
         for verdict in site.get(&format!("/v1/staff/{userid}"))["permissions"].as_array().unwrap() {
             let reasons = verdict["because"].as_array().unwrap();
             let has_paths = reasons.iter().all(|reason| reason["paths"][0][0].is_object());
-            assert!(!reasons.is_empty() && has_paths, "seed {seed}, {userid}: {verdict}");
+            assert!(!reasons.is_empty() && has_paths, "{userid}: {verdict}");
         }
     }
-    assert!(pushed.values().all(|left| *left == json!([])), "seed {seed}: {pushed:?} have left");
 }
 
 fn play(seed: u64) {
+    println!("seed {seed}");
     let rng = &mut Rng::with_seed(seed);
-    let (mut policy, window) = (Policy::random(rng), [200, 3000, 5000][rng.usize(..3)]);
+    let (mut policy, window) = (Policy::random(rng, 70), [200, 3000, 5000][rng.usize(..3)]);
     let (site, mut hired) = (Site::empty(&policy.toml(window)), rng.usize(8..30));
-    let sandbox = &site.sandbox;
-    sandbox.set_quirks(Quirks::random(seed));
-    sandbox.seed(|| {
-        (2..=DEPARTMENTS)
-            .for_each(|id| drop(sandbox.create_department(id, rng.u32(1..id), "部门")));
-        (1..=TAGS).for_each(|id| sandbox.create_directory_tag(id, &format!("项目{id}")));
-        (0..=hired)
-            .for_each(|n| drop(sandbox.add_staff(&format!("u{n}"), "员工", &departments(rng, 4))));
-    });
+    site.sandbox.set_quirks(Quirks::random(seed));
+    organise(&site.sandbox, rng, hired);
     let (mut site, mut delivered) = (site.started(), Vec::new());
     for _ in 0..3 {
         let mut waiting: Vec<Event> = Vec::new();
@@ -195,7 +212,7 @@ fn play(seed: u64) {
                     site.restart();
                 }
                 2 => {
-                    policy = Policy::random(rng);
+                    policy = Policy::random(rng, 70);
                     site.reload(&policy.toml(window)).unwrap();
                 }
                 3 | 4 => overtake_a_recompute(&mut site, |sandbox| {
@@ -206,14 +223,14 @@ fn play(seed: u64) {
         }
         site.announce(waiting);
         site.settle();
-        assert_equals_the_walk(&site, &policy, seed);
+        assert_snapshots_equal_the_walk(&site, &policy);
+        assert_pushes_equal_the_walk(&site, &policy);
+        assert_every_verdict_has_a_path(&site);
     }
     site.assert_index_equals_a_fresh_load();
 }
 
-/// `ORG_SEEDS=500` plays more.
 #[test]
 fn snapshots_equal_a_naive_walk_whatever_the_order_of_events() {
-    let seeds = std::env::var("ORG_SEEDS").map_or(10, |count| count.parse().unwrap());
-    (0..seeds).for_each(play);
+    seeds(10).for_each(play);
 }

@@ -21,19 +21,19 @@ case = [{ private = "{{ offer.link }}", offer = "gift" }]
 
 impl Site {
     /// Not by the command, whose stamp would come from the real clock.
-    fn back_up(&mut self) {
+    pub fn back_up(&mut self) {
         let (to, corp_id) = (self.folder.path().join("b.db"), &self.sandbox.credentials().corp_id);
         backup::make(&self.data_dir(), corp_id, Destination::File(&to), self.clock.wall()).unwrap();
         self.clock.advance(SECOND);
     }
 
-    fn lose_the_disk(&mut self) {
+    pub fn lose_the_disk(&mut self) {
         self.crash();
         self.clock.advance(SECOND);
         fs::remove_dir_all(self.data_dir()).unwrap();
     }
 
-    fn restore_and_start(&mut self) -> Value {
+    pub fn restore_and_start(&mut self) -> Value {
         let report = run(self, &["restore", "--from", "b.db", "--json"]).succeeded();
         self.start();
         self.assert_index_equals_a_fresh_load();
@@ -187,6 +187,35 @@ fn what_the_replaced_file_knows_is_carried_over_and_offers_wait_for_a_person() {
     assert_eq!(site.request("DELETE", "/v1/pauses/offers", "").0, 204);
     assert_eq!([&spent, &later].map(|code| site.redeem_code(code)), [409, 200]);
     assert_eq!(site.count("offer_tally WHERE claimed = 2 AND redeemed = 2"), 1);
+}
+
+#[test]
+fn attributes_imported_since_the_backup_are_carried_over() {
+    let mut site = Site::ready("");
+    let import = |site: &Site, spend: i64| {
+        let sheet = site.folder.path().join("spend.csv");
+        fs::write(&sheet, format!("external_userid,spend\nwmVip,{spend}")).unwrap();
+        wecom_edge::ops::import::from_file(&site.app().hub, &sheet, true).unwrap();
+    };
+    let spend = |site: &Site| site.get("/v1/customers/wmVip")["attributes"]["spend"].take();
+    import(&site, 9);
+    site.back_up();
+    for latest in [1, 2] {
+        import(&site, latest);
+        for _ in 0..2 {
+            site.crash();
+            site.restore_and_start();
+            assert_eq!(spend(&site), latest);
+        }
+    }
+
+    // The other way round, the replaced file is the older one.
+    fs::rename(site.folder.path().join("b.db"), site.folder.path().join("older.db")).unwrap();
+    site.back_up();
+    site.lose_the_disk();
+    run(&site, &["restore", "--from", "older.db"]).succeeded();
+    site.restore_and_start();
+    assert_eq!(spend(&site), 2);
 }
 
 #[test]

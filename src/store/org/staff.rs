@@ -84,3 +84,7 @@ pub fn count(db: &Connection) -> Result<i64> {
     // Each count reads a narrow index, where `WHERE NOT deleted` would read the table.
     db.one("SELECT (SELECT count(*) FROM org_staff) - count(*) FROM org_staff WHERE deleted", [])
 }
+
+pub fn count_unverified(db: &Connection) -> Result<i64> {
+    db.one("SELECT count(*) FROM org_staff WHERE status = 'unverified' AND NOT deleted", [])
+}
