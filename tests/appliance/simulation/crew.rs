@@ -1,0 +1,101 @@
+//! Runs the stages as the appliance's threads would, by their bells and timers, but one step at a
+//! time and in a seeded order.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use tokio::runtime::Runtime;
+use wecom_edge::channel::Channels;
+use wecom_edge::model::time::{Millis, SECOND};
+use wecom_edge::outbox::Dispatcher;
+use wecom_edge::stage::Next;
+
+use crate::site::Site;
+
+#[derive(Clone, Default)]
+struct Nap {
+    rings_heard: u64,
+    until: Millis,
+}
+
+pub struct Crew {
+    rng: Rng,
+    naps: Vec<Nap>,
+    /// One thread makes the outbox's calls, so that they meet the faults in a fixed order.
+    caller: Runtime,
+    /// How long an idle stage sleeps if no bell rings.
+    pub patience: Millis,
+}
+
+impl Crew {
+    pub fn new(rng: Rng) -> Self {
+        let caller = tokio::runtime::Builder::new_current_thread()
+            .max_blocking_threads(1)
+            .thread_keep_alive(Duration::MAX)
+            .build();
+        Self { rng, naps: Vec::new(), caller: caller.unwrap(), patience: SECOND }
+    }
+
+    pub fn start(&mut self, site: &mut Site) {
+        // Each thread that works out a backoff draws its jitter from a generator of its own.
+        let seed = self.rng.u64(..);
+        fastrand::seed(seed);
+        site.start();
+        let hub = site.app().hub.clone();
+        let reseed = move || fastrand::seed(seed);
+        hub.store.write(move |_| anyhow::Ok(()).inspect(|()| reseed())).unwrap();
+        self.on_caller(reseed);
+
+        // With no two steps at once, a stage's twins would only repeat its look for work.
+        let mut names = BTreeSet::new();
+        site.workers().retain(|worker| names.insert(worker.name));
+        let channels = Arc::new(Channels::new(&hub).unwrap());
+        let outbox = site.workers().iter_mut().find(|worker| worker.name == "outbox").unwrap();
+        outbox.stage = Box::new(Dispatcher::new(hub, channels, self.caller.handle().clone()));
+        self.naps = vec![Nap::default(); names.len()];
+    }
+
+    fn on_caller(&self, work: impl FnOnce() + Send + 'static) {
+        self.caller.block_on(self.caller.spawn_blocking(work)).unwrap();
+    }
+
+    /// Steps one of the stages that are awake, if any is.
+    pub fn step(&mut self, site: &mut Site) -> bool {
+        let (workers, appliance) = site.running.as_mut().unwrap();
+        let (bells, now) = (appliance.hub.store.bells(), site.clock.now());
+        let is_awake = |&at: &usize| {
+            self.naps[at].until <= now || self.naps[at].rings_heard != bells.rings(workers[at].bell)
+        };
+        let awake = Vec::from_iter((0..workers.len()).filter(is_awake));
+        let Some(at) = self.rng.choice(awake) else { return false };
+        let rings_heard = bells.rings(workers[at].bell);
+        let until = match workers[at].stage.step().unwrap() {
+            Next::Now => now,
+            Next::At(due) | Next::Awaiting(due) => due.clamp(now + 1, now + self.patience),
+            Next::Idle => now + self.patience,
+        };
+        if workers[at].name == "outbox" && until == now {
+            self.on_caller(|| ());
+        }
+        self.naps[at] = Nap { rings_heard, until };
+        true
+    }
+
+    pub fn pass(&mut self, site: &mut Site, length: Millis) {
+        let end = site.clock.now() + length;
+        for _ in 0..1_000_000 {
+            if self.step(site) {
+                continue;
+            }
+            let now = site.clock.now();
+            if now >= end {
+                return;
+            }
+            let next = self.naps.iter().map(|nap| nap.until).fold(end, Millis::min);
+            site.clock.advance(next - now);
+        }
+        panic!("a stage never comes to rest");
+    }
+}

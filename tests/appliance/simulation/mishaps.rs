@@ -1,0 +1,135 @@
+//! What goes wrong: at WeCom, with the clock, and with the box.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use wecom_edge::model::time::{HOUR, MINUTE, SECOND};
+use wecom_edge::sandbox::{BRIDGE, EVERYTHING, Fault, When};
+use wecom_edge::store::backup::{self, Destination};
+use wecom_edge::store::restore::restore;
+
+use super::post::Stamp;
+use super::world::World;
+
+#[derive(Clone)]
+pub struct Backup {
+    file: PathBuf,
+    messages: BTreeSet<String>,
+    events: BTreeSet<Stamp>,
+}
+
+impl World {
+    pub fn upset_wecom(&mut self) {
+        let (sandbox, rng) = (&self.site.sandbox, &mut self.rng);
+        let (target, calls) = ([EVERYTHING, BRIDGE][rng.usize(..2)], When::next(rng.u64(1..6)));
+        let what = match rng.u8(..8) {
+            0 | 1 => {
+                let endpoints = [
+                    "externalcontact/get",
+                    "externalcontact/groupchat/get",
+                    "kf/send_msg",
+                    "user/get",
+                ];
+                let endpoint = endpoints[rng.usize(..4)];
+                sandbox.block(endpoint, rng.i64(1..60) * SECOND);
+                format!("quota {endpoint}")
+            }
+            2 => {
+                sandbox.expire_tokens();
+                "tokens-expire".into()
+            }
+            3 | 4 => {
+                let faults = [
+                    Fault::Status(500),
+                    Fault::Status(503),
+                    Fault::EffectThen500,
+                    Fault::Errcode(-1),
+                ];
+                let fault = faults[rng.usize(..4)];
+                sandbox.fail(target, fault, calls);
+                format!("failures {target} {fault:?}")
+            }
+            5 | 6 => {
+                let fault = Fault::Silence { lasts: 5 * SECOND, has_effect: rng.bool() };
+                sandbox.fail(target, fault, When::next(rng.u64(1..3)));
+                format!("timeouts {target} {fault:?}")
+            }
+            _ => {
+                let lag = rng.i64(0..=2 * SECOND);
+                sandbox.set_lag(lag);
+                format!("lag {lag}")
+            }
+        };
+        self.tell(what);
+    }
+
+    pub fn set_the_clock(&mut self) {
+        let errors =
+            [0, self.rng.i64(-HOUR..0), self.rng.i64(-9000..9000), self.rng.i64(0..2 * MINUTE)];
+        let error = errors[self.rng.usize(..4)];
+        let by = error - self.clock_error;
+        self.site.clock.set_wall(self.site.clock.wall() + by);
+        self.clock_error = error;
+        self.tell(format_args!("clock is off by {error}"));
+        self.excuse_repeats_if(by < 0);
+    }
+
+    fn excuse_repeats_if(&mut self, clock_is_behind: bool) {
+        self.said
+            .values_mut()
+            .for_each(|said| said.may_repeat |= said.forgotten && clock_is_behind);
+    }
+
+    pub fn crash(&mut self) {
+        self.work_a_little();
+        self.tell("crash");
+        self.site.crash();
+        self.crew.start(&mut self.site);
+    }
+
+    pub fn back_up(&mut self) {
+        self.work_a_little();
+        self.tell(format_args!("backup {}", self.backups.len()));
+        let site = &self.site;
+        let file = site.folder.path().join(format!("backup-{}.db", self.backups.len()));
+        let corp_id = &site.sandbox.credentials().corp_id;
+        backup::make(&site.data_dir(), corp_id, Destination::File(&file), site.clock.wall())
+            .unwrap();
+        let (messages, events) = (self.held.clone(), self.post.acknowledged.clone());
+        self.backups.push(Backup { file, messages, events });
+    }
+
+    /// Any backup, over the database or onto an empty disk.
+    pub fn restore(&mut self) {
+        let Some(Backup { file, messages, events }) = self.rng.choice(&self.backups).cloned()
+        else {
+            return self.back_up();
+        };
+        self.work_a_little();
+        self.site.crash();
+        if self.rng.bool() {
+            self.tell("disk-lost");
+            std::fs::remove_dir_all(self.site.data_dir()).unwrap();
+            self.has_lost_a_disk = true;
+            self.post.send_again(&events);
+            self.said
+                .iter_mut()
+                .for_each(|(text, said)| said.forgotten |= !messages.contains(text));
+            self.excuse_repeats_if(self.clock_error < 0);
+        }
+        // It takes at least as long as a pull lags.
+        self.site.clock.advance(self.rng.i64(2 * SECOND..20 * SECOND));
+        self.tell(format_args!("restore {}", file.file_name().unwrap().display()));
+        let corp_id = &self.site.sandbox.credentials().corp_id;
+        let report = restore(&file, &self.site.data_dir(), corp_id).unwrap();
+        assert_eq!(report.carried.unreadable, [""; 0]);
+        self.held = messages;
+        self.said.values_mut().for_each(|said| said.predates_restore = true);
+        self.entitlements.after_restore();
+        self.crew.start(&mut self.site);
+        // Codes that a lost disk knew have to be settled by hand before offers may resume.
+        if !self.has_lost_a_disk {
+            assert_eq!(self.site.request("DELETE", "/v1/pauses/offers", "").0, 204);
+        }
+    }
+}

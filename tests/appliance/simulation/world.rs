@@ -1,0 +1,253 @@
+//! A company, its appliance, and the ordinary things that happen to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
+use fastrand::Rng;
+use serde_json::json;
+use wecom_edge::model::time::{HOUR, Millis, SECOND};
+use wecom_edge::sandbox::{Delivered, Event, Quirks};
+
+use super::crew::Crew;
+use super::entitlements::Entitlements;
+use super::mishaps::Backup;
+use super::post::Post;
+use crate::org_property::{self, Policy};
+use crate::shadow_property::{self, CHATS, CUSTOMERS};
+use crate::site::{START, Site};
+
+/// No call ever really times out, however busy the machine is: the sandbox stages that.
+const CONFIG: &str = r#"
+wecom.timeout_ms = 600000
+kf.accounts = ["@KF@"]
+offer.tea.stock = 2
+[[rule]]
+name = "vip"
+keywords = ["vip"]
+cooldown_s = 0
+case = [{ tags = ["etGold"], private = "PRIVATE {{ text }}" }, { reply = "public" }]
+[[rule]]
+name = "offer"
+keywords = ["offer"]
+cooldown_s = 0
+case = [{ offer = "tea", private = "CODE {{ text }} {{ offer.code }}" }, { reply = "public {{ text }}" }]
+"#;
+
+pub struct Said {
+    pub chat: Option<&'static str>,
+    pub sender: &'static str,
+    pub by_kf: bool,
+    event: Event,
+    /// A restore came after it, which may drop its answer.
+    pub predates_restore: bool,
+    /// A disk was lost that knew of it.
+    pub forgotten: bool,
+    /// And with the clock behind, nothing tells its redelivery from a new message.
+    pub may_repeat: bool,
+}
+
+pub struct World {
+    pub site: Site,
+    pub crew: Crew,
+    pub rng: Rng,
+    pub post: Post,
+    pub entitlements: Entitlements,
+    pub policy: Policy,
+    hired: usize,
+    loses_directory_events: bool,
+    pub directory_changes: Vec<usize>,
+    /// Employees whose deletion has been acknowledged.
+    pub deleted: Vec<String>,
+    /// By its text, which no other has.
+    pub said: BTreeMap<String, Said>,
+    /// The messages that the database in use must hold.
+    pub held: BTreeSet<String>,
+    pub delivered: Vec<Delivered>,
+    /// Each code that has arrived, and whether it has been redeemed.
+    pub codes: Vec<(String, bool)>,
+    pub backups: Vec<Backup>,
+    pub has_lost_a_disk: bool,
+    /// How far the box's clock is ahead.
+    pub clock_error: Millis,
+    pub story: Vec<String>,
+    aloud: bool,
+}
+
+impl World {
+    pub fn new(seed: u64, aloud: bool) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let (policy, window) = (Policy::random(&mut rng, 16), [200, 3000, 5000][rng.usize(..3)]);
+        let (site, hired) = (Site::seeded(&format!("{CONFIG}{}", policy.toml(window))), 7);
+        site.sandbox.set_quirks(Quirks::random(seed));
+        site.sandbox.add_staff("007", "凌", &[]);
+        org_property::organise(&site.sandbox, &mut rng, hired);
+        let mut world = Self {
+            site,
+            crew: Crew::new(rng.fork()),
+            loses_directory_events: rng.u8(..3) == 0,
+            rng,
+            post: Post::default(),
+            entitlements: Entitlements::default(),
+            policy,
+            hired,
+            directory_changes: Vec::new(),
+            deleted: Vec::new(),
+            said: BTreeMap::new(),
+            held: BTreeSet::new(),
+            delivered: Vec::new(),
+            codes: Vec::new(),
+            backups: Vec::new(),
+            has_lost_a_disk: false,
+            clock_error: 0,
+            story: Vec::new(),
+            aloud,
+        };
+        world.entitlements.observe(&world.site.sandbox, 0);
+        world.crew.start(&mut world.site);
+        world.pass(SECOND);
+        world
+    }
+
+    /// The first word says what kind of thing happened.
+    pub fn tell(&mut self, what: impl Display) {
+        let elapsed = self.site.clock.wall() - self.clock_error - START;
+        self.story.push(format!("{elapsed} {what}"));
+        if self.aloud {
+            println!("{elapsed} {what}");
+        }
+    }
+
+    pub fn step(&mut self) {
+        match self.rng.u8(..64) {
+            0..11 => self.change_customers(),
+            11..16 => self.change_directory(),
+            16..21 => self.deliver_events(false),
+            21..27 => self.deliver_events(true),
+            27..38 => self.speak(),
+            38..40 => self.repeat_a_message(),
+            40..43 => self.upset_wecom(),
+            43 => self.set_the_clock(),
+            44 => self.ask_for_a_reconcile(),
+            45 => self.crash(),
+            46 => self.back_up(),
+            47 => self.restore(),
+            48 => self.redeem(),
+            49..52 => self.work_a_little(),
+            _ => {
+                let length = self.rng.i64(0..3000);
+                self.pass(length);
+            }
+        }
+    }
+
+    fn change_customers(&mut self) {
+        let Site { sandbox, clock, .. } = &self.site;
+        let events = shadow_property::random_change(sandbox, &mut self.rng, clock);
+        let change = self.post_change(events, true);
+        self.entitlements.observe(&self.site.sandbox, change);
+    }
+
+    fn change_directory(&mut self) {
+        let events =
+            org_property::random_change(&self.site.sandbox, &mut self.rng, &mut self.hired);
+        if !events.is_empty() {
+            let change = self.post_change(events, self.loses_directory_events);
+            self.directory_changes.push(change);
+        }
+    }
+
+    fn post_change(&mut self, events: Vec<Event>, may_lose: bool) -> usize {
+        events.iter().for_each(|event| self.tell(format_args!("change {}", event.plaintext)));
+        self.post.accept(events, may_lose, &mut self.rng)
+    }
+
+    fn deliver_events(&mut self, everything: bool) {
+        for event in self.post.take(everything, &mut self.rng) {
+            self.tell(format_args!("callback {}", event.plaintext));
+            self.site.announce([event.clone()]);
+            if let Some((_, rest)) = event.plaintext.split_once("delete_user") {
+                let userid = rest.split_once("<UserID><![CDATA[").unwrap().1.split(']').next();
+                self.deleted.extend(userid.map(String::from));
+                self.check_deleted(userid.unwrap());
+            }
+        }
+    }
+
+    fn speak(&mut self) {
+        let keyword = if self.rng.u8(..4) == 0 { "offer" } else { "vip" };
+        // The first of each list begin as VIPs, and so have something to lose.
+        let mut favouring_the_first = |count| self.rng.usize(..count + 2).saturating_sub(2);
+        let sender = CUSTOMERS[favouring_the_first(CUSTOMERS.len())];
+        let chat = CHATS.get(favouring_the_first(CHATS.len() + 2)).copied();
+        let by_kf = chat.is_none() && self.rng.bool();
+        self.say(keyword, chat, sender, by_kf);
+    }
+
+    pub fn say(
+        &mut self,
+        keyword: &str,
+        chat: Option<&'static str>,
+        sender: &'static str,
+        by_kf: bool,
+    ) {
+        let text = format!("{keyword}-{}", self.said.len());
+        self.tell(format_args!("message {text} from {sender} in {chat:?}, by_kf: {by_kf}"));
+        let event = match by_kf {
+            true => self.site.sandbox.kf_says(sender, &text),
+            false => self.site.sandbox.bridge_message(&text, chat, sender, &text),
+        };
+        self.site.announce([event.clone()]);
+        self.held.insert(text.clone());
+        let (predates_restore, forgotten, may_repeat) = Default::default();
+        let said = Said { chat, sender, by_kf, event, predates_restore, forgotten, may_repeat };
+        self.said.insert(text, said);
+    }
+
+    fn repeat_a_message(&mut self) {
+        let Some((text, said)) = self.rng.choice(&self.said) else { return };
+        let text = text.clone();
+        self.site.announce([said.event.clone()]);
+        self.tell(format_args!("redelivery {text}"));
+        self.held.insert(text);
+    }
+
+    fn ask_for_a_reconcile(&mut self) {
+        self.tell("reconcile");
+        assert_eq!(self.site.post("/v1/sync", json!({})).0, 202);
+    }
+
+    /// Leaves work half done, such as a call whose result is not stored, for whatever comes next.
+    pub fn work_a_little(&mut self) {
+        for _ in 0..self.rng.u8(..24) {
+            self.crew.step(&mut self.site);
+        }
+        self.check_arrivals();
+    }
+
+    pub fn pass(&mut self, length: Millis) {
+        self.crew.pass(&mut self.site, length);
+        self.tell(format_args!("passed, with {} calls so far", self.site.sandbox.total_calls()));
+        self.check_arrivals();
+        self.check_permissions();
+    }
+
+    /// Ends every trouble, and reconciles once.
+    pub fn calm_down(&mut self) {
+        self.deliver_events(true);
+        self.site.sandbox.clear_faults();
+        self.pass(3 * SECOND);
+        self.crew.patience = 10 * SECOND;
+        self.settle();
+        self.ask_for_a_reconcile();
+        self.settle();
+    }
+
+    pub fn settle(&mut self) {
+        let mut length = 0;
+        while !self.site.is_settled() {
+            assert!(length < HOUR, "it never settles: {}", self.site.status());
+            self.pass(length);
+            length = length * 2 + SECOND;
+        }
+    }
+}
