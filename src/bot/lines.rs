@@ -88,19 +88,24 @@ impl Lines {
 
     /// Lifts the obstacles that may be gone, and returns when the first of the rest runs out.
     pub fn review(&mut self, index: &Index, now: Millis) -> Millis {
-        let mut soonest = Millis::MAX;
+        let (mut soonest, mut lifted) = (Millis::MAX, Vec::new());
         for (conversation, line) in &mut self.lines {
             match line
                 .obstacle
                 .take_if(|old| old.until <= now || index.join(&old.speaker) != old.join)
             {
-                Some(_) => self.clear.push_back(*conversation),
+                Some(_) => {
+                    lifted.push((line.entries.front().map(|first| first.seq), *conversation))
+                }
                 None => {
                     soonest = soonest
                         .min(line.obstacle.as_ref().map_or(Millis::MAX, |obstacle| obstacle.until))
                 }
             }
         }
+        // Whoever asked first gets the last of an offer's stock.
+        lifted.sort_unstable();
+        self.clear.extend(lifted.into_iter().map(|(_, conversation)| conversation));
         soonest
     }
 
