@@ -1,7 +1,7 @@
 //! Which lanes may go now. Nothing here touches the database or the network.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -54,7 +54,7 @@ struct LaneState {
 
 pub struct Schedule {
     channels: Arc<Channels>,
-    lines: HashMap<String, Line>,
+    lines: BTreeMap<String, Line>,
     lanes: HashMap<Lane, LaneState>,
     asleep: BinaryHeap<Reverse<(Millis, Lane)>>,
 }
@@ -63,7 +63,7 @@ impl Schedule {
     pub fn new(channels: Arc<Channels>) -> Self {
         Self {
             channels,
-            lines: HashMap::default(),
+            lines: BTreeMap::new(),
             lanes: HashMap::default(),
             asleep: BinaryHeap::new(),
         }
