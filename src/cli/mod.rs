@@ -8,6 +8,7 @@ mod export;
 mod import;
 mod init;
 mod intent;
+mod logging;
 mod model;
 mod remote;
 mod restore;
@@ -16,15 +17,13 @@ mod serve;
 mod status;
 mod sync;
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::config::{Config, ConfigError};
 
@@ -92,7 +91,7 @@ pub fn run() -> ExitCode {
     let cli = Cli::parse();
     let usual =
         if matches!(cli.command, Command::Serve) { LevelFilter::INFO } else { LevelFilter::ERROR };
-    start_logging(cli.log_level.unwrap_or(usual), cli.log_json);
+    logging::start(cli.log_level.unwrap_or(usual), cli.log_json);
     let Err(error) = dispatch(cli) else { return ExitCode::SUCCESS };
     // As after `| head`.
     if error
@@ -127,21 +126,6 @@ fn dispatch(Cli { config: file, json, command, .. }: Cli) -> Result<()> {
         Command::Restore(args) => restore::run(&config()?, args, json),
         Command::Completions(args) => completions::run(Cli::command(), args),
     }
-}
-
-fn start_logging(level: LevelFilter, json: bool) {
-    // Libraries stay quiet at any level: ureq's own logs show URLs, and URLs hold tokens.
-    let ours = Targets::new().with_target("wecom_edge", level);
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    let lines = if json {
-        lines.json().flatten_event(true).boxed()
-    } else {
-        lines.with_ansi(std::io::stderr().is_terminal()).boxed()
-    };
-    tracing_subscriber::registry().with(lines.with_filter(ours)).init();
 }
 
 /// Prints a result as JSON, or as the lines that `describe` makes of it.

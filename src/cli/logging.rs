@@ -1,0 +1,57 @@
+//! Logs on stderr: only our own, and without floods.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tracing::callsite::Identifier;
+use tracing::level_filters::LevelFilter;
+use tracing::{Event, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer};
+use tracing_subscriber::prelude::*;
+
+const LINES_OF_A_KIND: u64 = 10;
+const WINDOW: Duration = Duration::from_secs(60);
+
+pub fn start(level: LevelFilter, json: bool) {
+    // Libraries stay quiet at any level: ureq's own logs show URLs, and URLs hold tokens.
+    let ours = Targets::new().with_target("wecom_edge", level);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    let lines = if json {
+        lines.json().flatten_event(true).boxed()
+    } else {
+        lines.with_ansi(std::io::stderr().is_terminal()).boxed()
+    };
+    let throttle = (level <= LevelFilter::INFO).then(Throttle::default);
+    tracing_subscriber::registry().with(lines).with(throttle).with(ours).init();
+}
+
+/// A full disk fails every request, and a line for each would fill the log's disk too.
+#[derive(Default)]
+struct Throttle(Mutex<HashMap<Identifier, (Instant, u64)>>);
+
+impl<S: Subscriber> Layer<S> for Throttle {
+    fn event_enabled(&self, event: &Event, _: Context<S>) -> bool {
+        if event.metadata().target() == module_path!() {
+            return true;
+        }
+        let mut kinds = self.0.lock();
+        let (since, count) =
+            kinds.entry(event.metadata().callsite()).or_insert((Instant::now(), 0));
+        if since.elapsed() >= WINDOW {
+            (*since, *count) = (Instant::now(), 0);
+        }
+        *count += 1;
+        let count = *count;
+        drop(kinds);
+        if count == LINES_OF_A_KIND {
+            tracing::warn!("more lines like the next are left out for up to a minute");
+        }
+        count <= LINES_OF_A_KIND
+    }
+}
