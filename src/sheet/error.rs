@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use super::limits;
 
+const PHONE_DIGITS: usize = 10;
+
 /// A fault in the file itself, as opposed to a failure of the disk or of the callback.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SheetError {
@@ -58,7 +60,18 @@ pub fn column_letters(column: usize) -> String {
 }
 
 /// Quotes the start of a value, escaped so that it cannot garble a terminal or a log.
+/// Of what may be a phone number it shows only the end.
 pub fn excerpt(value: &str) -> String {
+    let digits = value.chars().filter(|c| c.is_numeric()).count();
+    let mut hidden = if digits >= PHONE_DIGITS { digits - 4 } else { 0 };
+    let hide = |c: char| match hidden.checked_sub(1).filter(|_| c.is_numeric()) {
+        Some(left) => {
+            hidden = left;
+            '•'
+        }
+        None => c,
+    };
+    let value: String = value.chars().map(hide).collect();
     match value.char_indices().nth(40) {
         Some((end, _)) => format!("{:?}…", &value[..end]),
         None => format!("{value:?}"),

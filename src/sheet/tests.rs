@@ -226,6 +226,7 @@ fn faults_name_their_cell() {
         ("unionid,note\na,\"x\nb,\"y\"\n", "row 2, column B: the quote"),
         ("unionid,spend\n\na,lots\n", "row 3, column B: \"lots\" is not a number"),
         ("\"id\";\"spend\"\n1;2\n", "no key column: row 1 has \"id\", \"spend\""),
+        ("138-0000-0001,5\n", "no key column: row 1 has \"•••-••••-0001\", \"5\""),
         ("", "no key column: the file is empty"),
     ] {
         assert_refused(text, start);
