@@ -11,6 +11,7 @@ mod gateways;
 mod intake;
 mod metrics;
 mod operator;
+mod ordeals;
 mod org;
 mod org_property;
 mod passphrase;
