@@ -168,6 +168,11 @@ pub fn getcallbackip(_: &mut State, _: &Call) -> Outcome {
 }
 
 impl Sandbox {
+    /// Every access token that has been given out and not voided.
+    pub fn access_tokens(&self) -> Vec<String> {
+        self.state().admission.tokens.keys().cloned().collect()
+    }
+
     /// While the caller's address is not trusted, every call gets 60020.
     pub fn set_trusted(&self, trusted: bool) {
         self.state().admission.trusted = trusted;

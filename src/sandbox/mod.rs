@@ -23,7 +23,7 @@
 //! | Use its WebSocket | `channel::bot_socket` | `bot_socket_url`, `bot_push`, `bot_is_subscribed`, `bot_subscriptions`, `bot_evict`, `bot_drop_link`, `bot_mute` |
 //! | Use the other exits | `channel::webhook`, `broadcast`, `shop` | `webhook_url`, `pending_broadcasts`, `confirm_broadcasts`, `shop_url`, `set_shop_reply`, `shop_requests` |
 //! | Break things | `faults`, `server` | `fail`, `delay`, `hold`, `clear_faults`, `set_reachable` |
-//! | Refuse calls | `admission` | `set_trusted`, `expire_tokens`, `void_tokens`, `set_quota`, `lift_quotas`, `block`, `set_concurrency` |
+//! | Refuse calls | `admission` | `set_trusted`, `access_tokens`, `expire_tokens`, `void_tokens`, `set_quota`, `lift_quotas`, `block`, `set_concurrency` |
 //! | Read the truth | `truth` | `relations`, `groups`, `tags`, `staff`, `departments`, `directory_tags` |
 //! | See what happened | `ledger` | `delivered`, `delivered_count`, `violations`, `calls`, `reads`, `total_calls`, `quota_trips`, `peak_concurrency`, `reset_counts` |
 //!

@@ -20,6 +20,13 @@ pub fn command(config: &Path, args: &[&str]) -> Command {
     command
 }
 
+/// `inner`, started by a program that ends by becoming it.
+pub fn wrapped(wrapper: &[&str], inner: &Command) -> Command {
+    let mut command = Command::new(wrapper[0]);
+    command.args(&wrapper[1..]).arg(inner.get_program()).args(inner.get_args());
+    command
+}
+
 pub fn run(config: &Path, args: &[&str]) -> Ran {
     run_to_end(&mut command(config, args))
 }
@@ -40,30 +47,42 @@ pub struct Server {
     config: PathBuf,
     log: PathBuf,
     pub public: String,
+    pub admin: String,
 }
 
 impl Server {
-    pub fn start(site: &Site, mut serve: Command) -> Self {
-        let log = site.folder.path().join("serve.log");
-        let child = serve
-            .env("WECOM_EDGE_LOG", "trace")
-            .stderr(std::fs::File::create(&log).unwrap())
-            .spawn()
-            .unwrap();
-        let mut server = Self {
-            child,
-            config: site.folder.path().join("wecom-edge.toml"),
-            log,
-            public: String::new(),
-        };
+    pub fn spawn(site: &Site, mut serve: Command) -> Self {
+        let [log, config] =
+            ["serve.log", "wecom-edge.toml"].map(|name| site.folder.path().join(name));
+        let serve =
+            serve.env("WECOM_EDGE_LOG", "trace").stderr(std::fs::File::create(&log).unwrap());
+        let (public, admin) = Default::default();
+        Self { child: serve.spawn().unwrap(), config, log, public, admin }
+    }
+
+    /// Waits until it listens or exits.
+    pub fn listens(&mut self, site: &Site) -> bool {
+        let mut line = None;
         wait_until("it listens", || {
-            assert!(server.child.try_wait().unwrap().is_none(), "it exited: {}", server.log());
-            server.log().contains(" admin=")
+            let is_it = |line: &&str| line.contains(" admin=") && line.ends_with('\n');
+            line = self.log().split_inclusive('\n').find(is_it).map(String::from);
+            line.is_some() || self.has_exited()
         });
-        server.public =
-            server.log().split_once("public=").unwrap().1.split(' ').next().unwrap().into();
-        site.sandbox.connect(&format!("http://{}", server.public));
+        let Some(line) = line else { return false };
+        let field = |name| line.split_whitespace().find_map(|word| word.strip_prefix(name));
+        [self.public, self.admin] = ["public=", "admin="].map(|name| field(name).unwrap().into());
+        site.sandbox.connect(&format!("http://{}", self.public));
+        true
+    }
+
+    pub fn start(site: &Site, serve: Command) -> Self {
+        let mut server = Self::spawn(site, serve);
+        assert!(server.listens(site), "it exited: {}", server.log());
         server
+    }
+
+    pub fn has_exited(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
     }
 
     pub fn ready(site: &Site) -> Self {

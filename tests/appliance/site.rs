@@ -239,9 +239,20 @@ impl Site {
     }
 
     pub fn request_text(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> (u16, String) {
+        self.request_at(&self.app().admin.to_string(), method, path, body)
+    }
+
+    /// For an appliance in another process.
+    pub fn request_at(
+        &self,
+        admin: &str,
+        method: &str,
+        path: &str,
+        body: impl AsRef<[u8]>,
+    ) -> (u16, String) {
         let request = ureq::http::Request::builder()
             .method(method)
-            .uri(format!("http://{}{path}", self.app().admin))
+            .uri(format!("http://{admin}{path}"))
             .header("authorization", format!("Bearer {}", self.sandbox.credentials().admin_token));
         let mut response = match body.as_ref() {
             [] => self.http.run(request.body(()).unwrap()),

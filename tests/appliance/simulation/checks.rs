@@ -1,6 +1,7 @@
 //! The promises.
 
 use serde_json::{Value, json};
+use wecom_edge::model::time::MINUTE;
 use wecom_edge::sandbox::Delivered;
 
 use super::world::{Said, World};
@@ -104,6 +105,7 @@ impl World {
     /// Every acknowledged message is stored once and decided, and what is recorded as sent arrived.
     fn check_nothing_is_lost(&self) {
         let inbox = self.site.get("/v1/inbox?limit=1000")["items"].take();
+        let has_seen = |what| self.story.iter().any(|line| line.split(' ').nth(1) == Some(what));
         for (text, said) in &self.said {
             let is_it = |message: &&Value| message["text"] == **text;
             let message = match Vec::from_iter(inbox.as_array().unwrap().iter().filter(is_it))[..] {
@@ -123,7 +125,10 @@ impl World {
             }
             let is_decided = match message["trail"]["outcome"].as_str() {
                 Some("answered") => sends.len() == 1,
-                outcome => matches!(outcome, Some("group_closed" | "expired" | "stale")),
+                Some("paused") => self.has_lost_a_disk,
+                Some("stale") => has_seen("restore") || has_seen("clock"),
+                Some("expired") => has_seen("clock"),
+                outcome => outcome == Some("group_closed"),
             };
             assert!(is_decided || said.predates_restore, "a message was dropped: {message}");
         }
@@ -132,11 +137,13 @@ impl World {
     /// Or silence would keep every promise.
     fn check_it_still_answers(&mut self) {
         let (sender, before) = (CUSTOMERS[self.rng.usize(..3)], self.delivered.len());
+        // A restore under a clock that was ahead takes messages for replays until that time comes.
+        self.site.clock.advance(2 * MINUTE);
         self.say("vip", None, sender, false);
         self.settle();
         let due = if self.entitlements.is_vip(sender, None, None) { "PRIVATE" } else { "public" };
         let answers = &self.delivered[before..];
         let is_right = matches!(answers, [answer] if answer.text.starts_with(due));
-        assert!(is_right, "the last message was answered with {answers:?}, not {due}");
+        assert!(is_right, "the last answer was {answers:?}, not {due}: {}", self.site.trail());
     }
 }

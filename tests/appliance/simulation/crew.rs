@@ -61,8 +61,14 @@ impl Crew {
         self.caller.block_on(self.caller.spawn_blocking(work)).unwrap();
     }
 
+    /// Makes up to `most` steps, with no time passing.
+    pub fn work(&mut self, site: &mut Site, most: usize) {
+        hear_the_bells(site);
+        (0..most).take_while(|_| self.step(site)).for_each(drop);
+    }
+
     /// Steps one of the stages that are awake, if any is.
-    pub fn step(&mut self, site: &mut Site) -> bool {
+    fn step(&mut self, site: &mut Site) -> bool {
         let (workers, appliance) = site.running.as_mut().unwrap();
         let (bells, now) = (appliance.hub.store.bells(), site.clock.now());
         let is_awake = |&at: &usize| {
@@ -76,8 +82,11 @@ impl Crew {
             Next::At(due) | Next::Awaiting(due) => due.clamp(now + 1, now + self.patience),
             Next::Idle => now + self.patience,
         };
-        if workers[at].name == "outbox" && until == now {
-            self.on_caller(|| ());
+        if until == now {
+            if workers[at].name == "outbox" {
+                self.on_caller(|| ());
+            }
+            hear_the_bells(site);
         }
         self.naps[at] = Nap { rings_heard, until };
         true
@@ -85,6 +94,7 @@ impl Crew {
 
     pub fn pass(&mut self, site: &mut Site, length: Millis) {
         let end = site.clock.now() + length;
+        hear_the_bells(site);
         for _ in 0..1_000_000 {
             if self.step(site) {
                 continue;
@@ -98,4 +108,9 @@ impl Crew {
         }
         panic!("a stage never comes to rest");
     }
+}
+
+/// The writer rings after it has reported a commit, but before it begins the next.
+fn hear_the_bells(site: &Site) {
+    site.app().hub.store.write(|_| Ok(())).unwrap();
 }

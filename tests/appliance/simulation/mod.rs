@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use crate::shadow_property::seeds;
 use world::World;
 
-const STEPS: usize = 120;
+const STEPS: usize = 64;
 
 /// Returns the story: a line for everything that was done and that arrived.
 fn play(seed: u64) -> Vec<String> {

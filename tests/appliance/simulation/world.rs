@@ -130,9 +130,9 @@ impl World {
             44 => self.ask_for_a_reconcile(),
             45 => self.crash(),
             46 => self.back_up(),
-            47 => self.restore(),
-            48 => self.redeem(),
-            49..52 => self.work_a_little(),
+            47..49 => self.restore(),
+            49 => self.redeem(),
+            50..53 => self.work_a_little(),
             _ => {
                 let length = self.rng.i64(0..3000);
                 self.pass(length);
@@ -218,9 +218,7 @@ impl World {
 
     /// Leaves work half done, such as a call whose result is not stored, for whatever comes next.
     pub fn work_a_little(&mut self) {
-        for _ in 0..self.rng.u8(..24) {
-            self.crew.step(&mut self.site);
-        }
+        self.crew.work(&mut self.site, self.rng.usize(..24));
         self.check_arrivals();
     }
 
