@@ -112,8 +112,6 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
              PRAGMA secure_delete = ON;
              PRAGMA temp_store = MEMORY;
              PRAGMA cache_size = -8192;
-             -- A checkpoint holds up acknowledgements, so they are kept small.
-             PRAGMA wal_autocheckpoint = 400;
              PRAGMA journal_size_limit = 16777216;",
         )?;
         if is_new {
@@ -147,6 +145,12 @@ pub fn open_any_format(data_dir: &Path, corp_id: &str) -> Result<Connection> {
         Ok(db)
     };
     open().map_err(|error| explain(error, &path))
+}
+
+fn keep_statements(db: &Connection, count: usize) -> rusqlite::Result<()> {
+    db.set_prepared_statement_cache_capacity(count);
+    // Otherwise one with a bound LIMIT, or on a table with a partial index, is compiled on every use.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
 }
 
 pub(super) fn tune_reader(db: &Connection) -> rusqlite::Result<()> {
