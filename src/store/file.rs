@@ -158,12 +158,6 @@ pub(super) fn tune_reader(db: &Connection) -> rusqlite::Result<()> {
     db.execute_batch("PRAGMA cache_size = -512")
 }
 
-/// Without stable plans, SQLite compiles a statement with `LIMIT ?` again each time it is bound.
-fn keep_statements(db: &Connection, count: usize) -> rusqlite::Result<()> {
-    db.set_prepared_statement_cache_capacity(count);
-    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
-}
-
 pub fn check_identity(db: &Connection, corp_id: &str) -> Result<()> {
     ensure!(
         db.one::<i64>("PRAGMA application_id", [])? == APPLICATION_ID,
