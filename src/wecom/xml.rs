@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use compact_str::CompactString;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
@@ -16,36 +15,52 @@ const MAX_FIELDS: usize = 4096;
 pub struct BrokenXml;
 
 struct Field<'a> {
-    /// `Name` for a child of the root, `Parent/Name` for a grandchild. Deeper ones are left out.
-    path: CompactString,
+    /// Empty for a child of the root. Deeper ones than grandchildren are left out.
+    parent: &'a str,
+    name: &'a str,
     text: Cow<'a, str>,
+}
+
+impl Field<'_> {
+    /// `path` is `Name` or `Parent/Name`.
+    fn is_at(&self, path: &str) -> bool {
+        match path.strip_suffix(self.name) {
+            Some("") => self.parent.is_empty(),
+            Some(before) => before.strip_suffix('/') == Some(self.parent),
+            None => false,
+        }
+    }
 }
 
 pub struct Fields<'a>(Vec<Field<'a>>);
 
 impl<'a> Fields<'a> {
     pub fn parse(xml: &'a str) -> Result<Self, BrokenXml> {
+        let xml = xml.trim_start_matches('\u{feff}');
         let mut reader = Reader::from_str(xml);
         reader.config_mut().allow_dangling_amp = true;
         let mut fields: Vec<Field> = Vec::with_capacity(12);
         let (mut depth, mut parent) = (0, 0);
         loop {
+            let start = reader.buffer_position() as usize;
             let text = match reader.read_event().map_err(|_| BrokenXml)? {
                 Event::Start(element) => {
                     depth += 1;
-                    let name = element.name().into_inner();
-                    let path = match depth {
+                    // Borrowed: a copy of a long parent's name for each child would fill memory.
+                    let tag = xml.get(start..).unwrap_or_default();
+                    let name = tag.get(1..=element.name().into_inner().len()).ok_or(BrokenXml)?;
+                    let parent = match depth {
                         _ if depth > MAX_DEPTH || fields.len() >= MAX_FIELDS => {
                             return Err(BrokenXml);
                         }
                         2 => {
                             parent = fields.len();
-                            name.into()
+                            ""
                         }
-                        3 => compact_str::format_compact!("{}/{name}", fields[parent].path),
+                        3 => fields[parent].name,
                         _ => continue,
                     };
-                    fields.push(Field { path, text: Cow::Borrowed("") });
+                    fields.push(Field { parent, name, text: Cow::Borrowed("") });
                     continue;
                 }
                 Event::End(_) if depth == 1 => return Ok(Self(fields)),
@@ -76,7 +91,7 @@ impl<'a> Fields<'a> {
 
     /// The first value at `path`, untrimmed.
     pub fn raw(&self, path: &str) -> Option<&str> {
-        self.0.iter().find(|field| field.path == path).map(|field| &*field.text)
+        self.0.iter().find(|field| field.is_at(path)).map(|field| &*field.text)
     }
 
     /// `None` where the element is absent or empty: both mean "not reported".
@@ -89,7 +104,21 @@ impl<'a> Fields<'a> {
     }
 
     pub fn all(&self, path: &str) -> impl Iterator<Item = &str> {
-        let found = self.0.iter().filter(move |field| field.path == path);
+        let found = self.0.iter().filter(move |field| field.is_at(path));
         found.map(|field| field.text.trim()).filter(|text| !text.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Fields;
+
+    #[test]
+    fn a_name_is_found_only_at_its_own_level() {
+        let xml = "\u{feff}<?xml version='1.0'?>\n<xml>\n <Ext><Name>inner</Name> &amp;<Id>1</Id></Ext>\
+                   <!-- 注 --><UserName>other</UserName>\t<Name a='>'>outer</Name></xml>";
+        let fields = Fields::parse(xml).unwrap();
+        let found = ["Name", "Ext/Name", "Ext/Id", "Id"].map(|path| fields.get(path));
+        assert_eq!(found, [Some("outer"), Some("inner"), Some("1"), None]);
     }
 }
