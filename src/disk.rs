@@ -1,6 +1,6 @@
 //! Small questions about files and the disks under them.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::model::time::Millis;
@@ -26,6 +26,17 @@ pub fn space(path: &Path) -> io::Result<Space> {
 /// Zero for a file that is not there.
 pub fn size(path: &Path) -> u64 {
     path.metadata().map_or(0, |about| about.len())
+}
+
+/// A device or a pipe tells no size beforehand, so the read itself stops.
+pub fn read_at_most(path: &Path, most_kib: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path)?.take((most_kib << 10) + 1).read_to_end(&mut bytes)? as u64 {
+        size if size > most_kib << 10 => {
+            Err(io::Error::other(format!("it is over {most_kib} KiB")))
+        }
+        _ => Ok(bytes),
+    }
 }
 
 pub fn folder_of(file: &Path) -> &Path {

@@ -9,8 +9,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use wecom_edge::infer::{
-    Classifier, DEFAULT_SENTENCE_REPOSITORY, DEFAULT_THRESHOLD, Download, Hub, MAX_TEXT_CHARS, Ocr,
-    SentenceModel, evaluate,
+    Classifier, DEFAULT_SENTENCE_REPOSITORY, DEFAULT_THRESHOLD, Download, MAX_TEXT_CHARS, ModelHub,
+    Ocr, SentenceModel, evaluate,
 };
 
 const COMMAND_EXAMPLES: &str = include_str!("data/intents/commands-examples.csv");
@@ -218,7 +218,7 @@ mod downloads {
     }
 
     /// A loopback hub that answers each path with a raw response.
-    fn hub(respond: fn(&str) -> String) -> Hub {
+    fn hub(respond: fn(&str) -> String) -> ModelHub {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let endpoint = format!("http://{}/", listener.local_addr().unwrap());
         std::thread::spawn(move || {
@@ -231,7 +231,7 @@ mod downloads {
                 let _ = stream.write_all(respond(head[0].split(' ').nth(1).unwrap()).as_bytes());
             }
         });
-        Hub::at(&endpoint)
+        ModelHub::at(&endpoint)
     }
 
     #[test]
@@ -335,7 +335,7 @@ mod bert {
     static BERT: LazyLock<Arc<SentenceModel>> = LazyLock::new(|| {
         let folder = cached("sentence");
         if !folder.join("model.safetensors").exists() {
-            Hub::from_env()
+            ModelHub::from_env()
                 .fetch(Download::Sentence { repository: DEFAULT_SENTENCE_REPOSITORY }, &folder)
                 .unwrap();
         }

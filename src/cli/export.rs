@@ -1,7 +1,7 @@
 //! `export`: a table to stdout or a file.
 
 use std::io::BufWriter;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -25,9 +25,9 @@ pub fn run(config: &Config, args: Args, json: bool) -> Result<()> {
     let Some(path) = args.to else {
         return export(config, args.what, format, BufWriter::new(std::io::stdout().lock()));
     };
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let partial = tempfile::NamedTempFile::new_in(folder)
+    let partial = tempfile::NamedTempFile::new_in(crate::disk::folder_of(&path))
         .with_context(|| format!("cannot write {}", path.display()))?;
     export(config, args.what, format, BufWriter::new(partial.as_file()))?;
+    partial.as_file().sync_all()?;
     Ok(partial.persist(path).map(drop)?)
 }

@@ -22,16 +22,14 @@ pub enum Command {
 
 pub fn run(config: Config, Command::Eval { file }: Command, json: bool) -> Result<()> {
     ensure!(!config.intents.is_empty(), config.error("intent", "add an [[intent]] with examples"));
-    let rows = crate::sheet::read_columns(&file, ["text", "intent"])
+    let mut rows = crate::sheet::read_columns(&file, ["text", "intent"])
         .with_context(|| file.display().to_string())?;
     ensure!(!rows.is_empty(), "{} has no sentences under its header", file.display());
-    for (line, [_, intent]) in &rows {
-        let is_known = config.intents.iter().any(|known| known.name == *intent);
-        ensure!(
-            is_known,
+    for (line, [_, intent]) in &mut rows {
+        *intent = intent_named(&config, intent).with_context(|| format!(
             "{}: row {line}: no [[intent]] is called {intent:?}; correct it or delete the row",
             file.display()
-        );
+        ))?.to_owned();
     }
     let models = LoadedModels::load(&config)?;
     let book = Rulebook::compile(Arc::new(config), models)?;
@@ -39,6 +37,16 @@ pub fn run(config: Config, Command::Eval { file }: Command, json: bool) -> Resul
     let report =
         evaluate(book.classifier.as_ref().context("no intents")?, labelled, book.threshold());
     super::show(&report, json, describe)
+}
+
+/// A spreadsheet may have changed a label's case or width.
+fn intent_named<'a>(config: &'a Config, label: &str) -> Option<&'a str> {
+    let names = || config.intents.iter().map(|intent| intent.name.as_str());
+    names().find(|name| *name == label).or_else(|| {
+        let folded = NewText::verbatim(label).folded;
+        let mut alike = names().filter(|name| NewText::verbatim(name).folded == folded);
+        alike.next().filter(|_| alike.next().is_none())
+    })
 }
 
 fn describe(report: &Report) -> Vec<String> {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::infer::{DEFAULT_SENTENCE_REPOSITORY, Download, Hub};
+use crate::infer::{DEFAULT_SENTENCE_REPOSITORY, Download, ModelHub};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Kind {
@@ -32,7 +32,7 @@ pub fn run(Command::Fetch { kind, to, repository }: Command) -> Result<()> {
         Kind::Ocr => ("ocr", Download::Ocr),
     };
     let folder = std::path::absolute(to.unwrap_or_else(|| ["models", key].iter().collect()))?;
-    Hub::from_env().fetch(download, &folder)?;
+    ModelHub::from_env().fetch(download, &folder)?;
     println!(
         "Add this to the config:\n\n[models]\n{key} = {}",
         toml::Value::from(folder.display().to_string())

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::wecom::number;
+use super::values::number;
 use super::{HttpUrl, Positive, Secret};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -83,7 +83,8 @@ impl TryFrom<Value> for Pointers {
     }
 }
 
-/// Holds when the value at every pointer is one of those listed. `1` and `"1"` are the same.
+/// Holds when the value at every pointer is one of those listed. `1` and `"1"` are the same, and
+/// one `*` stands for any characters.
 pub type Filter = BTreeMap<String, Vec<Value>>;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

@@ -3,60 +3,17 @@
 use std::collections::HashSet;
 
 use super::rules::{Case, Rule, Trigger};
-use super::{Config, ConfigError, Secret};
+use super::{Config, ConfigError, Moment, Secret};
 use crate::model::condition::{AttributeTest, AttributeTests};
 use crate::model::join::Relation;
 use crate::model::message::channels;
-use crate::model::records::Tag;
-use crate::sheet::attribute_name;
 
 type Checked = Result<(), ConfigError>;
 
-fn tidy_tags(tags: &mut [String]) {
-    for tag in tags {
-        *tag = Tag::tidy_path(tag);
-    }
-}
-
-fn tidy_attributes(tests: &mut AttributeTests) {
-    let renamed =
-        std::mem::take(tests).into_iter().map(|(name, test)| (attribute_name(&name), test));
-    *tests = renamed.collect();
-}
+/// Each has a thread.
+const MAX_KF_ACCOUNTS: usize = 200;
 
 impl Config {
-    /// Brings names to the one spelling that the rest of the program compares.
-    pub(super) fn tidy(&mut self) {
-        let known = self.clone();
-        let tidy_channel = |name: &mut String| {
-            *name = known.channel_named(name.trim()).unwrap_or(name).to_owned();
-        };
-        self.org.tidy();
-        self.wecom.corp_id = self.wecom.corp_id.trim().to_owned();
-        self.public_attributes.iter_mut().for_each(|name| *name = attribute_name(name));
-        for account in self.kf.iter_mut().flat_map(|kf| &mut kf.accounts) {
-            *account = account.trim().to_owned();
-        }
-        for level in &mut self.vip_levels {
-            tidy_tags(&mut level.tags);
-            tidy_attributes(&mut level.attributes);
-        }
-        for bridge in self.bridges.values_mut() {
-            bridge.private_via.iter_mut().for_each(tidy_channel);
-        }
-        for rule in &mut self.rules {
-            rule.channels.iter_mut().for_each(tidy_channel);
-            rule.groups.iter_mut().for_each(|chat| *chat = chat.trim().into());
-            for case in &mut rule.cases {
-                case.private_via.iter_mut().for_each(tidy_channel);
-                case.tags.iter_mut().for_each(|tags| tidy_tags(tags));
-                tidy_tags(&mut case.add_tags);
-                tidy_tags(&mut case.remove_tags);
-                tidy_attributes(&mut case.attributes);
-            }
-        }
-    }
-
     fn require(&self, holds: bool, key: &str, remedy: &str) -> Checked {
         if holds { Ok(()) } else { Err(self.error(key, remedy)) }
     }
@@ -82,9 +39,7 @@ impl Config {
         let threshold = self.models.intent_threshold.unwrap_or_default();
         self.require((0.0..=1.0).contains(&threshold), "models.intent_threshold", "use 0 to 1")?;
         for (name, offer) in &self.offers {
-            let ordered = (offer.starts.zip(offer.ends))
-                .is_none_or(|(from, to)| from.as_start(&self.timezone) < to.as_end(&self.timezone));
-            self.require(ordered, &format!("offer.{name}.ends"), "put it after `starts`")?;
+            self.check_span(offer.starts.zip(offer.ends), &format!("offer.{name}"))?;
         }
         for (name, dialogue) in &self.dialogues {
             let acts = dialogue.call.is_some() || dialogue.done.is_some();
@@ -98,6 +53,12 @@ impl Config {
             self.check_rule(rule, &key)?;
         }
         Ok(())
+    }
+
+    fn check_span(&self, span: Option<(Moment, Moment)>, key: &str) -> Checked {
+        let zone = &self.timezone;
+        let ordered = span.is_none_or(|(starts, ends)| starts.as_start(zone) < ends.as_end(zone));
+        self.require(ordered, &format!("{key}.ends"), "put it after `starts`")
     }
 
     fn check_aes_key(&self, key: &Secret, section: &str) -> Checked {
@@ -154,7 +115,10 @@ impl Config {
         let has_webhook = self.alerts.iter().all(|to| self.webhooks.contains_key(&to.webhook));
         self.require(has_webhook, "alerts.webhook", "add a [webhook.NAME] with this name")?;
         if let Some(kf) = &self.kf {
-            self.require(!kf.accounts.is_empty(), "kf.accounts", "list at least one open_kfid")?;
+            let count = kf.accounts.iter().collect::<HashSet<_>>().len();
+            let is_sound = count == kf.accounts.len() && (1..=MAX_KF_ACCOUNTS).contains(&count);
+            let remedy = format!("list 1 to {MAX_KF_ACCOUNTS} open_kfids, each once");
+            self.require(is_sound, "kf.accounts", &remedy)?;
         }
         if let Some(bot) = &self.smartbot {
             match (&bot.token, &bot.encoding_aes_key, &bot.bot_id, &bot.secret) {
@@ -167,6 +131,12 @@ impl Config {
             }
             let is_socket = matches!(bot.socket_url.scheme(), "ws" | "wss");
             self.require(is_socket, "smartbot.socket_url", "start it with wss://")?;
+            let proxy = self.wecom.proxy.as_ref().filter(|_| bot.bot_id.is_some());
+            self.require(
+                proxy.is_none_or(|proxy| proxy.expose().to_ascii_lowercase().starts_with("http:")),
+                "wecom.proxy",
+                "the smart bot's WebSocket needs an http:// proxy; its own TLS runs inside the tunnel",
+            )?;
         }
         let mut names: HashSet<&str> = channels::RESERVED.into();
         let bridges = self.bridges.keys().map(|name| ("bridge", name));
@@ -252,9 +222,7 @@ impl Config {
         }
         let has_kf = rule.on != Some(Trigger::KfEnter) || self.kf.is_some();
         self.require(has_kf, &format!("{key}.on"), "add a [kf] section")?;
-        let ordered = (rule.starts.zip(rule.ends))
-            .is_none_or(|(from, to)| from.as_start(&self.timezone) < to.as_end(&self.timezone));
-        self.require(ordered, &format!("{key}.ends"), "put it after `starts`")?;
+        self.check_span(rule.starts.zip(rule.ends), key)?;
         self.require(!rule.cases.is_empty(), key, "add a [[rule.case]] under it")?;
         (rule.cases.iter().enumerate())
             .try_for_each(|(at, case)| self.check_case(rule, case, &format!("{key}.case[{at}]")))
@@ -290,6 +258,19 @@ impl Config {
         self.require(reachable, &part("vip"), "add a [[vip]] with this level or a higher one")?;
         self.check_attributes(&case.attributes, key)?;
         self.check_private_route(case.private_via.as_deref(), &part("private_via"))?;
+        let is_broadcast = |via: &Option<String>| via.as_deref() == Some(channels::BROADCAST);
+        let mut bridges = self
+            .bridges
+            .iter()
+            .filter(|(name, _)| rule.channels.is_empty() || rule.channels.contains(name));
+        let may_broadcast = is_broadcast(&case.private_via)
+            || (case.private_via.is_none()
+                && bridges.any(|(_, bridge)| is_broadcast(&bridge.private_via)));
+        self.require(
+            !(case.markdown && case.private.is_some() && may_broadcast),
+            &part("markdown"),
+            "a broadcast would show the markup as typed; write `private` as plain text",
+        )?;
         if let Some(offer) = &case.offer {
             self.require(
                 self.offers.contains_key(offer),

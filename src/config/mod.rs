@@ -5,6 +5,7 @@ mod check;
 pub mod org;
 pub mod rules;
 pub mod server;
+mod tidy;
 mod values;
 pub mod wecom;
 
@@ -26,8 +27,11 @@ use wecom::{Kf, SmartBot, Webhook, Wecom};
 /// The annotated file that `init` writes, with `@NAME@` where it puts fresh secrets.
 pub const EXAMPLE: &str = include_str!("example.toml");
 
+/// What [`EXAMPLE`] has in place of a company's id.
+pub const EXAMPLE_CORP_ID: &str = "your-corp-id";
+
 /// Far above 1,000 rules; keeps a wrong path from filling memory.
-const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_FILE_KIB: u64 = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}: {key}: {problem}")]
@@ -140,10 +144,7 @@ impl Config {
             key: "the file".into(),
             problem,
         };
-        if file.metadata().is_ok_and(|about| about.len() > MAX_FILE_BYTES) {
-            return Err(unreadable("it is over 16 MiB; is --config right?".into()));
-        }
-        let bytes = std::fs::read(file).map_err(|error| {
+        let bytes = crate::disk::read_at_most(file, MAX_FILE_KIB).map_err(|error| {
             unreadable(format!(
                 "{error}; name it with --config, or write one with `wecom-edge init`"
             ))

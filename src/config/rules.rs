@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::civil::Time;
 use serde::Deserialize;
 
-use super::wecom::number;
+use super::values::number;
 use super::{FilePath, HttpUrl, Moment, Positive, Zone};
 use crate::model::condition::{AttributeTests, Condition};
 use crate::model::ids::ChatId;

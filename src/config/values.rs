@@ -12,6 +12,9 @@ use toml::Value;
 
 use crate::model::time::Millis;
 
+/// Many times the longest secret, and it still fits in a request's head.
+const MAX_SECRET_KIB: u64 = 4;
+
 thread_local! {
     /// serde passes no context down, and relative paths need the config file's folder.
     static FOLDER: RefCell<PathBuf> = RefCell::default();
@@ -71,7 +74,7 @@ impl TryFrom<Value> for Secret {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        let read = |path: &Path| match std::fs::read(path) {
+        let read = |path: &Path| match crate::disk::read_at_most(path, MAX_SECRET_KIB) {
             Ok(bytes) => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
             Err(error) => Err(format!("cannot read {}: {error}", path.display())),
         };
@@ -96,6 +99,9 @@ impl TryFrom<Value> for Secret {
         };
         match text.trim() {
             "" => Err("it is empty; fill it in".into()),
+            text if text.len() as u64 > MAX_SECRET_KIB << 10 => {
+                Err(format!("it is over {MAX_SECRET_KIB} KiB; paste it again"))
+            }
             text if !text.chars().all(|c| c.is_ascii_graphic() || c == ' ') => {
                 Err("it holds a line break or a character outside ASCII; paste it again".into())
             }
@@ -107,6 +113,10 @@ impl TryFrom<Value> for Secret {
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Positive(pub f64);
+
+pub(super) fn number<const N: u32>() -> Positive {
+    Positive(N.into())
+}
 
 impl Positive {
     /// As a length of time, held to a century so that sums cannot overflow.

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::values::number;
 use super::{HttpUrl, Positive, Secret};
 use crate::model::time::Millis;
 
@@ -12,7 +13,7 @@ pub struct Wecom {
     #[serde(default = "default_api_base")]
     pub api_base: HttpUrl,
     pub backup_api_base: Option<HttpUrl>,
-    /// An HTTP proxy for calls to WeCom; a secret because it may hold a password.
+    /// An HTTP proxy for every connection to WeCom; a secret because it may hold a password.
     pub proxy: Option<Secret>,
     #[serde(default = "number::<2000>")]
     pub calls_per_minute: Positive,
@@ -28,10 +29,6 @@ impl Wecom {
     pub fn timeout(&self) -> Millis {
         self.timeout_ms.times(1)
     }
-}
-
-pub(super) fn number<const N: u32>() -> Positive {
-    Positive(N.into())
 }
 
 fn default_api_base() -> HttpUrl {

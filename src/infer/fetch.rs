@@ -78,12 +78,12 @@ impl<'a> Download<'a> {
 
 /// Hugging Face, or a mirror of it.
 #[derive(Debug)]
-pub struct Hub {
+pub struct ModelHub {
     endpoint: String,
     agent: Agent,
 }
 
-impl Hub {
+impl ModelHub {
     /// The hub that `HF_ENDPOINT` names, or else Hugging Face itself.
     pub fn from_env() -> Self {
         let endpoint = std::env::var("HF_ENDPOINT").ok().filter(|value| !value.is_empty());

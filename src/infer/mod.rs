@@ -13,7 +13,7 @@ mod runtime;
 #[cfg(not(feature = "models"))]
 mod without_models;
 
-pub use fetch::{DEFAULT_SENTENCE_REPOSITORY, Download, Hub};
+pub use fetch::{DEFAULT_SENTENCE_REPOSITORY, Download, ModelHub};
 pub use intent::{Classifier, Confusion, DEFAULT_THRESHOLD, Guess, Report, evaluate};
 #[cfg(not(feature = "models"))]
 pub use without_models::{Ocr, SentenceModel};

@@ -7,6 +7,9 @@ use std::ops::Deref;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
+/// Of an id that another program gives us. WeCom's own have at most 64.
+pub const MAX_ID_BYTES: usize = 256;
+
 macro_rules! text_id {
     ($(#[$meta:meta])* $name:ident) => {
         $(#[$meta])*

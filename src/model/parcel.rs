@@ -11,6 +11,9 @@ use super::join::Speaker;
 use super::message::{Extras, Message, channels};
 use super::time::Millis;
 
+/// Of one send, before it is split to fit a channel.
+pub const MAX_TEXT_BYTES: usize = 64 << 10;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -5,12 +5,11 @@ use serde_json::Value;
 
 use super::pointers::{first_text, matches_all, matches_any};
 use crate::config::bridge::Inbound;
-use crate::model::ids::fingerprint;
+use crate::model::ids::{MAX_ID_BYTES, fingerprint};
 use crate::model::json::{self, scalar_text};
 use crate::model::message::{Extras, Kind, Media, Message};
 use crate::model::time::{Millis, SECOND};
 
-const MAX_ID_BYTES: usize = 256;
 const MAX_RECORDS: usize = 1000;
 /// Without an id, the same words from the same person within one such span are one message.
 const SAME_MESSAGE_SPAN: Millis = 10 * SECOND;
@@ -103,6 +102,22 @@ pub fn read_mapped(body: &[u8], mapping: &Inbound, now: Millis) -> Result<Vec<Re
     if records.len() > MAX_RECORDS {
         return Err(BadBody(format!("send at most {MAX_RECORDS} records in one request")));
     }
+    // Leaving such an id out would make a group's message one to one.
+    let ids = [
+        &mapping.id,
+        &mapping.official_sender,
+        &mapping.vendor_sender,
+        &mapping.sender_name,
+        &mapping.official_chat,
+        &mapping.vendor_chat,
+        &mapping.chat_name,
+    ];
+    let is_too_long = |record| {
+        ids.iter().filter_map(|at| first_text(record, at)).any(|id| id.len() > MAX_ID_BYTES)
+    };
+    if records.iter().any(is_too_long) {
+        return Err(BadBody(format!("an id or a name has at most {MAX_ID_BYTES} bytes")));
+    }
     Ok(records.iter().filter_map(|record| read_record(record, mapping, now)).collect())
 }
 
@@ -118,7 +133,7 @@ fn read_record(record: &Value, mapping: &Inbound, now: Millis) -> Option<Record>
     if !matches_all(record, &mapping.only) || matches_any(record, &mapping.skip) {
         return None;
     }
-    let id = |pointers| text(pointers).filter(|id| id != "0" && id.len() <= MAX_ID_BYTES);
+    let id = |pointers| text(pointers).filter(|id| id != "0");
     // The id to go by, and whether it is short of official.
     let identify = |official, vendor, name| {
         let vendor = id(vendor);

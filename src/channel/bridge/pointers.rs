@@ -14,7 +14,10 @@ pub fn first_text(record: &Value, pointers: &Pointers) -> Option<String> {
 
 fn is_listed(record: &Value, (pointer, values): (&String, &Vec<Value>)) -> bool {
     let found = record.pointer(pointer).and_then(scalar_text).unwrap_or_default();
-    values.iter().any(|value| scalar_text(value).is_some_and(|value| value == found))
+    values.iter().filter_map(scalar_text).any(|wanted| match wanted.split_once('*') {
+        Some((start, end)) => found.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => wanted == found,
+    })
 }
 
 /// True of an empty filter.

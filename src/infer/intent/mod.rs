@@ -24,6 +24,10 @@ pub use evaluate::{Confusion, Report, evaluate};
 /// A guess that scores less than this is no intent. It suits both kinds of guess.
 pub const DEFAULT_THRESHOLD: f32 = 0.25;
 
+/// Training takes time and memory in line with the product of these two.
+const MAX_INTENTS: usize = 500;
+const MAX_EXAMPLE_CHARS: usize = 200_000;
+
 /// What people say in any group, one topic a line. Model-written.
 const SMALL_TALK: &str = include_str!("small_talk.txt");
 /// An example this similar to a piece of small talk claims its topic, as a greeting intent does.
@@ -72,6 +76,11 @@ impl Classifier {
             names.push(name.to_owned());
         }
         ensure!(!names.is_empty(), "there are no intents to train on");
+        ensure!(names.len() <= MAX_INTENTS, "give at most {MAX_INTENTS} intents");
+        ensure!(
+            texts.iter().map(|text| text.chars().count()).sum::<usize>() <= MAX_EXAMPLE_CHARS,
+            "give at most {MAX_EXAMPLE_CHARS} characters of examples in all"
+        );
         Self::fit(names, texts, &labels, model)
     }
 
@@ -114,11 +123,6 @@ impl Classifier {
         Ok(Self { intents, vocabulary, ngram_head, joint })
     }
 
-    /// Whether [`classify`](Self::classify) runs a sentence model, and so takes milliseconds.
-    pub fn has_model(&self) -> bool {
-        self.joint.is_some()
-    }
-
     /// The best guess by all the means at hand. If the model fails, n-grams answer.
     pub fn classify(&self, text: &str) -> Guess<'_> {
         let Some((features, head)) = &self.joint else {
@@ -151,7 +155,7 @@ impl fmt::Debug for Classifier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Classifier")
             .field("intents", &self.intents)
-            .field("has_model", &self.has_model())
+            .field("has_model", &self.joint.is_some())
             .finish_non_exhaustive()
     }
 }
