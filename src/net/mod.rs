@@ -1,15 +1,20 @@
 //! Outbound HTTP: kept-alive connections, one deadline, no redirects, and errors free of URLs,
 //! which carry tokens.
 
-use std::io::ErrorKind;
+mod tunnel;
+
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
+use ureq::unversioned::transport::{
+    ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport,
+};
 use ureq::{Agent, Error, Timeout};
+
+pub use tunnel::open_stream;
 
 use crate::model::time::Millis;
 
@@ -35,7 +40,6 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        use ErrorKind::{AddrNotAvailable, ConnectionRefused, HostUnreachable, NetworkUnreachable};
         let (maybe_arrived, cause) = match error {
             Error::Timeout(Timeout::Resolve | Timeout::Connect) => {
                 (false, "timed out connecting".into())
@@ -49,13 +53,8 @@ impl From<Error> for Failure {
             Error::BadUri(_) | Error::Http(_) => {
                 (false, "the address or a header is not valid".into())
             }
-            Error::Io(error) => {
-                let unconnected = matches!(
-                    error.kind(),
-                    ConnectionRefused | HostUnreachable | NetworkUnreachable | AddrNotAvailable
-                );
-                (!unconnected, error.to_string())
-            }
+            Error::Other(cause) if cause.is::<Unconnected>() => (false, cause.to_string()),
+            Error::Io(error) => (true, error.to_string()),
             Error::BodyExceedsLimit(_) => (true, "the reply is too large".into()),
             _ => (true, "the reply is not valid HTTP".into()),
         };
@@ -93,7 +92,7 @@ impl Http {
             .output_buffer_size(16 << 10)
             .user_agent(concat!("wecom-edge/", env!("CARGO_PKG_VERSION")))
             .build();
-        let agent = Agent::with_parts(config, DefaultConnector::default(), Addresses::default());
+        let agent = Agent::with_parts(config, Dialler::default(), Addresses::default());
         Ok(Self { agent, max_reply_bytes: MAX_REPLY_BYTES })
     }
 
@@ -124,6 +123,28 @@ impl Http {
             Some(jiff::Timestamp::try_from(date).ok()?.as_millisecond())
         });
         Ok(Reply { status: response.status().as_u16(), body, date })
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Unconnected(String);
+
+/// ureq reports a refused certificate or a cut handshake as it does a reply cut short. This tells
+/// them apart, so that a request which never left is tried again.
+#[derive(Debug, Default)]
+struct Dialler(DefaultConnector);
+
+impl Connector for Dialler {
+    type Out = Box<dyn Transport>;
+
+    fn connect(
+        &self,
+        details: &ConnectionDetails,
+        chained: Option<()>,
+    ) -> Result<Option<Self::Out>, Error> {
+        (self.0.connect(details, chained))
+            .map_err(|error| Error::Other(Unconnected(Failure::from(error).cause).into()))
     }
 }
 
