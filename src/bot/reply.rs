@@ -256,13 +256,15 @@ impl Turn<'_, '_> {
 
     pub fn call(&mut self, url: &HttpUrl, continuation: Continuation) -> Result<()> {
         let message = self.message;
+        // A nickname can copy anyone's id, so it never stands where a receiver expects one.
+        let is_official = message.has_official_sender();
         let body = json!({
             "dialogue": continuation.dialogue,
             "rule": continuation.rule,
             "channel": message.channel,
-            "sender": message.sender,
-            "sender_is_official": message.has_official_sender(),
-            "chat_id": message.chat,
+            "sender": is_official.then_some(&message.sender),
+            "unverified_sender": (!is_official).then_some(&message.sender),
+            "chat_id": message.chat.as_ref().filter(|_| !self.extras().unverified_chat),
             "text": self.reading.text.raw,
             "slots": continuation.slots,
         });

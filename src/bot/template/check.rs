@@ -1,18 +1,10 @@
-//! Renders the config's texts, and refuses a config that would show a group something private.
+//! Refuses a config whose texts name something unknown, or would show a group something private.
 
-use std::sync::{Arc, LazyLock};
-
-use minijinja::value::{Enumerator, Object, Serde};
-use minijinja::{Environment, UndefinedBehavior, Value};
-
+use super::ENVIRONMENTS;
 use crate::config::rules::{Rule, Trigger};
 use crate::config::{Config, ConfigError};
 use crate::model::message::channels;
-use crate::model::records::Attributes;
 use crate::sheet::attribute_name;
-
-/// Far more than any sensible template needs; it bounds a loop over a call's reply.
-const FUEL: u64 = 50_000;
 
 const PUBLIC: [&str; 9] = [
     "text",
@@ -35,64 +27,6 @@ const PRIVATE: [&str; 7] = [
     "call",
 ];
 
-/// What the receiver would act on in a value, which must therefore be disarmed.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Markup {
-    None = 0,
-    /// WeCom's own plain text, in which `<a href>` and `<@id>` work.
-    Tags = 1,
-    Markdown = 2,
-}
-
-/// Full-width twins read the same and mean nothing to any renderer, which is not true of backslashes.
-fn disarm(text: String, markup: Markup) -> String {
-    let twin = |c: char| match c {
-        '<' => '＜',
-        '[' | ']' | '*' | '`' | '#' | '>' if markup == Markup::Markdown => {
-            char::from_u32(c as u32 + 0xfee0).unwrap_or(c)
-        }
-        _ => c,
-    };
-    let has_tag = || text.split('<').skip(1).any(|after| after.starts_with(['a', 'A', '@', '/']));
-    match markup {
-        Markup::Tags if !has_tag() => text,
-        Markup::None => text,
-        _ => text.chars().map(twin).collect(),
-    }
-}
-
-static ENVIRONMENTS: LazyLock<[Environment; 3]> = LazyLock::new(|| {
-    [Markup::None, Markup::Tags, Markup::Markdown].map(|markup| {
-        let mut environment = Environment::new();
-        environment.set_fuel(Some(FUEL));
-        environment.set_debug(false);
-        environment.set_undefined_behavior(UndefinedBehavior::Chainable);
-        environment.set_formatter(move |out, _, value| {
-            let text = if value.is_none() { String::new() } else { value.to_string() };
-            Ok(out.write_str(&if value.is_safe() { text } else { disarm(text, markup) })?)
-        });
-        environment
-    })
-});
-
-pub fn render(source: &str, values: Value, markup: Markup) -> Result<String, minijinja::Error> {
-    ENVIRONMENTS[markup as usize].render_str(source, values)
-}
-
-/// Attributes as templates see them: by name, without regard to case.
-#[derive(Debug)]
-pub struct AttributeView(pub Attributes);
-
-impl Object for AttributeView {
-    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
-        self.0.get(&attribute_name(name.as_str()?)).map(|value| Serde(value).into())
-    }
-
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.0.keys().map(|name| name.as_str().into()).collect())
-    }
-}
-
 #[derive(Clone, Copy, Default)]
 struct Setting {
     group_may_see: bool,
@@ -111,7 +45,7 @@ fn variables(source: &str) -> Result<Vec<String>, String> {
         .template_from_str(source)
         .map_err(|error| format!("{error}; see docs/rules.md"))?;
     // A filter that does not exist shows only when it is reached.
-    if let Err(error) = template.render(())
+    if let Err(error) = template.render_captured_to((), std::io::sink())
         && error.kind() == minijinja::ErrorKind::UnknownFilter
     {
         return Err(error.to_string());

@@ -1,0 +1,98 @@
+//! Renders the config's texts, so that people's words stay words.
+
+mod check;
+
+use std::io;
+use std::sync::{Arc, LazyLock};
+
+use minijinja::value::{Enumerator, Object, Serde};
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
+
+pub use check::check_all;
+
+use crate::model::parcel::MAX_TEXT_BYTES;
+use crate::model::records::Attributes;
+use crate::sheet::attribute_name;
+
+/// Far more than any sensible template needs; it bounds a loop over a call's reply.
+const FUEL: u64 = 50_000;
+
+/// What the receiver would act on in a value, which must therefore be disarmed.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Markup {
+    None = 0,
+    /// WeCom's own plain text, in which `<a href>` and `<@id>` work.
+    Tags = 1,
+    Markdown = 2,
+}
+
+/// Full-width twins read the same and mean nothing to any renderer, which is not true of backslashes.
+fn disarm(text: String, markup: Markup) -> String {
+    let twin = |c: char| match c {
+        '<' => '＜',
+        '[' | ']' | '*' | '`' | '#' | '>' if markup == Markup::Markdown => {
+            char::from_u32(c as u32 + 0xfee0).unwrap_or(c)
+        }
+        _ => c,
+    };
+    let has_tag = || text.split('<').skip(1).any(|after| after.starts_with(['a', 'A', '@', '/']));
+    match markup {
+        Markup::Tags if !has_tag() => text,
+        Markup::None => text,
+        _ => text.chars().map(twin).collect(),
+    }
+}
+
+static ENVIRONMENTS: LazyLock<[Environment; 3]> = LazyLock::new(|| {
+    [Markup::None, Markup::Tags, Markup::Markdown].map(|markup| {
+        let mut environment = Environment::new();
+        environment.set_fuel(Some(FUEL));
+        environment.set_debug(false);
+        environment.set_undefined_behavior(UndefinedBehavior::Chainable);
+        environment.set_formatter(move |out, _, value| {
+            let text = if value.is_none() { String::new() } else { value.to_string() };
+            Ok(out.write_str(&if value.is_safe() { text } else { disarm(text, markup) })?)
+        });
+        environment
+    })
+});
+
+pub fn render(source: &str, values: Value, markup: Markup) -> Result<String, Error> {
+    let mut text = Bounded(Vec::new());
+    let template = ENVIRONMENTS[markup as usize].template_from_str(source)?;
+    template.render_captured_to(values, &mut text).map_err(|error| match error.kind() {
+        ErrorKind::WriteFailure => Error::new(error.kind(), "the text is over 64 KiB"),
+        _ => error,
+    })?;
+    Ok(String::from_utf8_lossy(&text.0).into_owned())
+}
+
+/// A text that echoes a huge message would otherwise hold its chat up for hundreds of parts.
+struct Bounded(Vec<u8>);
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.0.len() + bytes.len() <= MAX_TEXT_BYTES {
+            true => self.0.write(bytes),
+            false => Err(io::ErrorKind::FileTooLarge.into()),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Attributes as templates see them: by name, without regard to case.
+#[derive(Debug)]
+pub struct AttributeView(pub Attributes);
+
+impl Object for AttributeView {
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        self.0.get(&attribute_name(name.as_str()?)).map(|value| Serde(value).into())
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Values(self.0.keys().map(|name| name.as_str().into()).collect())
+    }
+}
