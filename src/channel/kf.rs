@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Channel, Delivery, Limits, Outcome};
+use super::{Channel, Delivery, Limits, Outcome, TEXT_BYTES};
 use crate::hub::Hub;
 use crate::model::parcel::{Parcel, Rich};
 use crate::model::time::Millis;
@@ -14,7 +14,6 @@ const SEND: &str = "kf/send_msg";
 const SEND_ON_EVENT: &str = "kf/send_msg_on_event";
 const TRANSFER: &str = "kf/service_state/trans";
 const REPEATED_MSGID: i64 = 95033;
-const MAX_BYTES: usize = 2048;
 const MAX_MENU_HEAD_BYTES: usize = 1024;
 const QUEUED: u8 = 2;
 const WITH_A_PERSON: u8 = 3;
@@ -35,13 +34,13 @@ impl Channel for Kf {
     }
 
     fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
-        let too_long = endpoint(parcel) == SEND_ON_EVENT && parcel.text.len() > MAX_BYTES;
+        let too_long = endpoint(parcel) == SEND_ON_EVENT && parcel.text.len() > TEXT_BYTES;
         (parcel.to_group.then_some("微信客服 has no groups"))
             .or(too_long.then_some("a greeting is one message of at most 2,048 bytes"))
     }
 
     fn max_bytes(&self, parcel: &Parcel) -> usize {
-        if parcel.rich.is_some() { usize::MAX } else { MAX_BYTES }
+        if parcel.rich.is_some() { usize::MAX } else { TEXT_BYTES }
     }
 
     fn shows(&self, rich: &Rich) -> bool {

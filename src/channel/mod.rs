@@ -24,6 +24,8 @@ use crate::net::{Failure, Http};
 use crate::wecom::errcode::{CallError, Pause};
 
 const MAX_REPLY_BYTES: u64 = 1 << 20;
+/// What WeCom takes in one plain message, on most channels.
+const TEXT_BYTES: usize = 2048;
 
 /// One attempt at one part of a send.
 pub struct Delivery {
@@ -112,7 +114,7 @@ pub trait Channel: Send + Sync {
 
     /// A longer text is split.
     fn max_bytes(&self, _parcel: &Parcel) -> usize {
-        2048
+        TEXT_BYTES
     }
 
     /// What it cannot show goes as plain text.

@@ -43,18 +43,46 @@ fn response_code(parcel: &Parcel) -> Option<String> {
 }
 
 impl SmartBot {
-    fn send_frame(&self, socket: &Socket, frame: Value) -> Result<(), Outcome> {
+    /// Returns the acknowledgement's `errcode`.
+    fn exchange(&self, socket: &Socket, frame: Value) -> Result<i64, Outcome> {
         let (ack, acked) = sync_channel(1);
         let handed_over =
             socket.0.lock().as_ref().is_some_and(|link| link.send(Outgoing { frame, ack }).is_ok());
         if !handed_over {
             return Err(Outcome::Retry("the smart bot is not connected".into()));
         }
-        match acked.recv_timeout(Duration::from_millis(self.hub.config().wecom.timeout() as u64)) {
-            Ok(0) => Ok(()),
-            Ok(errcode) => Err(CallError::Refused(Refusal::new(errcode, "")).into()),
-            Err(_) => Err(Outcome::Unknown("the frame was not acknowledged".into())),
+        (acked.recv_timeout(Duration::from_millis(self.hub.config().wecom.timeout() as u64)))
+            .map_err(|_| Outcome::Unknown("the frame was not acknowledged".into()))
+    }
+
+    fn send_by_socket(
+        &self,
+        socket: &Socket,
+        Delivery { id, parcel }: &Delivery,
+    ) -> Result<(), Outcome> {
+        let respond =
+            |req_id: &str| self.exchange(socket, frames::respond(req_id, id, &parcel.text));
+        let errcode = match parcel.extras.ticket.as_deref().map(respond).transpose()? {
+            Some(errcode) if !frames::TOO_LATE_TO_RESPOND.contains(&errcode) => errcode,
+            _ => self.exchange(
+                socket,
+                frames::send(id, &parcel.target, parcel.to_group, &parcel.text),
+            )?,
+        };
+        match errcode {
+            0 => Ok(()),
+            _ => Err(CallError::Refused(Refusal::new(errcode, "")).into()),
         }
+    }
+
+    fn send_by_url(&self, parcel: &Parcel) -> Result<(), Outcome> {
+        let body = json!({"msgtype": "markdown", "markdown": {"content": parcel.text}}).to_string();
+        self.hub.client.call(&Request {
+            query: &[("response_code", &response_code(parcel).unwrap_or_default())],
+            body: Some((JSON, body.as_bytes())),
+            ..Request::to(RESPOND, None)
+        })?;
+        Ok(())
     }
 }
 
@@ -91,24 +119,10 @@ impl Channel for SmartBot {
         self.socket.is_none().then_some(RESPOND)
     }
 
-    fn send(&self, Delivery { id, parcel }: &Delivery) -> Result<Option<Value>, Outcome> {
-        match (&self.socket, &parcel.extras.ticket) {
-            (Some(socket), Some(req_id)) => {
-                self.send_frame(socket, frames::respond(req_id, id, &parcel.text))?
-            }
-            (Some(socket), None) => self.send_frame(
-                socket,
-                frames::send(id, &parcel.target, parcel.to_group, &parcel.text),
-            )?,
-            (None, _) => {
-                let body = json!({"msgtype": "markdown", "markdown": {"content": parcel.text}})
-                    .to_string();
-                self.hub.client.call(&Request {
-                    query: &[("response_code", &response_code(parcel).unwrap_or_default())],
-                    body: Some((JSON, body.as_bytes())),
-                    ..Request::to(RESPOND, None)
-                })?;
-            }
+    fn send(&self, delivery: &Delivery) -> Result<Option<Value>, Outcome> {
+        match &self.socket {
+            Some(socket) => self.send_by_socket(socket, delivery)?,
+            None => self.send_by_url(&delivery.parcel)?,
         }
         Ok(None)
     }

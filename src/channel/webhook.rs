@@ -4,12 +4,20 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Channel, Delivery, Limits, Outcome};
+use super::{Channel, Delivery, Limits, Outcome, TEXT_BYTES};
 use crate::config;
 use crate::hub::Hub;
 use crate::model::pace::Quota;
 use crate::model::parcel::{Parcel, Rich};
 use crate::wecom::client::{JSON, Request};
+
+const MARKDOWN_BYTES: usize = 4096;
+
+/// Markdown has no list of mentions; they stand in its text.
+fn mention_line(parcel: &Parcel) -> String {
+    let tags: String = parcel.mentions.iter().map(|userid| format!("<@{userid}>")).collect();
+    if tags.is_empty() { tags } else { format!("\n{tags}") }
+}
 
 pub struct Webhook {
     pub hub: Arc<Hub>,
@@ -27,12 +35,19 @@ impl Channel for Webhook {
     }
 
     fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
-        (!parcel.to_group)
-            .then_some("a webhook posts to its group, so it cannot carry a private text")
+        let can_mention = parcel.rich != Some(Rich::Markdown)
+            || (mention_line(parcel).len() <= MARKDOWN_BYTES / 2
+                && !parcel
+                    .mentions
+                    .iter()
+                    .any(|id| id.starts_with('@') || id.contains(['<', '>'])));
+        ((!parcel.to_group)
+            .then_some("a webhook posts to its group, so it cannot carry a private text"))
+        .or((!can_mention).then_some("markdown mentions only userids, in at most 2,048 bytes"))
     }
 
     fn max_bytes(&self, parcel: &Parcel) -> usize {
-        if parcel.rich.is_some() { 4096 } else { 2048 }
+        if parcel.rich.is_some() { MARKDOWN_BYTES - mention_line(parcel).len() } else { TEXT_BYTES }
     }
 
     fn shows(&self, rich: &Rich) -> bool {
@@ -45,7 +60,9 @@ impl Channel for Webhook {
 
     fn send(&self, Delivery { parcel, .. }: &Delivery) -> Result<Option<Value>, Outcome> {
         let body = match parcel.rich {
-            Some(_) => json!({"msgtype": "markdown", "markdown": {"content": parcel.text}}),
+            Some(_) => {
+                json!({"msgtype": "markdown", "markdown": {"content": parcel.text.clone() + &mention_line(parcel)}})
+            }
             None => {
                 json!({"msgtype": "text", "text": {"content": parcel.text, "mentioned_list": parcel.mentions}})
             }

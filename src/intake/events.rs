@@ -13,7 +13,7 @@ use crate::model::records::{GroupStatus, Subject};
 use crate::model::time::SECOND;
 use crate::store::customers::{self, Follow};
 use crate::store::marks::{self, ANYTHING, DISMISSAL, OWNER};
-use crate::store::{Tx, erase, groups, inbox, kf, member_chain, org, tags};
+use crate::store::{Tx, erase, groups, inbox, kf, member_chain, org, sync, tags};
 use crate::wecom::event::{Callback, ContactChange, ContactEvent, GroupChange, TagChange};
 
 pub fn apply(tx: &mut Tx, hub: &Hub, event: Callback) -> Result<()> {
@@ -25,6 +25,13 @@ pub fn apply(tx: &mut Tx, hub: &Hub, event: Callback) -> Result<()> {
         Callback::KfDoorbell { account, token } => {
             let is_ours = hub.config().kf.as_ref().is_some_and(|kf| kf.accounts.contains(&account));
             if is_ours { kf::ring(tx, &account, token.as_deref()) } else { Ok(()) }
+        }
+        Callback::Disuse(event) => {
+            tracing::error!(
+                event,
+                "WeCom is suspending or limiting the app for disuse; see 应用管理"
+            );
+            Ok(())
         }
         Callback::Message(_) | Callback::Ignored => Ok(()),
     }
@@ -117,6 +124,7 @@ fn tag(tx: &mut Tx, id: Option<TagId>, change: TagChange) -> Result<()> {
     let library = &Subject::TagLibrary;
     match (change, id) {
         (TagChange::Shuffled, _) => marks::after_event(tx, library, ANYTHING, false),
+        (TagChange::RuleGroupDeleted, _) => sync::request(tx),
         (_, None) => marks::after_event(tx, library, EVERY_TAG, true),
         (TagChange::Named, Some(id)) => marks::after_event(tx, library, &id, true),
         (TagChange::Deleted, Some(id)) => {

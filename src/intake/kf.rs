@@ -13,7 +13,7 @@ use crate::model::time::{MINUTE, Millis, SECOND, backoff};
 use crate::stage::{Next, Stage};
 use crate::store::kf::{self, Account};
 use crate::store::{Tx, inbox, sends};
-use crate::wecom::errcode::CallError;
+use crate::wecom::errcode::{CallError, Class};
 use crate::wecom::event::Content;
 use crate::wecom::kf::{Item, STALE_DOORBELL_TOKEN};
 
@@ -26,7 +26,8 @@ pub struct Puller {
     hub: Arc<Hub>,
     account: String,
     next_poll: Millis,
-    not_before: Millis,
+    /// For a pull without a doorbell's token, and for one with it.
+    not_before: [Millis; 2],
     next_link_try: Millis,
     failures: u32,
     refused_token: Option<String>,
@@ -38,7 +39,7 @@ impl Puller {
             hub,
             account,
             next_poll: 0,
-            not_before: 0,
+            not_before: [0; 2],
             next_link_try: 0,
             failures: 0,
             refused_token: None,
@@ -59,16 +60,26 @@ impl Puller {
         }
     }
 
-    fn pull(&mut self, account: Account, now: Millis) -> Result<()> {
-        let poll = self.hub.config().kf.as_ref().map_or(MINUTE, |kf| kf.poll_s.times(SECOND));
+    fn usable_token(&self, account: &Account, now: Millis) -> Option<String> {
         let is_fresh = now < account.token_ms + TOKEN_LIFE && account.token != self.refused_token;
-        let token = account.token.clone().filter(|_| is_fresh);
+        account.token.clone().filter(|_| is_fresh)
+    }
+
+    fn pull(&mut self, account: Account, token: Option<String>, now: Millis) -> Result<()> {
+        let poll = self.hub.config().kf.as_ref().map_or(MINUTE, |kf| kf.poll_s.times(SECOND));
         let pulled = match self.hub.client.kf_messages(
             &account.id,
             account.cursor.as_deref(),
             token.as_deref(),
         ) {
             Ok(pulled) => pulled,
+            // The replay that follows holds repeats and stale messages, neither of which is answered.
+            Err(error)
+                if error.final_class() == Some(Class::BadCursor) && account.cursor.is_some() =>
+            {
+                self.back_off(&error, token);
+                return self.hub.store.write(move |tx| kf::forget_cursor(tx, &account.id));
+            }
             Err(error) => {
                 let is_final =
                     error.final_class().is_some() && error.errcode() != Some(STALE_DOORBELL_TOKEN);
@@ -96,13 +107,14 @@ impl Puller {
 
     fn back_off(&mut self, error: &CallError, token: Option<String>) {
         match error {
-            CallError::Wait { until, .. } => self.not_before = *until,
+            CallError::Wait { until, .. } => self.not_before[usize::from(token.is_some())] = *until,
             _ if token.is_some() && error.errcode() == Some(STALE_DOORBELL_TOKEN) => {
                 self.refused_token = token
             }
             _ => {
                 self.failures += 1;
-                self.not_before = self.hub.clock.now() + backoff(self.failures, LONGEST_BACKOFF);
+                self.not_before
+                    .fill(self.hub.clock.now() + backoff(self.failures, LONGEST_BACKOFF));
                 tracing::warn!(account = self.account, "cannot pull 微信客服 messages: {error}");
             }
         }
@@ -118,15 +130,16 @@ impl Stage for Puller {
         if account.entry_link.is_none() && now >= self.next_link_try && config.shows_kf_link() {
             self.fetch_link(now)?;
         }
-        let due =
-            if account.rings > account.answered { 0 } else { self.next_poll }.max(self.not_before);
+        let token = self.usable_token(&account, now);
+        let due = if account.rings > account.answered { 0 } else { self.next_poll };
+        let due = due.max(self.not_before[usize::from(token.is_some())]);
         if due > now {
             return Ok(Next::At(due));
         }
         if self.hub.store.undecided() as f64 >= config.messages.max_backlog.0 {
             return Ok(Next::At(now + SECOND));
         }
-        self.pull(account, now).map(|()| Next::Now)
+        self.pull(account, token, now).map(|()| Next::Now)
     }
 }
 

@@ -5,32 +5,53 @@ use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::Value;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, interval_at, sleep, timeout};
 use tokio_tungstenite::tungstenite::Message as Frame;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
-use super::Intake;
+use super::{Intake, Refusal};
 use crate::channel::smartbot::{Outgoing, Socket};
 use crate::config::wecom::SmartBot;
 use crate::hub::Link;
 use crate::model::json;
 use crate::model::time::{SECOND, backoff};
+use crate::net;
+use crate::wecom::errcode::{self, Class};
 use crate::wecom::smartbot as frames;
+use crate::wecom::token::WRONG_SECRET_PAUSE;
 
 const PING_EVERY: Duration = Duration::from_secs(30);
 const MISSED_PINGS_ALLOWED: u32 = 2;
 const WRITE_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_FRAME_BYTES: usize = 1 << 20;
+/// Of messages that wait in memory for room on the disk or in the queue.
+const MAX_UNSTORED_BYTES: usize = 8 << 20;
+const STORE_RETRY: Duration = Duration::from_millis(250);
+
+#[derive(Debug, thiserror::Error)]
+#[error("WeCom error {0}; check smartbot.bot_id and smartbot.secret")]
+struct Unsubscribed(i64);
+
+/// Messages on their way to the disk. A frame is never resent, so one that cannot be stored waits.
+struct Unstored {
+    frames: UnboundedSender<(Value, OwnedSemaphorePermit)>,
+    room: Arc<Semaphore>,
+}
 
 /// Stays connected until another program takes the bot over.
 pub async fn keep_connected(intake: Arc<Intake>, bot: SmartBot, socket: Arc<Socket>) {
     let mut failures = 0;
     *intake.hub.smartbot.lock() = Some(Link::Connecting);
+    let (frames, queue) = unbounded_channel();
+    let unstored = Unstored { frames, room: Arc::new(Semaphore::new(MAX_UNSTORED_BYTES)) };
+    tokio::spawn(store_in_order(intake.clone(), queue));
     loop {
-        let ended = converse(&intake, &bot, &socket).await;
+        let ended = converse(&intake, &bot, &socket, &unstored).await;
         let was_subscribed = socket.0.lock().take().is_some();
         let Err(error) = ended else {
             *intake.hub.smartbot.lock() = Some(Link::Evicted);
@@ -42,19 +63,45 @@ pub async fn keep_connected(intake: Arc<Intake>, bot: SmartBot, socket: Arc<Sock
         *intake.hub.smartbot.lock() = Some(Link::Connecting);
         failures = if was_subscribed { 1 } else { failures + 1 };
         tracing::warn!("the smart bot is not connected: {error:#}");
-        sleep(Duration::from_millis(backoff(failures + 1, 30 * SECOND) as u64)).await;
+        // Subscribing is rate-limited, so a refusal that lasts is repeated ever less often.
+        let is_refused = error.downcast_ref().is_some_and(|Unsubscribed(code)| {
+            errcode::Refusal::new(*code, "").class() != Class::Retry
+        });
+        let pause = match is_refused {
+            true => backoff(failures + 6, WRONG_SECRET_PAUSE),
+            false => backoff(failures + 1, 30 * SECOND),
+        };
+        sleep(Duration::from_millis(pause as u64)).await;
     }
 }
 
 /// Returns `Ok` only when evicted.
-async fn converse(intake: &Intake, bot: &SmartBot, socket: &Socket) -> Result<()> {
-    let limits = WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES));
-    let connecting =
-        tokio_tungstenite::connect_async_with_config(bot.socket_url.as_str(), Some(limits), true);
+async fn converse(
+    intake: &Intake,
+    bot: &SmartBot,
+    socket: &Socket,
+    unstored: &Unstored,
+) -> Result<()> {
+    let limits = WebSocketConfig::default()
+        .max_message_size(Some(MAX_FRAME_BYTES))
+        .max_frame_size(Some(MAX_FRAME_BYTES));
+    let (url, proxy) = (&bot.socket_url, intake.hub.config().wecom.proxy.clone());
+    let connecting = async {
+        let stream = net::open_stream(url, proxy.as_ref().map(|proxy| proxy.expose())).await?;
+        anyhow::Ok(
+            tokio_tungstenite::client_async_tls_with_config(
+                url.as_str(),
+                stream,
+                Some(limits),
+                None,
+            )
+            .await?,
+        )
+    };
     let (mut link, _) =
         timeout(WRITE_DEADLINE, connecting).await.context("timed out connecting")??;
-    let (sender, mut outgoing) = tokio::sync::mpsc::unbounded_channel::<Outgoing>();
-    let mut unacknowledged: HashMap<String, SyncSender<i64>> = HashMap::new();
+    let (sender, mut outgoing) = unbounded_channel::<Outgoing>();
+    let mut unacknowledged: HashMap<String, (Instant, SyncSender<i64>)> = HashMap::new();
     let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
     let mut missed_pings = 0;
     // Tencent's own SDK starts each req_id with its command, and tells acknowledgements apart by it.
@@ -75,10 +122,11 @@ async fn converse(intake: &Intake, bot: &SmartBot, socket: &Socket) -> Result<()
             _ = pings.tick() => {
                 ensure!(missed_pings < MISSED_PINGS_ALLOWED, "pings go unanswered");
                 missed_pings += 1;
+                unacknowledged.retain(|_, (sent, _)| sent.elapsed() < 4 * PING_EVERY);
                 to_send = Some(frames::ping(&req_id("ping")));
             }
             Some(Outgoing { frame, ack }) = outgoing.recv() => {
-                unacknowledged.insert(req_id_of(&frame).to_owned(), ack);
+                unacknowledged.insert(req_id_of(&frame).to_owned(), (Instant::now(), ack));
                 to_send = Some(frame);
             }
             incoming = link.next() => {
@@ -86,15 +134,15 @@ async fn converse(intake: &Intake, bot: &SmartBot, socket: &Socket) -> Result<()
                 let Ok(frame) = json::parse::<Value>(&data) else { continue };
                 let (id, errcode) = (req_id_of(&frame), frame["errcode"].as_i64().unwrap_or_default());
                 match frame["cmd"].as_str() {
-                    Some("aibot_msg_callback") => store(intake, &frame).await,
+                    Some("aibot_msg_callback") => unstored.push(intake, frame, data.len()),
                     Some(_) if frame["body"]["event"]["eventtype"] == "disconnected_event" => return Ok(()),
                     Some(_) => {}
-                    None if id.starts_with("ping") => missed_pings = 0,
+                    None if id.starts_with("ping") => if errcode == 0 && socket.0.lock().is_some() { missed_pings = 0 },
                     None if id.starts_with("aibot_subscribe") => match errcode {
                         0 => (*socket.0.lock(), *intake.hub.smartbot.lock()) = (Some(sender.clone()), Some(Link::Subscribed)),
-                        _ => bail!("WeCom error {errcode}; check smartbot.bot_id and smartbot.secret"),
+                        _ => return Err(Unsubscribed(errcode).into()),
                     },
-                    None => drop(unacknowledged.remove(id).map(|ack| ack.try_send(errcode))),
+                    None => drop(unacknowledged.remove(id).map(|(_, ack)| ack.try_send(errcode))),
                 }
             }
         }
@@ -105,11 +153,26 @@ fn req_id_of(frame: &Value) -> &str {
     frame["headers"]["req_id"].as_str().unwrap_or_default()
 }
 
-/// A frame has no acknowledgement and is never resent, so a refusal here is a loss.
-async fn store(intake: &Intake, frame: &Value) {
-    intake.hub.metrics.received.inc();
-    if let Err(refusal) = intake.smartbot_said(&frame["body"], Some(req_id_of(frame))).await {
-        intake.hub.metrics.count_error(refusal.status_and_code().1);
-        tracing::error!("a smart bot message was lost: {refusal}");
+impl Unstored {
+    fn push(&self, intake: &Intake, frame: Value, bytes: usize) {
+        intake.hub.metrics.received.inc();
+        match self.room.clone().try_acquire_many_owned(bytes as u32) {
+            Ok(room) => drop(self.frames.send((frame, room))),
+            Err(_) => {
+                intake.hub.metrics.count_error(Refusal::QueueFull.status_and_code().1);
+                tracing::error!("a smart bot message was lost: too many are waiting to be stored");
+            }
+        }
+    }
+}
+
+async fn store_in_order(
+    intake: Arc<Intake>,
+    mut queue: UnboundedReceiver<(Value, OwnedSemaphorePermit)>,
+) {
+    while let Some((frame, _room)) = queue.recv().await {
+        while intake.smartbot_said(&frame["body"], Some(req_id_of(&frame))).await.is_err() {
+            sleep(STORE_RETRY).await;
+        }
     }
 }

@@ -102,7 +102,10 @@ pub fn put(tx: &mut Tx, contact: &Contact, vip_level: u32) -> Result<Drift> {
     // A creation time that moved shows a re-add whose event we may have missed.
     let recreated = match &old {
         Some(old) => old.added_s < contact.added_s,
-        None => is_unfollowed(tx, customer, sales)?,
+        None => tx.any(
+            "SELECT 1 FROM follow_event WHERE external_userid = ? AND sales_userid = ?",
+            (customer, sales),
+        )?,
     };
     if recreated {
         note_follow(tx, customer, sales, Follow::Added, contact.added_s)?;
@@ -174,6 +177,13 @@ pub fn note_follow(
         return Ok(());
     }
     let column = if what == Follow::Added { "added_s" } else { "removed_s" };
+    // The relation's creation is an add too, though its event may be lost or from before our time.
+    tx.run(
+        "INSERT OR IGNORE INTO follow_event (external_userid, sales_userid, added_s)
+         SELECT external_userid, sales_userid, added_s FROM t_wecom_customer
+         WHERE external_userid = ? AND sales_userid = ?",
+        (customer, sales),
+    )?;
     let unfollowed: bool = tx.one(
         &format!(
             "INSERT INTO follow_event (external_userid, sales_userid, {column}) VALUES (?1, ?2, ?3)

@@ -67,6 +67,10 @@ pub fn advance(
     .map(drop)
 }
 
+pub fn forget_cursor(tx: &mut Tx, account: &str) -> Result<()> {
+    tx.run("UPDATE kf_account SET cursor = NULL WHERE open_kfid = ?", [account]).map(drop)
+}
+
 /// Leaves an account that WeCom refuses to the poll, so that it does not count as pending for ever.
 pub fn give_up_ring(tx: &mut Tx, account: &Account) -> Result<()> {
     tx.run("UPDATE kf_account SET answered = ? WHERE open_kfid = ?", (account.rings, &account.id))

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::client::{Client, Credential::App};
-use super::errcode::CallError;
+use super::errcode::{CallError, NO_RELATION};
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
 use crate::model::records::{Contact, Group, Member, MemberKind, Tag};
 use crate::net::Failure;
@@ -102,10 +102,10 @@ impl Client {
         struct Reply {
             follow_user: Option<Vec<StaffId>>,
         }
-        Ok(self
-            .get::<Reply>(App, "externalcontact/get_follow_user_list", &[])?
-            .follow_user
-            .unwrap_or_default())
+        match self.get::<Reply>(App, "externalcontact/get_follow_user_list", &[]) {
+            Err(error) if error.errcode() == Some(NO_RELATION) => Ok(Vec::new()),
+            reply => Ok(reply?.follow_user.unwrap_or_default()),
+        }
     }
 
     /// One page of a customer's relations.

@@ -147,6 +147,17 @@ impl Client {
         self.get_by::<User>("user/get", "userid", userid).map(Person::from)
     }
 
+    /// Decrypts an id that came from the smart bot (page 101521). `None` if it is not such an id.
+    pub fn plain_userid(&self, encrypted: &str) -> Result<Option<String>, CallError> {
+        #[derive(Deserialize)]
+        struct Reply {
+            userid_list: Option<Vec<User>>,
+        }
+        let request = json!({"open_userid_list": [encrypted]});
+        let reply: Reply = self.post(App, "batch/openuserid_to_userid", &request)?;
+        Ok(userids(reply.userid_list).first().map(ToString::to_string))
+    }
+
     /// Direct members only.
     pub fn members(&self, department: DepartmentId) -> Result<Vec<Person>, CallError> {
         let reply: UserList = self.get_by("user/list", "department_id", department)?;

@@ -20,6 +20,10 @@ pub enum Class {
 }
 
 pub const NO_RELATION: i64 = 84061;
+pub const UNTRUSTED_ADDRESS: i64 = 60020;
+pub const NO_VALID_RECIPIENT: i64 = 81013;
+pub const WRONG_SECRET: [i64; 4] = [40001, 40091, 41004, 45031];
+pub const WRONG_COMPANY: [i64; 2] = [40013, 41002];
 
 /// The class, and the remedy where there is one.
 fn look_up(errcode: i64) -> (Class, &'static str) {
@@ -31,11 +35,13 @@ fn look_up(errcode: i64) -> (Class, &'static str) {
             (Quota, "over the quota; lower wecom.calls_per_minute if other programs share it")
         }
         45033 | 45036 => (Concurrency, ""),
-        40001 | 40091 | 41004 | 45031 => (
+        code if WRONG_SECRET.contains(&code) => (
             Setup,
             "the secret is wrong or the app is disabled; copy the Secret from the app's page in WeCom's console",
         ),
-        40013 | 41002 => (Setup, "wecom.corp_id is wrong; copy the 企业ID from 我的企业"),
+        code if WRONG_COMPANY.contains(&code) => {
+            (Setup, "wecom.corp_id is wrong; copy the 企业ID from 我的企业")
+        }
         40056 => (Setup, "wecom.app.agent_id is wrong; copy the AgentId from the app's page"),
         48001 | 48002 => (
             Setup,
@@ -45,7 +51,9 @@ fn look_up(errcode: i64) -> (Class, &'static str) {
             Setup,
             "this is the contact sync secret; put the self-built app's secret in wecom.app.secret",
         ),
-        60020 => (Setup, "WeCom does not trust this address; add it to the app's 企业可信IP"),
+        UNTRUSTED_ADDRESS => {
+            (Setup, "WeCom does not trust this address; add it to the app's 企业可信IP")
+        }
         48006 | 50003 | 50006 | 60031 | 301007 => {
             (Setup, "the app is disabled or has lost this permission; enable it in 应用管理")
         }
@@ -60,7 +68,7 @@ fn look_up(errcode: i64) -> (Class, &'static str) {
         60111 | 40003 | 46004 | 60003 | 60123 | 40068 | NO_RELATION | 40096 | 49008 | 40050
         | 86003 => (Gone, ""),
         50100 | 60268 => (BadCursor, ""),
-        81013 => (Permanent, "no valid recipient"),
+        NO_VALID_RECIPIENT => (Permanent, "no valid recipient"),
         93000 | 93004 => (Permanent, "the group robot's key is wrong, or the robot was removed"),
         95000 | 95004 => (Permanent, "check kf.accounts"),
         95001 => (Permanent, "the five messages after the visitor's last one are used up"),
@@ -88,6 +96,11 @@ impl Refusal {
 
     pub fn class(&self) -> Class {
         look_up(self.errcode).0
+    }
+
+    /// Repeating such a request gets the whole address blocked for an hour.
+    pub fn is_wrong_credential(&self) -> bool {
+        WRONG_SECRET.contains(&self.errcode) || WRONG_COMPANY.contains(&self.errcode)
     }
 
     /// As `cause; remedy`, or only one of them, or empty.

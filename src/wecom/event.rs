@@ -24,6 +24,8 @@ pub enum Callback {
         account: String,
         token: Option<String>,
     },
+    /// WeCom has suspended or limited the app for disuse, or is about to. It holds the event's name.
+    Disuse(String),
     /// Documented, and of no concern to us.
     Ignored,
 }
@@ -81,6 +83,8 @@ pub enum GroupChange {
 pub enum TagChange {
     Named,
     Deleted,
+    /// A group of rule-group tags. The library does not list them, so we cannot tell which went.
+    RuleGroupDeleted,
     Shuffled,
 }
 
@@ -119,6 +123,12 @@ pub fn parse(xml: &str) -> Option<Callback> {
         "change_external_tag" => Callback::Tag {
             id: fields.get("Id").map(TagId::from),
             change: match change {
+                "delete"
+                    if fields.get("TagType") == Some("tag_group")
+                        && fields.get("StrategyId").is_some_and(|id| id != "0") =>
+                {
+                    TagChange::RuleGroupDeleted
+                }
                 "delete" => TagChange::Deleted,
                 "shuffle" => TagChange::Shuffled,
                 _ => TagChange::Named,
@@ -129,6 +139,10 @@ pub fn parse(xml: &str) -> Option<Callback> {
         "kf_msg_or_event" => {
             Callback::KfDoorbell { account: text("OpenKfId")?, token: text("Token") }
         }
+        "inactive_alert" | "close_inactive_agent" | "low_active_alert" | "low_active" => {
+            Callback::Disuse(event.into())
+        }
+        "reopen_inactive_agent" | "active_restored" => Callback::Ignored,
         "enter_agent" | "LOCATION" | "click" | "view" | "batch_job_result" | "msgaudit_notify" => {
             Callback::Ignored
         }

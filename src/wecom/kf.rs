@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::client::{Client, Credential::App};
+use super::client::{Client, Credential::App, JSON, Request};
 use super::errcode::CallError;
 use super::event::Content;
 
@@ -84,7 +84,12 @@ impl Client {
                 request[name] = value.into();
             }
         }
-        let reply: Reply = self.post(App, "kf/sync_msg", &request)?;
+        let reply: Reply = self.call_json(&Request {
+            // These have a strict quota of their own, whose block must not stop a doorbell's pull.
+            gate: token.is_none().then_some("kf/sync_msg (no token)"),
+            body: Some((JSON, request.to_string().as_bytes())),
+            ..Request::to("kf/sync_msg", Some(App))
+        })?;
         Ok(Pulled {
             items: reply.msg_list.iter().flatten().filter_map(read_item).collect(),
             next_cursor: reply.next_cursor.filter(|cursor| !cursor.is_empty()),

@@ -12,5 +12,5 @@ mod gate;
 pub mod kf;
 mod probe;
 pub mod smartbot;
-mod token;
+pub mod token;
 pub mod xml;

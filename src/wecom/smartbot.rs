@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 use crate::model::message::{Extras, Kind, Media, Message, channels};
 
+/// Codes for a `req_id` that can no longer be answered: it is unknown, or six minutes have passed.
+pub const TOO_LATE_TO_RESPOND: [i64; 2] = [846_605, 846_608];
+
 /// A message without its times. `ticket` is the frame's `req_id`; by URL there is a `response_url`.
 /// `None` for events and stream polls.
 pub fn read_message(body: &Value, req_id: Option<&str>) -> Option<Message> {
@@ -22,13 +25,16 @@ pub fn read_message(body: &Value, req_id: Option<&str>) -> Option<Message> {
     let media = parts.iter().find_map(|part| {
         Some(Media::Sealed { url: text(part, "/image/url")?, key: text(part, "/image/aeskey") })
     });
+    // A group's message must never pass for a private one, whose answer could hold anything.
+    let chat = match body["chattype"].as_str() {
+        Some("single") => None,
+        Some(_) => Some(text(body, "/chatid")?),
+        None => text(body, "/chatid"),
+    };
     Some(Message {
         channel: channels::SMARTBOT.into(),
         id: text(body, "/msgid")?,
-        chat: text(body, "/chatid")
-            .filter(|_| body["chattype"] != "single")
-            .as_deref()
-            .map(Into::into),
+        chat: chat.as_deref().map(Into::into),
         sender: text(body, "/from/userid")?.into(),
         kind: match (&media, said.is_empty()) {
             (Some(_), _) => Kind::Image,

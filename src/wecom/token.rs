@@ -2,18 +2,16 @@
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::errcode::{CallError, Pause};
+use super::errcode::{CallError, Pause, UNTRUSTED_ADDRESS};
 use crate::model::time::{Clock, MINUTE, Millis, SECOND};
 use crate::net::Failure;
 
-/// Repeating a wrong secret gets the whole address blocked for an hour.
-const WRONG_SECRET_PAUSE: Millis = 10 * MINUTE;
-const WRONG_SECRET_CODES: [i64; 5] = [40001, 40013, 40091, 41002, 41004];
+pub const WRONG_SECRET_PAUSE: Millis = 10 * MINUTE;
 /// Keeps a token that WeCom never accepts from costing a refresh for each call.
 const LEAST_LIFE: Millis = SECOND / 2;
 
 #[derive(Clone)]
-pub struct Token {
+pub(super) struct Token {
     pub text: String,
     /// WeCom may hand out the same text again, so this is what tells two refreshes apart.
     generation: u64,
@@ -33,7 +31,7 @@ struct State {
 }
 
 #[derive(Default)]
-pub struct TokenCache {
+pub(super) struct TokenCache {
     state: Mutex<State>,
     refreshed: Condvar,
 }
@@ -96,9 +94,9 @@ impl TokenCache {
             &mut self.state.lock().failure
         {
             let began = *until - WRONG_SECRET_PAUSE;
-            if WRONG_SECRET_CODES.contains(&refusal.errcode) && now >= began + MINUTE {
+            if refusal.is_wrong_credential() && now >= began + MINUTE {
                 (*until, *told) = (now, now);
-            } else if refusal.errcode == 60020 {
+            } else if refusal.errcode == UNTRUSTED_ADDRESS {
                 *until = now;
             }
         }
@@ -107,9 +105,7 @@ impl TokenCache {
 
 fn pause_after(error: CallError, now: Millis) -> (Millis, CallError) {
     match error {
-        CallError::Wait { why: Pause::After(refusal), .. }
-            if WRONG_SECRET_CODES.contains(&refusal.errcode) =>
-        {
+        CallError::Wait { why: Pause::After(refusal), .. } if refusal.is_wrong_credential() => {
             let until = now + WRONG_SECRET_PAUSE;
             (until, CallError::Wait { until, why: Pause::After(refusal) })
         }
