@@ -306,6 +306,7 @@ CREATE TABLE outbox (
     degraded     INTEGER NOT NULL DEFAULT 0   -- 1: the breaker has it go as plain text
 ) STRICT;
 CREATE INDEX outbox_lane ON outbox (channel, target, id) WHERE state = 'queued';
+CREATE INDEX outbox_twins ON outbox (target, text) WHERE channel = 'app';
 CREATE INDEX outbox_riders ON outbox (carrier) WHERE carrier IS NOT NULL;
 CREATE INDEX outbox_held ON outbox (channel, target) WHERE state = 'held';
 CREATE INDEX outbox_by_state ON outbox (state, expires_ms);

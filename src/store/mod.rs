@@ -36,6 +36,7 @@ pub mod status;
 mod swap;
 pub mod sync;
 pub mod tags;
+pub mod twins;
 mod tx;
 mod writer;
 
