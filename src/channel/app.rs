@@ -6,16 +6,20 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Channel, Delivery, Limits, Outcome};
+use super::{Channel, Delivery, Limits, Outcome, TEXT_BYTES};
 use crate::hub::Hub;
-use crate::model::ids::fingerprint;
+use crate::model::ids::{SendId, fingerprint};
 use crate::model::pace::Quota;
 use crate::model::parcel::{Parcel, Rich};
-use crate::model::time::{Millis, SECOND};
+use crate::model::time::{HOUR, Millis, SECOND};
+use crate::store::twins;
 use crate::wecom::client::{Credential, Request};
+use crate::wecom::errcode::{CallError, NO_VALID_RECIPIENT};
 
 const SEND: &str = "message/send";
+const MAX_IMAGE_BYTES: usize = 10 << 20;
 const DUPLICATE_CHECK_S: u64 = 1800;
+const LONGEST_DUPLICATE_CHECK: Millis = 4 * HOUR;
 /// Keeps the interval under WeCom's four hours.
 const INTERVAL_SPREAD_S: u64 = 12_000;
 
@@ -44,10 +48,53 @@ impl App {
             body: Some((&content_type, &body)),
             ..Request::to("media/upload", Some(Credential::App))
         };
-        match self.0.client.call_json::<Reply>(&request).map_err(Outcome::from) {
-            // An upload shows nothing to anyone, so it can always be repeated.
-            Err(Outcome::Unknown(why)) => Err(Outcome::Retry(why)),
-            other => other.map(|reply| reply.media_id),
+        Ok(self.0.client.call_json::<Reply>(&request).map_err(repeatable)?.media_id)
+    }
+
+    /// WeCom drops an identical request and has no key. Varying the interval keeps a retry identical
+    /// and two sends apart. It may compare only the words, so words that went out lately go unchecked.
+    fn duplicate_check(&self, id: &str) -> Result<Option<u64>, Outcome> {
+        let row = SendId::parse(id).ok_or(Outcome::Refused("not a send".into()))?;
+        let twin = self.0.store.read(|db| twins::of(db, row, LONGEST_DUPLICATE_CHECK));
+        match twin.map_err(|error| Outcome::Retry(error.to_string()))? {
+            None => Ok(Some(DUPLICATE_CHECK_S + nonce(id) % INTERVAL_SPREAD_S)),
+            Some(twin) if twin.may_have_arrived => Err(Outcome::Refused(
+                "no answer came, and WeCom cannot tell a repeat from the same words sent earlier"
+                    .into(),
+            )),
+            Some(_) => Ok(None),
+        }
+    }
+
+    /// `None` if WeCom knows no such employee.
+    fn post(&self, request: &Value) -> Result<Option<Value>, Outcome> {
+        #[derive(Deserialize)]
+        struct Reply {
+            invaliduser: Option<String>,
+            unlicenseduser: Option<String>,
+            msgid: Option<String>,
+        }
+        let reply: Reply = match self.0.client.post(Credential::App, SEND, request) {
+            Err(error) if error.errcode() == Some(NO_VALID_RECIPIENT) => return Ok(None),
+            reply => reply?,
+        };
+        let named = |list: &Option<String>| list.as_ref().is_some_and(|list| !list.is_empty());
+        match (named(&reply.invaliduser), named(&reply.unlicenseduser)) {
+            (true, _) => Ok(None),
+            (_, true) => Err(Outcome::Refused("the employee has no licence".into())),
+            _ => Ok(Some(json!({"msgid": reply.msgid}))),
+        }
+    }
+
+    /// A smart bot that no super-admin made names its senders by encrypted ids.
+    fn plain_userid(&self, parcel: &Parcel) -> Result<Option<String>, Outcome> {
+        // The target has lost its case, which matters in such an id.
+        let sender = parcel.origin.person.as_ref().filter(|sender| {
+            sender.eq_ignore_ascii_case(&parcel.target) && self.0.config().smartbot.is_some()
+        });
+        match sender.map(|sender| self.0.client.plain_userid(sender)) {
+            Some(Err(error)) if error.final_class().is_none() => Err(repeatable(error)),
+            found => Ok(found.and_then(Result::ok).flatten()),
         }
     }
 }
@@ -65,7 +112,17 @@ impl Channel for App {
     fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
         let one_member =
             !parcel.to_group && !parcel.target.contains('|') && !parcel.target.starts_with('@');
-        (!one_member).then_some("the app writes to single employees, by userid")
+        let is_too_large = matches!(&parcel.rich, Some(Rich::Image { base64 }) if base64.len() / 4 > MAX_IMAGE_BYTES.div_ceil(3));
+        ((!one_member).then_some("the app writes to single employees, by userid"))
+            .or(is_too_large.then_some("an image has at most 10 MiB"))
+    }
+
+    fn max_bytes(&self, parcel: &Parcel) -> usize {
+        match parcel.rich {
+            // Their text is not sent, and each part of it would bring them again.
+            Some(Rich::Card { .. } | Rich::Image { .. }) => usize::MAX,
+            _ => TEXT_BYTES,
+        }
     }
 
     fn shows(&self, rich: &Rich) -> bool {
@@ -85,12 +142,7 @@ impl Channel for App {
     }
 
     fn send(&self, Delivery { id, parcel }: &Delivery) -> Result<Option<Value>, Outcome> {
-        #[derive(Deserialize)]
-        struct Reply {
-            invaliduser: Option<String>,
-            unlicenseduser: Option<String>,
-            msgid: Option<String>,
-        }
+        let interval = self.duplicate_check(id)?;
         let (kind, content) = match &parcel.rich {
             Some(Rich::Markdown) => ("markdown", json!({"content": parcel.text})),
             Some(Rich::Card { title, description, url }) => {
@@ -99,25 +151,30 @@ impl Channel for App {
             Some(Rich::Image { base64 }) => ("image", json!({"media_id": self.upload(base64)?})),
             _ => ("text", json!({"content": parcel.text})),
         };
-        let request = json!({
+        let mut request = json!({
             "touser": parcel.target,
             "agentid": self.0.config().wecom.app.agent_id,
             "msgtype": kind,
             kind: content,
-            "enable_duplicate_check": 1,
-            // WeCom drops an identical request and has no key. Varying this by send keeps a
-            // retry identical, and two sends of the same words apart.
-            "duplicate_check_interval": DUPLICATE_CHECK_S + nonce(id) % INTERVAL_SPREAD_S,
+            "enable_duplicate_check": u8::from(interval.is_some()),
+            "duplicate_check_interval": interval.unwrap_or(DUPLICATE_CHECK_S),
         });
-        let reply: Reply = self.0.client.post(Credential::App, SEND, &request)?;
-        let named = |list: &Option<String>| list.as_ref().is_some_and(|list| !list.is_empty());
-        match (named(&reply.invaliduser), named(&reply.unlicenseduser)) {
-            (true, _) => {
-                Err(Outcome::Refused("no such employee in the app's visible range".into()))
-            }
-            (_, true) => Err(Outcome::Refused("the employee has no licence".into())),
-            _ => Ok(Some(json!({"msgid": reply.msgid}))),
+        let mut sent = self.post(&request)?;
+        if sent.is_none()
+            && let Some(userid) = self.plain_userid(parcel)?
+        {
+            request["touser"] = userid.into();
+            sent = self.post(&request)?;
         }
+        sent.map(Some).ok_or(Outcome::Refused("no such employee in the app's visible range".into()))
+    }
+}
+
+/// For a call that shows nothing to anyone, and so can always be made again.
+fn repeatable(error: CallError) -> Outcome {
+    match error.into() {
+        Outcome::Unknown(why) => Outcome::Retry(why),
+        other => other,
     }
 }
 

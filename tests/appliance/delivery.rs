@@ -247,9 +247,9 @@ fn dropping_a_request_drops_it_for_everyone_and_spellings_share_a_pace() {
 fn a_primary_that_passes_probes_and_fails_sends_is_tried_ever_less_often() {
     let mut site = Site::ready("[wecom]\nbackup_api_base = '@BACKUP@'");
     let mut times_on_backup = Vec::new();
-    for _ in 0..3 {
+    for text in ["a", "b", "c"] {
         site.sandbox.fail(SEND, Fault::Status(502), When::next(4));
-        enqueue(&site, json!({"channel": "app", "to": "zhou", "text": "x"}));
+        to_app(&site, "zhou", text);
         site.settle();
         times_on_backup.push(
             (1..)
