@@ -8,9 +8,10 @@ use super::{LONGEST_BACKOFF, RECONCILE_ATTEMPTS, Shadow, vip};
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
 use crate::model::records::{Contact, Group, GroupStatus, Subject, Tag};
 use crate::model::time::{Millis, backoff};
+use crate::net::Failure;
 use crate::stage::{Next, Stage};
 use crate::store::customers::{self, Drift};
-use crate::store::marks::{self, DISMISSAL, KINDS, Mark, PULL_LAG, Urgency};
+use crate::store::marks::{self, ANYTHING, DISMISSAL, KINDS, Mark, OWNER, PULL_LAG, Urgency};
 use crate::store::sync::{self, Report};
 use crate::store::{Tx, groups, member_chain, tags};
 use crate::wecom::client::Client;
@@ -19,6 +20,8 @@ use crate::wecom::errcode::{CallError, Class};
 
 /// More than the threads that can be busy with one kind.
 const CANDIDATES: usize = 24;
+/// Of 500 followers each. It ends a listing whose cursors go round in a circle.
+const MAX_FOLLOWER_PAGES: usize = 20;
 const GROUP_DISMISSED: i64 = 49008;
 /// An error code that we do not know may yet be passing.
 const REFUSED_ATTEMPTS: u32 = 3;
@@ -30,7 +33,17 @@ pub struct Fetcher(pub Arc<Shadow>);
 
 impl Stage for Fetcher {
     fn step(&mut self) -> Result<Next> {
-        fetch_next(&self.0, &[Urgency::MessageWaits, Urgency::Event])
+        let Shadow { hub, second_looks, .. } = &*self.0;
+        let due = second_looks.take_due(hub.clock.now());
+        if !due.is_empty() {
+            hub.store.write(move |tx| {
+                due.iter().try_for_each(|subject| marks::to_confirm(tx, subject, Urgency::Event))
+            })?;
+        }
+        Ok(match fetch_next(&self.0, &[Urgency::MessageWaits, Urgency::Event])? {
+            Next::At(at) => Next::At(at.min(second_looks.next_due())),
+            next => next,
+        })
     }
 }
 
@@ -90,7 +103,14 @@ fn pull(client: &Client, subject: &Subject) -> Result<Pulled, CallError> {
                 }
                 first => first?,
             };
-            while !page.next_cursor.is_empty() {
+            for pages in 1.. {
+                if page.next_cursor.is_empty() {
+                    break;
+                }
+                if pages == MAX_FOLLOWER_PAGES {
+                    let cause = format!("a customer's followers run past {pages} pages");
+                    return Err(Failure { maybe_arrived: true, cause }.into());
+                }
                 let next = client.customer(id, &page.next_cursor)?;
                 page.items.extend(next.items);
                 page.next_cursor = next.next_cursor;
@@ -148,6 +168,16 @@ impl Fetch {
         })
     }
 
+    /// Plans another pull if this one settled an event of which `shows` finds nothing.
+    fn look_again_unless(&self, shows: impl Fn(&Mark) -> bool) {
+        let is_of_event = |mark: &&Mark| {
+            mark.settle_ms <= self.began && mark.aspect != ANYTHING && !mark.from_reconcile
+        };
+        if !self.marks.iter().filter(is_of_event).all(shows) {
+            self.shadow.second_looks.plan(&self.subject, self.began);
+        }
+    }
+
     fn store(&self, tx: &mut Tx, pulled: Pulled) -> Result<()> {
         let unsettled = marks::clear(tx, &self.subject, &self.marks, self.began)?;
         marks::trust(tx, &self.subject)?;
@@ -156,8 +186,14 @@ impl Fetch {
             // Until a dismissal has settled, a pull that shows the group alive may be lagging.
             Pulled::Group(_) if unsettled.iter().any(|mark| mark.aspect == DISMISSAL) => Ok(()),
             Pulled::Group(group) => {
+                let old_owner = groups::get(tx, &group.chat)?.map(|old| old.owner);
                 let details = groups::put_details(tx, &group)?;
                 let members_drifted = member_chain::on_pull(tx, &group, self.began)?;
+                self.look_again_unless(|mark| match &*mark.aspect {
+                    OWNER => old_owner.as_ref().is_some_and(|old| *old != group.owner),
+                    DISMISSAL => false,
+                    _ => true,
+                });
                 let drift = if details == Drift::None && members_drifted {
                     Drift::Changed
                 } else {
@@ -169,6 +205,12 @@ impl Fetch {
                 let unsettled: Vec<TagId> =
                     unsettled.iter().map(|mark| mark.aspect.as_str().into()).collect();
                 let changed = tags::replace(tx, &listed, &unsettled)?;
+                self.look_again_unless(|mark| match mark.doubt {
+                    true => changed > 0,
+                    false => {
+                        !listed.iter().any(|tag| [&*tag.id, &*tag.group].contains(&&*mark.aspect))
+                    }
+                });
                 self.report(tx, |report| report.tags_changed += changed as u64)
             }
         }
@@ -192,6 +234,13 @@ impl Fetch {
                 drifts.push(customers::remove(tx, id, &sales)?);
             }
         }
+        // A mark without doubt is a deletion's.
+        self.look_again_unless(|mark| match mark.doubt {
+            true => drifts.iter().any(|drift| *drift != Drift::None),
+            false => {
+                !contacts.iter().any(|contact| mark.aspect.eq_ignore_ascii_case(&contact.sales))
+            }
+        });
         sync::note_overtaken(tx, id)?;
         self.report(tx, |report| drifts.into_iter().for_each(|drift| report.relations.count(drift)))
     }
@@ -263,7 +312,7 @@ impl Fetch {
                     customers::put(tx, &Contact { tags: Vec::new(), ..old.contact }, 0)?;
                 }
             }
-            Subject::Group(chat) if doubted(marks::OWNER) || groups::get(tx, chat)?.is_none() => {
+            Subject::Group(chat) if doubted(OWNER) || groups::get(tx, chat)?.is_none() => {
                 groups::close(tx, chat, GroupStatus::Unreadable)?;
             }
             Subject::Group(_) => {}

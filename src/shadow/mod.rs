@@ -4,6 +4,7 @@
 mod fetch;
 mod listing;
 mod reconcile;
+mod second_look;
 mod vip;
 
 use std::hash::Hash;
@@ -19,6 +20,7 @@ pub use vip::Releveller;
 use crate::hub::Hub;
 use crate::model::records::Subject;
 use crate::model::time::{Millis, SECOND};
+use second_look::SecondLooks;
 
 const LONGEST_BACKOFF: Millis = 10 * SECOND;
 /// Tries at one thing before a reconcile goes on without it. A first import has more patience.
@@ -30,11 +32,17 @@ pub struct Shadow {
     /// One fetch for a subject at a time, so that results land in the order they were read.
     fetching: Busy<Subject>,
     listing: Busy<i64>,
+    second_looks: SecondLooks,
 }
 
 impl Shadow {
     pub fn new(hub: Arc<Hub>) -> Arc<Self> {
-        Arc::new(Self { hub, fetching: Busy(Mutex::default()), listing: Busy(Mutex::default()) })
+        Arc::new(Self {
+            hub,
+            fetching: Busy(Mutex::default()),
+            listing: Busy(Mutex::default()),
+            second_looks: SecondLooks::default(),
+        })
     }
 }
 
