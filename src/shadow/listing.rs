@@ -29,10 +29,7 @@ pub fn work_on(shadow: &Arc<Shadow>, queued: QueuedTask) -> Result<Next> {
     let client = &shadow.hub.client;
     let work = Work { shadow: shadow.clone(), id: queued.id };
     let called = match queued.task.clone() {
-        Task::Plan => match client.follow_users() {
-            Err(error) if error.errcode() == Some(NO_RELATION) => Ok(work.plan(Vec::new())),
-            staff => staff.map(|staff| work.plan(staff)),
-        },
+        Task::Plan => client.follow_users().map(|staff| work.plan(staff)),
         Task::Departed { cursor, asked } => {
             client.departed_staff(&cursor).map(|page| work.departed(page, asked))
         }
@@ -312,9 +309,11 @@ fn fail(
         Some(_) if !cursor.is_empty() && !restarted => {
             sync::add_task(tx, &kind(Listing { staff, cursor: String::new(), restarted: true }))
         }
-        // One employee can fail the whole batch, so find them by halves.
+        // One employee can fail the whole batch, so find them by halves. 84061 more likely means that
+        // none has a customer, which tenths show in about half as many calls.
         Some(_) if staff.len() > 1 && cursor.is_empty() => {
-            add_listings(tx, kind, &staff, staff.len().div_ceil(2))
+            let pieces = if error.errcode() == Some(NO_RELATION) { 10 } else { 2 };
+            add_listings(tx, kind, &staff, staff.len().div_ceil(pieces))
         }
         class => sync::amend(tx, |report| {
             report.staff_done += if of_contacts { staff.len() as u64 } else { 0 };
