@@ -3,10 +3,10 @@
 use anyhow::Result;
 use rusqlite::{Connection, Row};
 
-use super::Tx;
 use super::seen::{GENERATION, Seen};
 use super::settings::{self, Setting};
 use super::sql::{Json, Sql, json};
+use super::{Tx, erase};
 use crate::model::ids::fingerprint;
 use crate::model::message::Message;
 use crate::stage::Bell;
@@ -42,10 +42,10 @@ pub(super) fn read_row(row: &Row) -> rusqlite::Result<Stored> {
     Ok(Stored { seq: row.get(0)?, message })
 }
 
-/// Returns false for a repeat, which is not stored.
+/// Returns false for a repeat or an erased customer's message, neither of which is stored.
 pub fn append(tx: &mut Tx, message: &Message) -> Result<bool> {
     let key = message.key();
-    if tx.seen.contains(key) {
+    if tx.seen.contains(key) || erase::is_erased(tx, &message.sender)? {
         return Ok(false);
     }
     tx.run(

@@ -220,6 +220,7 @@ fn an_erased_customer_leaves_no_byte_in_the_folder_and_does_not_come_back() {
     site.settled();
     site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));
     assert_eq!(site.request("DELETE", "/v1/customers/wmVip", "").0, 204);
+    assert_eq!(site.say("wrSale", "wmVip", "券，悄悄话").len(), 0);
     site.announce(site.sandbox.set_tags("Lin", "wmVip", &["etGold"]));
     site.announce(site.sandbox.leave_group("wrSale", &["wmVip"]));
     site.announce(site.sandbox.join_group("wrSale", &["wmVip"], 3));
