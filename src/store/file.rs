@@ -13,6 +13,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::settings::{self, Setting};
 use super::sql::Sql;
 use super::{migrate, swap};
+use crate::config::EXAMPLE_CORP_ID;
 use crate::disk;
 
 const SCHEMA: &str = include_str!("../../schema.sql");
@@ -120,6 +121,8 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
             tx.execute_batch(SCHEMA)?;
             settings::put(&tx, Setting::CorpId, corp_id)?;
             tx.commit()?;
+        } else if owner(&db)? != corp_id {
+            settings::put(&db, Setting::CorpId, corp_id)?;
         }
         migrate::upgrade(&mut db, data_dir)?;
         Ok(db)
@@ -163,12 +166,17 @@ pub fn check_identity(db: &Connection, corp_id: &str) -> Result<()> {
         format <= ours,
         "it has format {format}, from a newer wecom-edge (this one has {ours}); upgrade"
     );
-    let owner: String = settings::get(db, Setting::CorpId)?.unwrap_or_default();
+    let owner = owner(db)?;
+    // A start before the config was filled in has claimed the file for nobody.
     ensure!(
-        owner == corp_id,
+        owner == corp_id || owner == EXAMPLE_CORP_ID,
         "it belongs to the company {owner}; check wecom.corp_id and data_dir"
     );
     Ok(())
+}
+
+fn owner(db: &Connection) -> Result<String> {
+    Ok(settings::get(db, Setting::CorpId)?.unwrap_or_default())
 }
 
 pub fn is_damage(error: &anyhow::Error) -> bool {
