@@ -13,6 +13,8 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use crate::config::server::TlsFiles;
 use crate::config::{Config, ConfigError};
 
+const MAX_PEM_KIB: u64 = 1024;
+
 pub struct Certificate {
     files: TlsFiles,
     current: RwLock<TlsAcceptor>,
@@ -40,10 +42,14 @@ impl Certificate {
 }
 
 fn read(TlsFiles { cert, key }: &TlsFiles) -> Result<TlsAcceptor> {
-    let chain: Vec<_> = (CertificateDer::pem_file_iter(&**cert).and_then(Iterator::collect))
+    let read_pem = |path: &std::path::Path| {
+        crate::disk::read_at_most(path, MAX_PEM_KIB)
+            .with_context(|| format!("cannot read {}", path.display()))
+    };
+    let chain = (CertificateDer::pem_slice_iter(&read_pem(cert)?).collect::<Result<Vec<_>, _>>())
         .with_context(|| format!("cannot read {}", cert.display()))?;
     ensure!(!chain.is_empty(), "{} holds no PEM certificate", cert.display());
-    let pem = std::fs::read(&**key).with_context(|| format!("cannot read {}", key.display()))?;
+    let pem = read_pem(key)?;
     // The parser's own error may quote a line of the key.
     let private = (PrivateKeyDer::from_pem_slice(&pem).ok())
         .with_context(|| format!("{} holds no unencrypted PEM key", key.display()))?;
