@@ -12,6 +12,7 @@ use super::Rejection;
 use crate::hub::Hub;
 use crate::model::json::scalar_text;
 use crate::model::records::Attributes;
+use crate::sheet::limits::{CELL_CHARS, COLUMNS};
 use crate::sheet::{self, Keys, Row, SheetError};
 use crate::stage::in_background;
 use crate::store::attributes::{self, KeyKind, Matched, Workbench};
@@ -80,6 +81,14 @@ pub fn from_rows(hub: &Hub, rows: Vec<Attributes>, apply: bool) -> Result<Import
 
 fn read_object(line: u64, fields: Attributes, numeric: &HashSet<String>) -> Result<Row, Rejection> {
     let mut row = Row { line, keys: Keys::default(), attributes: Attributes::new() };
+    let is_long = |text: &str| text.chars().count() > CELL_CHARS;
+    if fields.len() > COLUMNS
+        || fields.iter().any(|(name, value)| is_long(name) || value.as_str().is_some_and(is_long))
+    {
+        return Err(Rejection::invalid(format!(
+            "row {line}: give at most {COLUMNS} values of {CELL_CHARS} characters"
+        )));
+    }
     for (name, value) in fields {
         let name = sheet::attribute_name(&name);
         let fault = |problem| Rejection::invalid(format!("row {line}, {name:?}: {problem}"));

@@ -18,6 +18,8 @@ use crate::store::offers::{self, Claim, Redemption};
 use crate::store::{Connection, listing, sends};
 
 const SHOWN_CHARS: usize = 2000;
+/// No real message can be longer.
+const MAX_SAID_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Serialize)]
 pub struct MessageView {
@@ -99,6 +101,7 @@ pub struct Said {
 
 /// A dry run: nothing is stored, claimed or sent.
 pub fn say(hub: &Hub, book: Arc<Rulebook>, request: SayRequest) -> Result<Said> {
+    anyhow::ensure!(request.text.len() <= MAX_SAID_BYTES, Rejection::invalid("text is over 1 MiB"));
     let config = book.config.clone();
     let usual = config
         .bridges

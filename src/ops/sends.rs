@@ -8,20 +8,18 @@ use serde_json::Value;
 use super::{Page, PageQuery, Rejection};
 use crate::channel::Channels;
 use crate::hub::Hub;
-use crate::model::ids::{SendId, StaffId, fingerprint};
+use crate::model::ids::{MAX_ID_BYTES, SendId, StaffId, fingerprint};
 use crate::model::message::channels::{APP, BROADCAST};
-use crate::model::parcel::{Hold, Parcel, Rich, SendState};
+use crate::model::parcel::{Hold, MAX_TEXT_BYTES, Parcel, Rich, SendState};
 use crate::model::records::PauseScope;
 use crate::model::time::{DAY, Millis, SECOND};
 use crate::store::outbox::Send;
 use crate::store::sends::{self, Requested};
 use crate::store::{offers, pauses};
 
-const MAX_TEXT_BYTES: usize = 64 << 10;
 const MAX_RECIPIENTS: usize = 1000;
 /// Of text and images over all recipients, since each gets a row.
 const MAX_STORED_BYTES: usize = 16 << 20;
-const MAX_ID_BYTES: usize = 256;
 const LONGEST_TTL: Millis = 7 * DAY;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -155,6 +153,8 @@ pub fn send(hub: &Hub, channels: &Channels, request: SendRequest) -> Result<Send
         request.mentions.len() <= 100 && (to_group || request.mentions.is_empty()),
         "only a group message has mentions, at most 100",
     )?;
+    let mut ids = request.mentions.iter().chain(&request.account).chain(&request.sender);
+    require(ids.all(|id| id.len() <= MAX_ID_BYTES), "an id has at most 256 bytes")?;
     let ttl = request
         .ttl_s
         .map_or(config.ttl(), |ttl_s| (Millis::from(ttl_s) * SECOND).clamp(SECOND, LONGEST_TTL));
@@ -178,7 +178,8 @@ pub fn send(hub: &Hub, channels: &Channels, request: SendRequest) -> Result<Send
             ..parcel
         }]
     } else {
-        let size = parcel.text.len() + request.image_base64.as_ref().map_or(0, String::len);
+        let size = parcel.text.len()
+            + serde_json::to_string(&(&parcel.rich, &parcel.mentions, &request.account))?.len();
         require(
             targets.len() <= MAX_RECIPIENTS && targets.len() * size <= MAX_STORED_BYTES,
             "send to at most 1,000 recipients, and at most 16 MiB in all",
