@@ -95,6 +95,7 @@ fn relocate(set: &Set, more: impl FnOnce() -> Vec<Event>) -> Result<String> {
     request_sync(hub)?;
     set.settle()?;
     let mut events = more();
+    let earlier = org::storms(hub, &PageQuery::default())?.items.len();
     let (calls_before, began) = (sandbox.total_calls(), Instant::now());
     events.splice(..0, sandbox.move_department(PROJECT, OVERSEAS));
     let statuses = sandbox.deliver_all(&events, CONNECTIONS);
@@ -102,8 +103,15 @@ fn relocate(set: &Set, more: impl FnOnce() -> Vec<Event>) -> Result<String> {
     let acknowledged = began.elapsed().as_millis();
     set.settle()?;
     let calls = sandbox.total_calls() - calls_before;
-    let storm = org::storms(hub, &PageQuery::default())?.items.into_iter().next();
-    let storm = storm.context("no storm was recorded")?;
+    // On a busy machine the callbacks outlast the window, and the rest fill another.
+    let mut storms = org::storms(hub, &PageQuery::default())?.items;
+    storms.truncate(storms.len() - earlier);
+    let mut storm = storms.pop().context("no storm was recorded")?;
+    for later in storms {
+        storm.callbacks += later.callbacks;
+        storm.signals += later.signals;
+        storm.people_changed += later.people_changed;
+    }
     ensure!(calls <= MAX_CALLS, "it took {calls} calls");
     ensure!(storm.people_changed == PEOPLE as u64, "{} people changed", storm.people_changed);
     let window_end = storm.first_signal_ms + hub.config().org.window();
