@@ -11,11 +11,9 @@ use crate::config::wecom::Wecom;
 use crate::config::{Config, Positive};
 use crate::model::time::{Clock, MINUTE, SECOND};
 use crate::wecom::client::{Client, Credential};
-use crate::wecom::errcode::{CallError, Class, Pause, Refusal};
-
-const WRONG_SECRET: [i64; 4] = [40001, 40091, 41004, 45031];
-const WRONG_COMPANY: [i64; 2] = [40013, 41002];
-const UNTRUSTED_ADDRESS: i64 = 60020;
+use crate::wecom::errcode::{
+    CallError, Class, Pause, Refusal, UNTRUSTED_ADDRESS, WRONG_COMPANY, WRONG_SECRET,
+};
 
 pub fn examine(config: &Config) -> Result<Vec<Finding>> {
     let wecom = &config.wecom;
