@@ -1,10 +1,14 @@
 //! WeCom's own channels, in and out.
 
+use std::io::{BufReader, Write};
+use std::net::TcpStream;
+
 use serde_json::json;
 use wecom_edge::model::time::{HOUR, MINUTE, SECOND};
 use wecom_edge::sandbox::{Channel, Contact, Fault, Quirks, Receiver, When};
 
 use crate::delivery::{enqueue, state, with_webhook};
+use crate::front::{read_head, serve};
 use crate::site::{NOTHING, Site, VIP_RULE, wait_until};
 
 const KF: &str = "[kf]\naccounts = ['@KF@']\n";
@@ -228,13 +232,17 @@ fn a_broadcast_goes_to_the_named_customer_and_never_to_an_empty_list() {
 fn a_webhook_posts_text_with_mentions_and_markdown_and_takes_nothing_private() {
     let mut site = with_webhook("");
     enqueue(&site, json!({"channel": "ops", "text": "积压", "mentions": ["zhou"]}));
-    enqueue(&site, json!({"channel": "webhook.ops", "text": "**积压**", "markdown": true}));
+    enqueue(
+        &site,
+        json!({"channel": "webhook.ops", "text": "**积压**", "markdown": true, "mentions": ["zhou"]}),
+    );
     site.settle();
     let delivered = site.delivered();
     assert_eq!(
         (&delivered[0].mentions[..], &*delivered[1].kind),
         (&["zhou".to_owned()][..], "markdown")
     );
+    assert_eq!(delivered[1].text, "**积压**\n<@zhou>");
     assert_eq!(
         site.post("/v1/messages", json!({"channel": "ops", "to": "wmVip", "text": "x"})).0,
         400
@@ -286,6 +294,10 @@ fn the_smart_bot_by_url_answers_in_place_and_sends_private_texts_through_the_app
         bot_answers(&mut site),
         [(Channel::SmartBot, Some("wrStaff".into()), "有货".into())]
     );
+    let mut nameless = site.sandbox.bot_message(Some("wrStaff"), "zhou", "@小店 工资");
+    nameless.plaintext = nameless.plaintext.replace("wrStaff", "");
+    site.announce([nameless]);
+    assert_eq!(bot_answers(&mut site), [], "a group without an id is no private chat");
     site.announce([site.sandbox.bot_message(Some("wrStaff"), "zhou", "@小店 工资")]);
     assert_eq!(bot_answers(&mut site), [(Channel::App, None, "只给你看".into())]);
     assert_eq!(
@@ -294,16 +306,20 @@ fn the_smart_bot_by_url_answers_in_place_and_sends_private_texts_through_the_app
     );
 }
 
-#[test]
-fn the_smart_bot_by_websocket_answers_reconnects_and_yields_when_evicted() {
-    let mut site = Site::seeded("");
-    let all = site.sandbox.credentials().clone();
-    site.configure(&format!(
-        "[smartbot]\nbot_id = '{}'\nsecret = '{}'\nsocket_url = '{}'\n{BOT_RULES}",
+fn by_socket(site: &Site, extra: &str) -> String {
+    let all = site.sandbox.credentials();
+    format!(
+        "{extra}\n[smartbot]\nbot_id = '{}'\nsecret = '{}'\nsocket_url = '{}'\n{BOT_RULES}",
         all.bot_id,
         all.bot_secret,
         site.sandbox.bot_socket_url()
-    ));
+    )
+}
+
+#[test]
+fn the_smart_bot_by_websocket_answers_reconnects_and_yields_when_evicted() {
+    let mut site = Site::seeded("");
+    site.configure(&by_socket(&site, ""));
     site = site.started();
     for connection in 1..=2 {
         wait_until("it has subscribed", || {
@@ -328,4 +344,93 @@ fn the_smart_bot_by_websocket_answers_reconnects_and_yields_when_evicted() {
     site.sandbox.bot_evict();
     wait_until("it has given way", || site.status()["smartbot"] == "evicted");
     assert_eq!(site.sandbox.bot_subscriptions(), 2);
+}
+
+#[test]
+fn the_smart_bots_messages_outwait_a_full_queue_and_its_answers_a_closed_stream() {
+    let mut site = Site::seeded("");
+    site.configure(&by_socket(&site, "messages.max_backlog = 1"));
+    site = site.started();
+    wait_until("it has subscribed", || site.status()["smartbot"] == "subscribed");
+    for _ in 0..3 {
+        assert!(site.sandbox.bot_push(&site.sandbox.bot_message(Some("wrStaff"), "zhou", "库存")));
+    }
+    wait_until("all three have come", || site.app().hub.metrics.received.get() == 3);
+    site.clock.advance(7 * MINUTE);
+    let mut answers = 0;
+    wait_until("all three are answered", || {
+        answers += bot_answers(&mut site).len();
+        answers == 3
+    });
+}
+
+#[test]
+fn the_smart_bots_socket_goes_through_the_proxy() {
+    let mut site = Site::seeded("");
+    let exit = site.sandbox.bot_socket_url().replace("ws://", "").replace("/bot", "");
+    let (tell, heads) = std::sync::mpsc::channel();
+    let to = exit.clone();
+    let proxy = serve(move |mut client| {
+        tell.send(read_head(&mut BufReader::new(&client))).unwrap();
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        let server = TcpStream::connect(&to).unwrap();
+        let back = (server.try_clone().unwrap(), client.try_clone().unwrap());
+        for (mut from, mut to) in [back, (client, server)] {
+            std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+        }
+    });
+    site.configure(&by_socket(&site, &format!("wecom.proxy = 'http://edge:p%40ss@{proxy}'")));
+    site.start();
+    wait_until("it has subscribed", || site.sandbox.bot_is_subscribed());
+    let head = heads.try_recv().unwrap();
+    assert_eq!(head[0], format!("CONNECT {exit} HTTP/1.1"));
+    assert!(head.contains(&"proxy-authorization: Basic ZWRnZTpwQHNz".into()), "{head:?}");
+}
+
+#[test]
+fn a_wss_address_begins_a_tls_handshake() {
+    let (tell, first_bytes) = std::sync::mpsc::channel();
+    let address = serve(move |stream| {
+        let mut first = [0];
+        tell.send(stream.peek(&mut first).map(|_| first[0]).ok()).ok();
+    });
+    let mut site = Site::empty(&format!(
+        "smartbot = {{ bot_id = 'b', secret = 's', socket_url = 'wss://{address}' }}"
+    ));
+    site.start();
+    assert_eq!(first_bytes.recv().unwrap(), Some(22));
+}
+
+#[test]
+fn a_card_is_sent_once_however_long_the_text_that_stands_for_it() {
+    let mut site = Site::ready("");
+    let card = json!({"title": "到货", "description": "龙井", "url": "https://shop.example"});
+    enqueue(
+        &site,
+        json!({"channel": "app", "to": "zhou", "card": card, "text": "长".repeat(2000)}),
+    );
+    assert_eq!(site.settled().len(), 1);
+}
+
+#[test]
+fn a_send_whose_tls_handshake_fails_never_left_and_is_tried_again() {
+    let address = serve(drop);
+    let mut site =
+        Site::empty(&format!("wecom.api_base = 'https://{address}'\nwebhook.ops.key = 'k'"));
+    site.start();
+    let id = enqueue(&site, json!({"channel": "ops", "text": "积压"}));
+    site.pass(2 * SECOND);
+    assert_eq!(state(&site, &id), "queued");
+    assert_eq!(site.count("outbox WHERE attempts > 1 AND NOT maybe_sent"), 1);
+}
+
+#[test]
+fn every_refusal_of_a_secret_is_followed_by_the_long_pause() {
+    for errcode in [40001, 40013, 40091, 41002, 41004, 45031] {
+        let mut site = Site::empty("");
+        site.sandbox.fail("gettoken", Fault::Errcode(errcode), When::always());
+        site.start();
+        site.pass(5 * MINUTE);
+        assert!(site.sandbox.calls("gettoken") <= 2, "{errcode}: one for each secret");
+    }
 }

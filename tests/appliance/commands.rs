@@ -77,6 +77,11 @@ fn a_config_error_names_the_file_the_key_and_the_remedy_and_no_secret() {
             "rule[0].channels",
             "mian",
         ),
+        (
+            case("private = 'x'\nprivate_via = 'broadcast'\nmarkdown = true"),
+            "markdown",
+            "plain text",
+        ),
         (case("tags = []\nprivate = 'x'"), "rule[0].case[0].tags", "at least one"),
         (case("attributes = { spend = { minimum = 1 } }"), "attributes.spend", "min = "),
         (case("private = '{{ custmer.name }}'"), "rule[0].case[0].private", "customer.name"),
@@ -266,4 +271,26 @@ fn intent_eval_scores_a_file_with_no_appliance() {
         (Some(0.75), Some("a"))
     );
     assert!(!folder.path().join("data").exists());
+}
+
+#[test]
+fn a_start_before_the_config_is_filled_in_does_not_claim_the_folder() {
+    assert!(wecom_edge::config::EXAMPLE.contains("corp_id = \"your-corp-id\""));
+    let mut site = Site::seeded("wecom.corp_id = 'your-corp-id'");
+    site.start();
+    site.crash();
+    site.configure("");
+    site = site.started();
+    site.crash();
+    site.configure("wecom.corp_id = 'wwOther'");
+    assert!(run(&site.config_file(), &["serve"]).stderr.contains("belongs to the company ww5a"));
+}
+
+#[test]
+fn intent_labels_may_differ_in_case_and_width() {
+    let site = Site::empty("[[intent]]\nname = 'refund'\nexamples = ['我想退货']");
+    let file = site.folder.path().join("labelled.csv");
+    std::fs::write(&file, "text,intent\n退货,Refund\n要退货,ｒｅｆｕｎｄ\n").unwrap();
+    let ran = run(&site.config_file(), &["intent", "eval", file.to_str().unwrap(), "--json"]);
+    assert!(ran.stdout.contains(r#""total":2,"accuracy":1.0"#), "{ran:?}");
 }

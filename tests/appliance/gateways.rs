@@ -181,7 +181,9 @@ fn archive_records_are_read_by_the_preset_and_answered_by_another_route() {
     let record = |id: &str, from: &str, text: &str| json!({"msgid": id, "action": "send", "from": from, "roomid": "wrSale", "msgtime": START, "msgtype": "text", "text": {"content": text}});
     let body = json!([
         record("1_external", "wmVip", "金卡口令"),
-        record("2", "lin", "金卡口令"),
+        record("2_external", "lin", "金卡口令"),
+        record("5_external", "wbRobot", "金卡口令"),
+        record("6", "hr.lead", "among staff"),
         record("3_external", "wmVip", "这是一条引用/回复消息：\n\"阿禾：金卡口令\"\n------\n收到了"),
         {"msgid": "4", "action": "switch"},
     ])
@@ -194,6 +196,23 @@ fn archive_records_are_read_by_the_preset_and_answered_by_another_route() {
     assert_eq!(post(&site, "/bridge/archive", ("x-signature", &signature), body).0, 200);
     assert_eq!(site.settled(), ["wmVip: link for 阿禾"]);
     assert_eq!(states(&site), ["sent"]);
+    assert_eq!(site.count("inbox"), 3, "neither robots nor internal chats are kept");
+}
+
+#[test]
+fn a_call_never_passes_a_nickname_off_as_an_id() {
+    let mut site = gateway(
+        "inbound = { sender_name = '/name', chat_name = '/room', text = '/text' }\n\
+         [[rule]]\nname = 'order'\nkeywords = ['订单']\n[[rule.case]]\ncall = '@SHOP@'",
+        json!({}),
+    );
+    let copied = json!({"name": "wmVip", "room": "wrSale", "text": "订单"});
+    assert_eq!(post(&site, "/bridge/gw", ("authorization", "Bearer s3cret"), copied).0, 200);
+    let call = &sent(&mut site)[0];
+    assert_eq!(
+        json!([call["sender"], call["chat_id"], call["unverified_sender"]]),
+        json!([null, null, "wmVip"])
+    );
 }
 
 #[test]

@@ -254,7 +254,8 @@ fn an_authentic_callback_that_we_cannot_read_is_kept_and_blocks_nothing() {
     let unknown = "<xml><MsgType>event</MsgType><Event>brand_new</Event></xml>";
     let lacking =
         "<xml><Event>change_external_contact</Event><ChangeType>del_follow_user</ChangeType></xml>";
-    for plaintext in [unknown, lacking, "not XML <", ""] {
+    let documented = "<xml><MsgType>event</MsgType><Event>inactive_alert</Event></xml>";
+    for plaintext in [documented, unknown, lacking, "not XML <", ""] {
         site.announce(app_event(plaintext));
     }
     assert_eq!(site.count("stray_callback"), 4);
