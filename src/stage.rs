@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use strum::{EnumCount, EnumIter, IntoEnumIterator};
 
-use crate::model::time::{MINUTE, Millis};
+use crate::model::time::Millis;
 
 /// When a stage wants its next step, unless its bell rings first.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,22 +25,6 @@ pub trait Stage: Send {
     /// Called once at shutdown, to store what only memory holds.
     fn finish(&mut self) -> anyhow::Result<()> {
         Ok(())
-    }
-}
-
-/// Keeps a lasting fault, such as a full disk, from flooding the log.
-#[derive(Default)]
-pub struct Complaints {
-    next: Millis,
-}
-
-impl Complaints {
-    pub fn is_due(&mut self, now: Millis) -> bool {
-        let is_due = now >= self.next;
-        if is_due {
-            self.next = now + MINUTE;
-        }
-        is_due
     }
 }
 

@@ -33,7 +33,7 @@ impl Worker {
         if self.is_background {
             stage::yield_to_live_work();
         }
-        let (bells, mut failures) = (hub.store.bells(), stage::Complaints::default());
+        let bells = hub.store.bells();
         loop {
             let heard = bells.rings(self.bell);
             if stopping.load(SeqCst) {
@@ -53,9 +53,7 @@ impl Worker {
                 }
                 // A full disk, most likely. Everything is still in the tables, so try again.
                 Err(error) => {
-                    if failures.is_due(hub.clock.now()) {
-                        tracing::error!(stage = self.name, "{error:#}");
-                    }
+                    tracing::error!(stage = self.name, "{error:#}");
                     std::thread::sleep(Duration::from_millis(LONGEST_SLEEP as u64));
                     continue;
                 }

@@ -141,11 +141,8 @@ impl Drop for Desk {
 
 impl Desk {
     fn run(mut self) {
-        let mut outage = stage::Complaints::default();
         while let Some(first) = self.queue.wait_for_first() {
-            if let Err(error) = self.commit_batch(first)
-                && outage.is_due(self.clock.now())
-            {
+            if let Err(error) = self.commit_batch(first) {
                 tracing::error!("nothing in this commit was stored or acknowledged: {error:#}");
             }
             if self.wal_pages.swap(0, Relaxed) >= CHECKPOINT_PAGES {
