@@ -60,8 +60,7 @@ impl Hub {
     }
 
     pub fn failure(&self) -> Option<String> {
-        let writer = (!self.store.is_alive()).then(|| "the writer has died".to_owned());
-        self.failure.get().cloned().or(writer)
+        self.failure.get().cloned().or_else(|| self.store.failure())
     }
 
     pub fn is_healthy(&self) -> bool {

@@ -32,7 +32,7 @@ use crate::org::{Debouncer, GraphCache, Pusher, Recomputer};
 use crate::outbox::Dispatcher;
 use crate::shadow::{Fetcher, Reconciler, Releveller, Shadow};
 use crate::stage::Bell;
-use crate::store::{kf, org, outbox, pauses, status, sync};
+use crate::store::{file, kf, org, outbox, pauses, status, sync};
 use workers::Crew;
 
 const MAX_PUBLIC_CONNECTIONS: u64 = 10_000;
@@ -62,7 +62,9 @@ impl Appliance {
     }
 
     pub fn start_on(config: Config, inherited: Inherited) -> Result<Self> {
-        let (mut appliance, workers) = Self::assemble_on(config, Clock::system(), inherited)?;
+        let database = file::path(&config.data_dir);
+        let (mut appliance, workers) = Self::assemble_on(config, Clock::system(), inherited)
+            .map_err(|error| file::explain_damage(error, &database))?;
         appliance.crew = Some(Crew::start(&appliance.hub, workers)?);
         appliance.reloader.train_in_background()?;
         Ok(appliance)

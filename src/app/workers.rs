@@ -48,7 +48,7 @@ impl Worker {
                 Err(error) if file::is_damage(&error) => {
                     return hub.fail(format!(
                         "{:#}",
-                        file::explain(error, &file::path(&hub.config().data_dir))
+                        file::explain_damage(error, &file::path(&hub.config().data_dir))
                     ));
                 }
                 // A full disk, most likely. Everything is still in the tables, so try again.

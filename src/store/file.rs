@@ -181,13 +181,21 @@ pub fn is_damage(error: &anyhow::Error) -> bool {
     matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
-pub fn explain(error: anyhow::Error, path: &Path) -> anyhow::Error {
-    let path = path.display();
-    if is_damage(&error) {
-        error.context(format!(
-            "{path} is damaged; put a backup in its place with `wecom-edge restore --from FILE`"
-        ))
-    } else {
-        error.context(format!("cannot use {path}"))
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0} is damaged; put a backup in its place with `wecom-edge restore --from FILE`")]
+pub struct Damaged(pub(super) String);
+
+/// Adds the remedy, if it is damage and has none yet.
+pub fn explain_damage(error: anyhow::Error, path: &Path) -> anyhow::Error {
+    match is_damage(&error) && !error.is::<Damaged>() {
+        true => error.context(Damaged(path.display().to_string())),
+        false => error,
+    }
+}
+
+fn explain(error: anyhow::Error, path: &Path) -> anyhow::Error {
+    match is_damage(&error) {
+        true => explain_damage(error, path),
+        false => error.context(format!("cannot use {}", path.display())),
     }
 }

@@ -41,8 +41,8 @@ mod tx;
 mod writer;
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::{RwLock, RwLockReadGuard};
@@ -66,6 +66,8 @@ struct Published {
     undecided: AtomicI64,
     inbox_head: AtomicI64,
     bells: Bells,
+    /// Set once a write has met damage.
+    damage: OnceLock<file::Damaged>,
 }
 
 pub struct Store {
@@ -82,13 +84,12 @@ impl Store {
         let lock = file::Lock::take(data_dir)?;
         let db = file::open_for_writing(data_dir, corp_id)?;
         let published = Arc::new(Published {
-            index: RwLock::new(
-                load::index(&db).map_err(|error| file::explain(error, &file::path(data_dir)))?,
-            ),
+            index: RwLock::new(load::index(&db)?),
             index_changes: AtomicU64::new(0),
             undecided: AtomicI64::new(inbox::undecided(&db)?),
             inbox_head: AtomicI64::new(inbox::head(&db)?),
             bells: Bells::default(),
+            damage: OnceLock::new(),
         });
         let manager = SqliteConnectionManager::file(file::path(data_dir))
             .with_flags(file::READ_ONLY)
@@ -125,7 +126,10 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Tx) -> anyhow::Result<T> + Send + 'static,
     ) -> anyhow::Result<T> {
-        self.writer.write(work)
+        self.writer.write(work).map_err(|error| match self.published.damage.get() {
+            Some(damage) => error.context(damage.clone()),
+            None => error,
+        })
     }
 
     /// As [`Store::write`] for intake, which would rather refuse than queue without bound.
@@ -178,8 +182,10 @@ impl Store {
         &self.published.bells
     }
 
-    pub fn is_alive(&self) -> bool {
-        self.writer.is_alive()
+    /// Why nothing can be stored any more, if that is so.
+    pub fn failure(&self) -> Option<String> {
+        let death = (!self.writer.is_alive()).then(|| "the writer has died".to_owned());
+        self.published.damage.get().map(ToString::to_string).or(death)
     }
 
     pub fn lock(&self) -> &file::Lock {

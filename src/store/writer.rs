@@ -11,6 +11,7 @@ use anyhow::{Result, anyhow};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
+use super::file::{self, Damaged};
 use super::queue::{Queue, Refused};
 use super::seen::Seen;
 use super::sql::Sql;
@@ -183,6 +184,10 @@ impl Desk {
             // It fails only when SQLite has rolled back already.
             db.run("ROLLBACK", []).ok();
             tx.forget_appended(0);
+            // SQLite refuses to commit once any statement has met damage.
+            if file::is_damage(&error) {
+                published.damage.get_or_init(|| Damaged(db.path().unwrap_or_default().into()));
+            }
             return Err(error);
         }
         if tx.empty_wal
