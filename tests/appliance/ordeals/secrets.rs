@@ -82,7 +82,7 @@ fn refusals(site: &Site, server: &Server, secret: &str) -> String {
         ("POST", "/v1/messages", r#"{"channel": "none", "to": "@", "text": "@"}"#),
         ("POST", "/v1/messages", r#"{"channel": "app", "to": {"id": "@"}, "text": ["@"]}"#),
         ("POST", "/v1/attributes", r#"[{"phone": "@", "note": ["@"]}]"#),
-        ("POST", "/v1/attributes/file", "name,tel.\n@,@"),
+        ("POST", "/v1/attributes/file", "name,fax\n@,@"),
         ("POST", "/v1/attributes/file", "@,5\n"),
         ("POST", "/v1/attributes/file", "phone,note\n\"@,x\n"),
         ("POST", "/v1/attributes/file", "phone,note\n@\0,x\n"),
