@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use strum::{EnumCount, EnumIter, IntoEnumIterator};
 
-use crate::model::time::{MINUTE, Millis};
+use crate::model::time::Millis;
 
 /// When a stage wants its next step, unless its bell rings first.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -28,20 +28,9 @@ pub trait Stage: Send {
     }
 }
 
-/// Keeps a lasting fault, such as a full disk, from flooding the log.
-#[derive(Default)]
-pub struct Complaints {
-    next: Millis,
-}
-
-impl Complaints {
-    pub fn is_due(&mut self, now: Millis) -> bool {
-        let is_due = now >= self.next;
-        if is_due {
-            self.next = now + MINUTE;
-        }
-        is_due
-    }
+/// For a thread that has gone quiet. The allocator returns memory only while it is being used.
+pub fn release_memory() {
+    mimalloc::collect(true);
 }
 
 thread_local!(static IS_BACKGROUND: Cell<bool> = const { Cell::new(false) });
@@ -98,9 +87,9 @@ impl Bells {
         *self.0[bell as usize].0.lock()
     }
 
-    /// Returns at once if the bell has rung since `heard` was read.
-    pub fn wait(&self, bell: Bell, heard: u64, longest: Duration) {
+    /// Returns whether the bell has rung since `heard` was read; at once if it already has.
+    pub fn wait(&self, bell: Bell, heard: u64, longest: Duration) -> bool {
         let (rings, waiters) = &self.0[bell as usize];
-        waiters.wait_while_for(&mut rings.lock(), |rings| *rings == heard, longest);
+        !waiters.wait_while_for(&mut rings.lock(), |rings| *rings == heard, longest).timed_out()
     }
 }

@@ -23,6 +23,8 @@ use crate::stage::{self, Bell};
 const BATCH_TIME: Duration = Duration::from_millis(4);
 /// A checkpoint holds up the acknowledgements that arrive during it, so it is kept small.
 const CHECKPOINT_PAGES: i32 = 400;
+/// After this long without work, the page cache is given back.
+const QUIET: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -140,16 +142,17 @@ impl Drop for Desk {
 
 impl Desk {
     fn run(mut self) {
-        let mut outage = stage::Complaints::default();
         while let Some(first) = self.queue.wait_for_first() {
-            if let Err(error) = self.commit_batch(first)
-                && outage.is_due(self.clock.now())
-            {
+            if let Err(error) = self.commit_batch(first) {
                 tracing::error!("nothing in this commit was stored or acknowledged: {error:#}");
             }
             if self.wal_pages.swap(0, Relaxed) >= CHECKPOINT_PAGES {
                 // On a full disk the pages stay in the WAL, and the next commit tries again.
                 self.db.one::<bool>("PRAGMA wal_checkpoint(PASSIVE)", []).ok();
+            }
+            if !self.queue.fills_within(QUIET) {
+                self.db.release_memory().ok();
+                stage::release_memory();
             }
         }
     }
