@@ -1,11 +1,14 @@
 //! Errors as the API shows them, and extractors that fail in the same shape.
 
+use std::sync::LazyLock;
+
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use regex::Regex;
 use serde::de::DeserializeOwned;
 
 use crate::http::error_body;
@@ -66,7 +69,7 @@ impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Body<T> {
             serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&bytes));
         Ok(Self(parsed.map_err(|error| {
             // For a value of the wrong type the parser would quote it, and it may be a phone number or a code.
-            let problem = error.inner().to_string();
+            let problem = without_value(&error.inner().to_string());
             let problem = problem
                 .rsplit_once(", expected")
                 .filter(|_| problem.starts_with("invalid"))
@@ -78,6 +81,15 @@ impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Body<T> {
     }
 }
 
+/// Parsers quote the value that they could not read, and it may be a phone number or a code.
+fn without_value(problem: &str) -> String {
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("(?s)(unknown variant|Cannot parse).*`(, expected| to a)")
+            .expect("a valid pattern")
+    });
+    QUOTED.replace(problem, "$1 …$2").into_owned()
+}
+
 macro_rules! in_our_shape {
     ($($name:ident),*) => {$(
         pub struct $name<T>(pub T);
@@ -87,7 +99,7 @@ macro_rules! in_our_shape {
 
             async fn from_request_parts(parts: &mut Parts, state: &S) -> ApiResult<Self> {
                 let extracted = axum::extract::$name::from_request_parts(parts, state).await;
-                Ok(Self(extracted.map_err(|refused| Rejection::invalid(refused.body_text()))?.0))
+                Ok(Self(extracted.map_err(|refused| Rejection::invalid(without_value(&refused.body_text())))?.0))
             }
         }
     )*};
