@@ -7,6 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::{Appliance, Inherited, systemd};
 use crate::config::Config;
+use crate::stage;
 
 pub fn run(config: Config) -> Result<()> {
     let inherited = Inherited::from_env()?;
@@ -27,6 +28,7 @@ pub fn until_stopped(start: impl FnOnce() -> Result<Appliance>) -> Result<()> {
     let [terminate, interrupt, hangup] = caught;
     let (mut terminate, mut interrupt, mut hangup) = (terminate?, interrupt?, hangup?);
     let appliance = start()?;
+    stage::release_memory();
     let ended = signals.block_on(async {
         let mut pulse = tokio::time::interval(Duration::from_millis(250));
         loop {

@@ -11,7 +11,7 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_TYPE, EXPECT, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 use super::error_body;
@@ -25,14 +25,16 @@ const MAX_BODY_BYTES: usize = 1 << 20;
 const BODY_DEADLINE: Duration = Duration::from_secs(4);
 /// WeCom's callbacks are smaller than this, so slow large bodies can never keep one out.
 const SMALL_BODY_BYTES: u64 = 16 << 10;
-const LARGE_BODIES_AT_ONCE: usize = 64;
+const LARGE_BODIES_AT_ONCE: usize = 32;
 const LINGER: Duration = Duration::from_secs(2);
 const LINGER_BYTES: usize = 32 << 20;
 
 pub struct Public {
     hub: Arc<Hub>,
     intake: Arc<Intake>,
-    large_bodies: Semaphore,
+    /// Anyone can begin a callback, so those have their own and cannot keep a bridge's out.
+    large_callbacks: Semaphore,
+    large_bridge_posts: Semaphore,
     last_logged: AtomicI64,
 }
 
@@ -52,7 +54,8 @@ impl Public {
         Self {
             hub,
             intake,
-            large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE),
+            large_callbacks: Semaphore::new(LARGE_BODIES_AT_ONCE),
+            large_bridge_posts: Semaphore::new(LARGE_BODIES_AT_ONCE),
             last_logged: AtomicI64::new(0),
         }
     }
@@ -88,8 +91,10 @@ impl Public {
         if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
             return Err(Refusal::TooLarge);
         }
-        let (bytes, _permit) =
-            timeout(BODY_DEADLINE, self.read(body)).await.map_err(|_| Refusal::Stalled)??;
+        let room = if kind == "bridge" { &self.large_bridge_posts } else { &self.large_callbacks };
+        let (bytes, _permit) = timeout(BODY_DEADLINE, Self::read(body, room))
+            .await
+            .map_err(|_| Refusal::Stalled)??;
         let arrived = Instant::now();
         let (status, acknowledgement) = match kind {
             "bridge" => self.intake.bridge(name, &credentials, &bytes).await?,
@@ -101,10 +106,10 @@ impl Public {
     }
 
     /// A large body holds a permit until it is stored, which bounds the memory of all of them.
-    async fn read(
-        &self,
+    async fn read<'a>(
         body: &mut Incoming,
-    ) -> Result<(Bytes, Option<tokio::sync::SemaphorePermit<'_>>), Refusal> {
+        room: &'a Semaphore,
+    ) -> Result<(Bytes, Option<SemaphorePermit<'a>>), Refusal> {
         let (mut limited, mut permit) = (Limited::new(body, MAX_BODY_BYTES), None);
         let mut whole = Bytes::new();
         while let Some(frame) = limited.frame().await {
@@ -114,7 +119,7 @@ impl Public {
             })?;
             let Ok(piece) = frame.into_data() else { continue };
             if permit.is_none() && (whole.len() + piece.len()) as u64 > SMALL_BODY_BYTES {
-                permit = self.large_bodies.acquire().await.ok();
+                permit = room.acquire().await.ok();
             }
             whole = if whole.is_empty() {
                 piece

@@ -53,6 +53,8 @@ pub enum Change {
     Library(TagLibrary),
     Switches(Switches),
     Refetched(Subject),
+    /// The digest of an id, and whether it is erased.
+    Erased([u8; 32], bool),
 }
 
 #[derive(Default, PartialEq)]
@@ -65,6 +67,7 @@ pub struct Index {
     switches: Switches,
     /// What is trusted again while `switches.restored`.
     refetched: HashSet<Subject>,
+    erased: HashSet<[u8; 32]>,
 }
 
 impl Index {
@@ -96,6 +99,8 @@ impl Index {
                 self.switches = switches;
             }
             Change::Refetched(subject) => drop(self.refetched.insert(subject)),
+            Change::Erased(digest, true) => drop(self.erased.insert(digest)),
+            Change::Erased(digest, false) => drop(self.erased.remove(&digest)),
         }
     }
 
@@ -114,6 +119,10 @@ impl Index {
 
     pub fn group_status(&self, chat: &ChatId) -> Option<GroupStatus> {
         self.groups.get(chat).map(|group| group.status)
+    }
+
+    pub fn is_erased(&self, digest: impl FnOnce() -> [u8; 32]) -> bool {
+        !self.erased.is_empty() && self.erased.contains(&digest())
     }
 
     pub fn relation_count(&self) -> usize {

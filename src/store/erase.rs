@@ -12,13 +12,16 @@ use crate::model::ids::{ChatId, CustomerId};
 /// Rows searched in one read, so that no read pins the WAL for long.
 const SPAN: i64 = 50_000;
 
-fn digest(id: &str) -> [u8; 32] {
+pub(super) fn digest(id: &str) -> [u8; 32] {
     Sha256::digest(id).into()
 }
 
 pub fn is_erased(db: &Connection, id: &str) -> Result<bool> {
-    Ok(db.any("SELECT 1 FROM erased", [])?
-        && db.any("SELECT 1 FROM erased WHERE digest = ?", [digest(id)])?)
+    has_digest(db, digest(id))
+}
+
+pub(super) fn has_digest(db: &Connection, digest: [u8; 32]) -> Result<bool> {
+    db.any("SELECT 1 FROM erased WHERE digest = ?", [digest])
 }
 
 /// Those of `ids` who are not erased.
@@ -30,6 +33,7 @@ pub fn others(db: &Connection, ids: &[String]) -> Result<Vec<String>> {
 
 /// Lets the next pull bring the customer back. Returns whether they were erased.
 pub fn lift(tx: &mut Tx, id: &str) -> Result<bool> {
+    tx.touch(Touched::Erased(digest(id)));
     Ok(tx.run("DELETE FROM erased WHERE digest = ?", [digest(id)])? > 0)
 }
 
@@ -89,6 +93,7 @@ pub fn erase(store: &Store, customer: &CustomerId) -> Result<()> {
 
 fn erase_keyed(tx: &mut Tx, id: &CustomerId) -> Result<()> {
     tx.run("INSERT OR IGNORE INTO erased VALUES (?)", [digest(id)])?;
+    tx.touch(Touched::Erased(digest(id)));
     for relation in customers::of(tx, id)? {
         customers::remove(tx, id, &relation.contact.sales)?;
     }

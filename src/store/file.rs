@@ -20,6 +20,9 @@ use crate::disk;
 const SCHEMA: &str = include_str!("../../schema.sql");
 const APPLICATION_ID: i64 = 0x5743_4544;
 
+/// Only a replicator ever competes for the write lock, and briefly.
+const WRITE_LOCK_PATIENCE: Duration = Duration::from_secs(3);
+
 pub(super) const READ_ONLY: OpenFlags =
     OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
@@ -98,8 +101,7 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
     drop(open_private(&path)?);
     let open = || -> Result<Connection> {
         let mut db = Connection::open(&path)?;
-        // Only a replicator ever competes for the write lock, and briefly.
-        db.busy_timeout(Duration::from_secs(3))?;
+        db.busy_timeout(WRITE_LOCK_PATIENCE)?;
         keep_statements(&db, 256)?;
         // Litestream may add its own tables to the empty file before we do.
         let is_new =
@@ -127,6 +129,14 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
         Ok(db)
     };
     open().map_err(|error| explain(error, &path))
+}
+
+/// Returns false if a reader still holds the WAL after `patience`.
+pub(super) fn empty_wal(db: &Connection, patience: Duration) -> Result<bool> {
+    db.busy_timeout(patience)?;
+    let is_busy = db.one::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []);
+    db.busy_timeout(WRITE_LOCK_PATIENCE)?;
+    Ok(!is_busy?)
 }
 
 /// For commands that read beside a running appliance, or without one.
@@ -158,7 +168,7 @@ fn keep_statements(db: &Connection, count: usize) -> rusqlite::Result<()> {
 
 pub(super) fn tune_reader(db: &Connection) -> rusqlite::Result<()> {
     keep_statements(db, 64)?;
-    db.execute_batch("PRAGMA cache_size = -512")
+    db.execute_batch("PRAGMA cache_size = -128")
 }
 
 pub fn check_identity(db: &Connection, corp_id: &str) -> Result<()> {

@@ -45,7 +45,8 @@ pub(super) fn read_row(row: &Row) -> rusqlite::Result<Stored> {
 /// Returns false for a repeat or an erased customer's message, neither of which is stored.
 pub fn append(tx: &mut Tx, message: &Message) -> Result<bool> {
     let key = message.key();
-    if tx.seen.contains(key) || erase::is_erased(tx, &message.sender)? {
+    // The index lacks an erasure in this very transaction, but that one has yet to scrub the inbox.
+    if tx.seen.contains(key) || tx.index().is_erased(|| erase::digest(&message.sender)) {
         return Ok(false);
     }
     tx.run(

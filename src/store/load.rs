@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use super::settings::{self, Setting};
 use super::sql::{Json, Sql, json};
 use super::tx::Touched;
-use super::{marks, pauses, tags};
+use super::{erase, marks, pauses, tags};
 use crate::index::{Change, GroupEntry, Index, Switches};
 use crate::model::ids::{ChatId, CustomerId, TagId};
 
@@ -27,12 +27,14 @@ pub fn index(db: &Connection) -> Result<Index> {
     let groups = db.column("SELECT chat_id FROM t_wecom_group", [])?;
     let staff = db.column("SELECT userid FROM known_staff", [])?;
     let refetched = db.rows("SELECT kind, subject FROM refetched", [], marks::read_subject)?;
+    let erased = db.column("SELECT digest FROM erased", [])?;
     let keys = [Touched::Switches, Touched::Library]
         .into_iter()
         .chain(in_doubt.into_iter().map(Touched::Customer))
         .chain(groups.into_iter().map(Touched::Group))
         .chain(staff.into_iter().map(Touched::Staff))
-        .chain(refetched.into_iter().map(Touched::Refetched));
+        .chain(refetched.into_iter().map(Touched::Refetched))
+        .chain(erased.into_iter().map(Touched::Erased));
     for key in keys {
         change(db, key)?.into_iter().for_each(|change| index.apply(change));
     }
@@ -56,6 +58,7 @@ pub fn change(db: &Connection, key: Touched) -> Result<Option<Change>> {
         Touched::Refetched(subject) => db
             .any("SELECT 1 FROM refetched WHERE kind = ? AND subject = ?", marks::key(&subject))?
             .then_some(Change::Refetched(subject)),
+        Touched::Erased(digest) => Some(Change::Erased(digest, erase::has_digest(db, digest)?)),
     })
 }
 

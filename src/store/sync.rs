@@ -219,7 +219,7 @@ fn read_task(row: &rusqlite::Row) -> rusqlite::Result<QueuedTask> {
     })
 }
 
-pub fn task_count(db: &Connection) -> Result<i64> {
+fn task_count(db: &Connection) -> Result<i64> {
     db.one("SELECT count(*) FROM sync_task", [])
 }
 

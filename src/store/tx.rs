@@ -24,6 +24,7 @@ pub(super) enum Touched {
     Library,
     Switches,
     Refetched(Subject),
+    Erased([u8; 32]),
 }
 
 impl From<&Subject> for Touched {

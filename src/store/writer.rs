@@ -23,6 +23,7 @@ use crate::stage::{self, Bell};
 const BATCH_TIME: Duration = Duration::from_millis(4);
 /// A checkpoint holds up the acknowledgements that arrive during it, so it is kept small.
 const CHECKPOINT_PAGES: i32 = 400;
+const SHORT_READ: Duration = Duration::from_millis(200);
 /// After this long without work, the page cache is given back.
 const QUIET: Duration = Duration::from_secs(2);
 
@@ -81,7 +82,15 @@ impl Writer {
             Ok(())
         }))?;
         let (seen, queue) = (inbox::recent_keys(&db)?, Arc::new(Queue::new()));
-        let desk = Desk { db, published, seen, clock, queue: queue.clone(), wal_pages };
+        let desk = Desk {
+            db,
+            published,
+            seen,
+            clock,
+            queue: queue.clone(),
+            wal_pages,
+            wal_holds_erased: false,
+        };
         let thread = std::thread::Builder::new().name("writer".into()).spawn(|| desk.run())?;
         Ok(Self { queue, thread: Some(thread) })
     }
@@ -130,6 +139,8 @@ struct Desk {
     clock: Clock,
     queue: Arc<Queue<Job>>,
     wal_pages: Arc<AtomicI32>,
+    /// A long reader, such as a backup, kept an erasure from emptying the WAL. Each commit tries again.
+    wal_holds_erased: bool,
 }
 
 /// After a panic, nobody is left waiting.
@@ -158,7 +169,7 @@ impl Desk {
     }
 
     fn commit_batch(&mut self, first: Job) -> Result<()> {
-        let Self { db, published, seen, clock, queue, .. } = self;
+        let Self { db, published, seen, clock, queue, wal_holds_erased, .. } = self;
         let mut tx = Tx {
             db,
             published,
@@ -193,12 +204,9 @@ impl Desk {
             }
             return Err(error);
         }
-        if tx.empty_wal
-            && !db.one::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []).is_ok_and(|busy| !busy)
-        {
-            tracing::warn!(
-                "a reader holds the WAL, so erased data stays in it until it is written over"
-            );
+        if tx.empty_wal || *wal_holds_erased {
+            let patience = if tx.empty_wal { SHORT_READ } else { Duration::ZERO };
+            *wal_holds_erased = !file::empty_wal(db, patience).unwrap_or(false);
         }
         published.undecided.fetch_add(tx.appended.len() as i64 - tx.decided, Relaxed);
         published.inbox_head.fetch_add(tx.appended.len() as i64, Relaxed);

@@ -246,6 +246,21 @@ fn an_erased_customer_leaves_no_byte_in_the_folder_and_does_not_come_back() {
 }
 
 #[test]
+fn an_erasure_during_a_long_read_leaves_the_wal_once_that_has_ended() {
+    let mut site = Site::ready(VIP_RULE);
+    site.say("wrSale", "wmVip", "我的悄悄话");
+    let wal = site.data_dir().join("wecom-edge.db-wal");
+    let holds_it = || String::from_utf8_lossy(&std::fs::read(&wal).unwrap()).contains("悄悄话");
+    let reader = rusqlite::Connection::open(site.data_dir().join("wecom-edge.db")).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM inbox").unwrap();
+    assert_eq!(site.request("DELETE", "/v1/customers/wmVip", "").0, 204);
+    assert!(holds_it());
+    drop(reader);
+    site.send("wrSale", "wmFriend", "闲聊");
+    assert!(!holds_it());
+}
+
+#[test]
 fn old_text_is_deleted_and_later_messages_are_still_answered() {
     let mut site = Site::ready(VIP_RULE);
     site.say("wrSale", "wmVip", "金卡口令");
