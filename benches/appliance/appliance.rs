@@ -102,6 +102,12 @@ impl<'a> Appliance<'a> {
         Self::launch(self.machine, self.company, self.stop()?, settings)
     }
 
+    /// Adds TOML tables to the config of the running appliance.
+    pub fn reload_with(&self, extra: &str) -> Result<()> {
+        fs::write(self.file(CONFIG), fs::read_to_string(self.file(CONFIG))? + extra)?;
+        self.process.signal("HUP")
+    }
+
     pub fn file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

@@ -52,9 +52,13 @@ impl Process {
 
     pub fn terminate(&self) -> Result<()> {
         if self.ended()?.is_none() {
-            output_of("sh", &["-c", &format!("kill -TERM {}", self.id)])?;
+            self.signal("TERM")?;
         }
         self.finish()
+    }
+
+    pub fn signal(&self, name: &str) -> Result<()> {
+        output_of("sh", &["-c", &format!("kill -{name} {}", self.id)]).map(drop)
     }
 
     /// `VmRSS`, or `VmHWM` for the peak.

@@ -166,12 +166,10 @@ fn pruning(bench: &Bench) -> Result<Pair> {
     let ours = bench.large_appliance(bench.size.pruned_messages, &Settings::default())?;
     let quiet = baseline(bench, &ours)?;
     let last_to_go = ours.stored()? - MESSAGES_KEPT;
-    let extra = format!("[retention]\nmax_messages = {MESSAGES_KEPT}");
-    let ours = ours.restart(&Settings { extra, ..Settings::default() })?;
-    ours.wait_until_ready(RARELY)?;
+    ours.reload_with(&format!("\n[retention]\nmax_messages = {MESSAGES_KEPT}"))?;
     let is_pruned = |seq| Ok(ours.call("GET", &format!("/v1/inbox/{seq}"), "")?.0 == 404);
+    ours.process.wait_until("pruning to begin", RARELY / 10, || is_pruned(1))?;
     ensure!(!is_pruned(last_to_go)?, "pruning ended before the run began");
     let busy = busy_run(bench, &ours, || watch(bench, &ours, || is_pruned(last_to_go)))?;
-    ensure!(is_pruned(1)?, "nothing was pruned");
     Ok(Pair { quiet, busy })
 }
