@@ -1,7 +1,7 @@
 //! What a stage is to the loop that runs it. Stages meet in tables and never call each other.
 
 use std::cell::Cell;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use strum::{EnumCount, EnumIter, IntoEnumIterator};
@@ -33,15 +33,30 @@ pub fn release_memory() {
     mimalloc::collect(true);
 }
 
-thread_local!(static IS_BACKGROUND: Cell<bool> = const { Cell::new(false) });
+/// How long background work runs before it lets live work have a turn.
+pub const TURN: Duration = Duration::from_micros(200);
+
+thread_local! {
+    /// When a background thread's turn began. `None` on any other thread.
+    static TURN_BEGAN: Cell<Option<Instant>> = const { Cell::new(None) };
+}
 
 pub fn is_background() -> bool {
-    IS_BACKGROUND.get()
+    TURN_BEGAN.get().is_some()
+}
+
+/// For long work to call often. A low priority alone leaves it a shared core until the kernel's
+/// next tick, which may be 4 ms away.
+pub fn take_turns() {
+    if TURN_BEGAN.get().is_some_and(|began| began.elapsed() > TURN) {
+        std::thread::yield_now();
+        TURN_BEGAN.set(Some(Instant::now()));
+    }
 }
 
 /// Lets acknowledgements have the core and the writer before the calling thread. It cannot be undone.
 pub fn yield_to_live_work() {
-    IS_BACKGROUND.set(true);
+    TURN_BEGAN.set(Some(Instant::now()));
     // On Linux a priority belongs to one thread.
     #[cfg(target_os = "linux")]
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).ok();

@@ -35,16 +35,19 @@ impl Worker {
         }
         let bells = hub.store.bells();
         loop {
+            stage::take_turns();
             let heard = bells.rings(self.bell);
             if stopping.load(SeqCst) {
                 break;
             }
+            // Stages that all looked at the same moment would each keep a reader open.
+            let longest = LONGEST_SLEEP - fastrand::i64(0..LONGEST_SLEEP / 4);
             let sleep = match self.stage.step() {
                 Ok(Next::Now) => continue,
                 Ok(Next::At(at) | Next::Awaiting(at)) => {
-                    at.saturating_sub(hub.clock.now()).clamp(1, LONGEST_SLEEP)
+                    at.saturating_sub(hub.clock.now()).clamp(1, longest)
                 }
-                Ok(Next::Idle) => LONGEST_SLEEP,
+                Ok(Next::Idle) => longest,
                 Err(error) if file::is_damage(&error) => {
                     return hub.fail(format!(
                         "{:#}",

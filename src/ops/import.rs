@@ -17,8 +17,7 @@ use crate::sheet::{self, Keys, Row, SheetError};
 use crate::stage::in_background;
 use crate::store::attributes::{self, KeyKind, Matched, Workbench};
 
-/// Customers in one write, so that acknowledgements do not queue behind an import.
-const WRITE_ROWS: usize = 200;
+const BATCH_ROWS: usize = 1000;
 const SAMPLE_ROWS: usize = 5;
 const UNMATCHED_LISTED: usize = 1000;
 
@@ -158,8 +157,8 @@ fn run(
     let import = if apply { Some(hub.store.write(attributes::begin)?) } else { None };
     let stage = |rows: Vec<Matched>| {
         let Some(import) = import else { return Ok(()) };
-        hub.store.write(move |tx| {
-            rows.iter().try_for_each(|row| attributes::stage(tx, import, &row.customer, &row.patch))
+        hub.store.write_each(rows, move |tx, piece| {
+            piece.try_for_each(|row| attributes::stage(tx, import, &row.customer, &row.patch))
         })
     };
     let mut batch: Vec<Matched> = Vec::new();
@@ -170,7 +169,7 @@ fn run(
             Some(earlier) if earlier.customer == row.customer => return combine(earlier, &row),
             _ => {}
         }
-        if batch.len() == WRITE_ROWS {
+        if batch.len() == BATCH_ROWS {
             stage(std::mem::take(&mut batch))?;
         }
         batch.push(row);

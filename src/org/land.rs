@@ -1,8 +1,6 @@
 //! Stores a finished pull in short writes, and marks everyone whom it may affect. Marks go before
 //! what caused them, so a crash half way loses none.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
@@ -17,9 +15,6 @@ use crate::store::org::state::{self, Report, State};
 use crate::store::org::{chart, rekey, signals, staff};
 use crate::store::{Store, Tx};
 
-/// Rows in one write, so that acknowledgements do not queue behind it.
-const WRITE_ROWS: usize = 250;
-const REKEY_ROWS: usize = 50;
 const WALK_ROWS: usize = 5000;
 
 /// Hands `write` each item with a dirty mark that is newer than any before that transaction.
@@ -28,24 +23,10 @@ pub fn write_each<T: Send + 'static>(
     items: Vec<T>,
     write: impl Fn(&mut Tx, T, i64) -> Result<()> + Send + Sync + 'static,
 ) -> Result<()> {
-    write_in_runs(store, items, WRITE_ROWS, write)
-}
-
-fn write_in_runs<T: Send + 'static>(
-    store: &Store,
-    items: Vec<T>,
-    rows: usize,
-    write: impl Fn(&mut Tx, T, i64) -> Result<()> + Send + Sync + 'static,
-) -> Result<()> {
-    let (write, mut items) = (Arc::new(write), items.into_iter());
-    while items.len() > 0 {
-        let (run, write) = (Vec::from_iter(items.by_ref().take(rows)), write.clone());
-        store.write(move |tx| {
-            let mark = state::amend(tx, State::next_mark)?;
-            run.into_iter().try_for_each(|item| write(tx, item, mark))
-        })?;
-    }
-    Ok(())
+    store.write_each(items, move |tx, piece| {
+        let mark = state::amend(tx, State::next_mark)?;
+        piece.try_for_each(|item| write(tx, item, mark))
+    })
 }
 
 pub fn walk_staff(store: &Store, mut visit: impl FnMut(Person)) -> Result<()> {
@@ -141,7 +122,7 @@ impl Landing<'_> {
         departments.iter().for_each(|&(old, new)| report.departments.count(drift(old, new)));
         tags.iter().for_each(|&(old, new)| report.tags.count(drift(old, new)));
         let tags = tags.iter().filter_map(|&(old, new)| Some((old.or(new)?.id, new.cloned())));
-        write_in_runs(store, tags.collect(), REKEY_ROWS, |tx, (id, tag), _| match tag {
+        write_each(store, tags.collect(), |tx, (id, tag), _| match tag {
             Some(tag) => chart::put_tag(tx, &tag),
             None => chart::remove_tag(tx, id),
         })?;
@@ -225,11 +206,7 @@ impl Landing<'_> {
 fn follow_userid(store: &Store, old: &StaffId, new: &StaffId) -> Result<()> {
     let (ids, customers) =
         ((old.clone(), new.clone()), store.read(|db| rekey::customers_of(db, old))?);
-    write_in_runs(store, customers, REKEY_ROWS, move |tx, id, _| {
-        rekey::customer(tx, &id, &ids.0, &ids.1)
-    })?;
+    write_each(store, customers, move |tx, id, _| rekey::customer(tx, &id, &ids.0, &ids.1))?;
     let (ids, groups) = ((old.clone(), new.clone()), store.read(|db| rekey::groups_of(db, old))?);
-    write_in_runs(store, groups, REKEY_ROWS, move |tx, chat, _| {
-        rekey::group(tx, &chat, &ids.0, &ids.1)
-    })
+    write_each(store, groups, move |tx, chat, _| rekey::group(tx, &chat, &ids.0, &ids.1))
 }

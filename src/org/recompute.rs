@@ -12,8 +12,7 @@ use crate::store::org::state::{self, Sweep};
 use crate::store::org::{note_if_settled, storms};
 use crate::store::{Store, Tx};
 
-/// People in one write, so that acknowledgements do not queue behind it.
-const BATCH: usize = 250;
+const BATCH: usize = 1000;
 
 pub struct Recomputer {
     pub hub: Arc<Hub>,
@@ -62,20 +61,31 @@ impl Recomputer {
 
 impl Batch {
     pub fn store(self, store: &Store) -> Result<()> {
-        store.write(|tx| self.write(tx))
-    }
-
-    fn write(self, tx: &mut Tx) -> Result<()> {
+        let (sweep, rest) = self.sweep.unzip();
         // A sweep that began since the read is a newer mark on everyone.
-        if state::get(tx)?.sweep != self.sweep.map(|(sweep, _)| sweep) {
-            return Ok(());
-        }
-        let changed = snapshots::store(tx, &self.results)?;
-        state::amend(tx, |state| state.sweep = self.sweep.and_then(|(_, rest)| rest))?;
-        storms::count_changes(tx, changed)?;
-        tx.ring(Bell::Org);
-        note_if_settled(tx)
+        let is_current = move |tx: &Tx| state::get(tx).map(|state| state.sweep == sweep);
+        store.write_each(self.results, move |tx, piece| {
+            if !is_current(tx)? {
+                piece.for_each(drop);
+                return Ok(());
+            }
+            let changed = snapshots::store(tx, piece)?;
+            storms::count_changes(tx, changed)?;
+            announce(tx)
+        })?;
+        let Some(rest) = rest else { return Ok(()) };
+        store.write(move |tx| {
+            if is_current(tx)? {
+                state::amend(tx, |state| state.sweep = rest)?;
+            }
+            announce(tx)
+        })
     }
+}
+
+fn announce(tx: &mut Tx) -> Result<()> {
+    tx.ring(Bell::Org);
+    note_if_settled(tx)
 }
 
 impl Stage for Recomputer {

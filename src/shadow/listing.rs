@@ -19,9 +19,6 @@ use crate::wecom::errcode::{CallError, Class, NO_RELATION, Pause};
 
 /// Past this many people in the app's range, groups must be listed by owner.
 const UNFILTERED_STAFF: usize = 1000;
-/// Rows in one write, so that acknowledgements do not queue behind a listing.
-const WRITE_ROWS: usize = 50;
-const MARK_ROWS: usize = 200;
 const WALK_ROWS: usize = 5000;
 
 /// Returns `Next::At` if the call could not be made yet.
@@ -109,13 +106,8 @@ impl Work {
     }
 
     fn mark(&self, subjects: impl Iterator<Item = Subject>) -> Result<()> {
-        subjects.collect::<Vec<_>>().chunks(MARK_ROWS).map(<[_]>::to_vec).try_for_each(|chunk| {
-            let mark_all = move |tx: &mut Tx| {
-                chunk
-                    .iter()
-                    .try_for_each(|subject| marks::to_confirm(tx, subject, Urgency::Reconcile))
-            };
-            self.shadow.hub.store.write(mark_all)
+        self.shadow.hub.store.write_each(subjects.collect(), |tx, piece| {
+            piece.try_for_each(|subject| marks::to_confirm(tx, &subject, Urgency::Reconcile))
         })
     }
 
@@ -189,7 +181,7 @@ impl Work {
             .iter()
             .map(|contact| sync::pair_hash(&contact.customer, &contact.sales))
             .collect();
-        let mut differing = store.read(|db| {
+        let differing = store.read(|db| {
             let mut differing = Vec::new();
             for contact in page.items {
                 if customers::get(db, &contact.customer, &contact.sales)?
@@ -200,16 +192,12 @@ impl Work {
             }
             Ok(differing)
         })?;
-        while differing.len() > WRITE_ROWS {
-            let (work, chunk) = (self.clone(), differing.split_off(differing.len() - WRITE_ROWS));
-            store.write(move |tx| work.put_contacts(tx, &chunk))?;
-        }
+        let work = self.clone();
+        store.write_each(differing, move |tx, piece| work.put_contacts(tx, piece))?;
         let staff_done = if page.next_cursor.is_empty() { listing.staff.len() as u64 } else { 0 };
         let next = (!page.next_cursor.is_empty())
             .then_some(Listing { cursor: page.next_cursor, ..listing });
-        let work = self.clone();
         self.advance(next.map(Task::Contacts), move |tx| {
-            work.put_contacts(tx, &differing)?;
             sync::note_listed(tx, &listed)?;
             sync::amend(tx, |report| {
                 report.relations_listed += listed.len() as u64;
@@ -226,7 +214,7 @@ impl Work {
         })
     }
 
-    fn put_contacts(&self, tx: &mut Tx, contacts: &[Contact]) -> Result<()> {
+    fn put_contacts(&self, tx: &mut Tx, contacts: impl Iterator<Item = Contact>) -> Result<()> {
         let mut drifts = Vec::new();
         for contact in contacts {
             let subject = Subject::Customer(contact.customer.clone());
@@ -234,7 +222,7 @@ impl Work {
             match sync::is_overtaken(tx, &contact.customer)? || !marks::of(tx, &subject)?.is_empty()
             {
                 true => marks::to_confirm(tx, &subject, Urgency::Reconcile)?,
-                false => drifts.push(self.shadow.put_contact(tx, contact)?),
+                false => drifts.push(self.shadow.put_contact(tx, &contact)?),
             }
         }
         sync::amend(tx, |report| drifts.into_iter().for_each(|drift| report.relations.count(drift)))

@@ -80,12 +80,9 @@ impl Stage for Releveller {
                 level_from_tags(&config.vip_levels, store.index().library(), &row.contact.tags);
             std::mem::replace(&mut row.vip_level, level) != level
         });
-        if !page.is_empty() {
-            store.write(move |tx| {
-                page.iter()
-                    .try_for_each(|row| customers::set_vip_level(tx, &row.contact, row.vip_level))
-            })?;
-        }
+        store.write_each(page, |tx, piece| {
+            piece.try_for_each(|row| customers::set_vip_level(tx, &row.contact, row.vip_level))
+        })?;
         self.walk = Some((basis, Some(last)));
         Ok(Next::Now)
     }

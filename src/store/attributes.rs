@@ -73,7 +73,8 @@ pub struct Workbench {
 impl Workbench {
     pub fn new(scratch_dir: &Path) -> Result<Self> {
         let file = tempfile::NamedTempFile::new_in(scratch_dir)?;
-        let db = Connection::open(file.path())?;
+        let mut db = Connection::open(file.path())?;
+        file::take_turns_in_queries(&mut db)?;
         db.execute_batch(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -8192;
              CREATE TABLE file_row (line INTEGER PRIMARY KEY, kind INTEGER, key TEXT, patch TEXT);

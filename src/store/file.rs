@@ -15,7 +15,7 @@ use super::settings::{self, Setting};
 use super::sql::Sql;
 use super::{migrate, swap};
 use crate::config::EXAMPLE_CORP_ID;
-use crate::disk;
+use crate::{disk, stage};
 
 const SCHEMA: &str = include_str!("../../schema.sql");
 const APPLICATION_ID: i64 = 0x5743_4544;
@@ -152,8 +152,8 @@ pub fn open_any_format(data_dir: &Path, corp_id: &str) -> Result<Connection> {
     let path = path(data_dir);
     ensure!(path.exists(), "{} does not exist yet; run `wecom-edge serve` first", path.display());
     let open = || -> Result<Connection> {
-        let db = Connection::open_with_flags(&path, READ_ONLY)?;
-        tune_reader(&db)?;
+        let mut db = Connection::open_with_flags(&path, READ_ONLY)?;
+        tune_reader(&mut db)?;
         check_identity(&db, corp_id)?;
         Ok(db)
     };
@@ -166,8 +166,17 @@ fn keep_statements(db: &Connection, count: usize) -> rusqlite::Result<()> {
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
 }
 
-pub(super) fn tune_reader(db: &Connection) -> rusqlite::Result<()> {
+pub(super) fn take_turns_in_queries(db: &mut Connection) -> rusqlite::Result<()> {
+    let never_interrupt = || {
+        stage::take_turns();
+        false
+    };
+    db.progress_handler(200, Some(never_interrupt))
+}
+
+pub(super) fn tune_reader(db: &mut Connection) -> rusqlite::Result<()> {
     keep_statements(db, 64)?;
+    take_turns_in_queries(db)?;
     db.execute_batch("PRAGMA cache_size = -128")
 }
 

@@ -50,7 +50,7 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use r2d2_sqlite::SqliteConnectionManager;
 pub use rusqlite::Connection;
 pub use tx::Tx;
-pub use writer::WriteError;
+pub use writer::{Piece, WriteError};
 
 use crate::index::Index;
 use crate::model::message::Message;
@@ -94,7 +94,7 @@ impl Store {
         });
         let manager = SqliteConnectionManager::file(file::path(data_dir))
             .with_flags(file::READ_ONLY)
-            .with_init(|db| file::tune_reader(db));
+            .with_init(file::tune_reader);
         let readers = r2d2::Pool::builder()
             .max_size(MAX_READERS)
             .min_idle(Some(1))
@@ -131,6 +131,16 @@ impl Store {
             Some(damage) => error.context(damage.clone()),
             None => error,
         })
+    }
+
+    /// Long work on `items`, in as many writes as it takes to keep acknowledgements prompt. `work`
+    /// runs once in each, and must use up its piece.
+    pub fn write_each<T: Send + 'static>(
+        &self,
+        items: Vec<T>,
+        work: impl Fn(&mut Tx, &mut Piece<T>) -> anyhow::Result<()> + Send + Sync + 'static,
+    ) -> anyhow::Result<()> {
+        self.writer.write_each(items, work)
     }
 
     /// As [`Store::write`] for intake, which would rather refuse than queue without bound.

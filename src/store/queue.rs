@@ -94,6 +94,10 @@ impl<Job> Queue<Job> {
         self.waiting.lock().live.pop_front()
     }
 
+    pub fn has_live_work(&self) -> bool {
+        !self.waiting.lock().live.is_empty()
+    }
+
     pub fn close(&self) {
         self.waiting.lock().is_closed = true;
         self.filled.notify_one();

@@ -104,6 +104,22 @@ impl Writer {
         outcome.blocking_recv().map_err(|_| WriteError::Storage)?
     }
 
+    pub fn write_each<T: Send + 'static>(
+        &self,
+        items: Vec<T>,
+        work: impl Fn(&mut Tx, &mut Piece<T>) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let (work, mut rest) = (Arc::new(work), items.into_iter());
+        while rest.len() > 0 {
+            let (work, queue) = (work.clone(), self.queue.clone());
+            rest = self.write(move |tx| {
+                let mut piece = Piece { rest, queue, began: None, turns: 1 };
+                work(tx, &mut piece).map(|()| piece.rest)
+            })?;
+        }
+        Ok(())
+    }
+
     pub async fn offer<T: Send + 'static>(
         &self,
         atomic: bool,
@@ -119,6 +135,31 @@ impl Writer {
 
     pub fn is_alive(&self) -> bool {
         self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
+    }
+}
+
+/// The items of one transaction: at least one, and more until live work is waiting.
+pub struct Piece<T> {
+    rest: std::vec::IntoIter<T>,
+    queue: Arc<Queue<Job>>,
+    began: Option<Instant>,
+    turns: u32,
+}
+
+impl<T> Iterator for Piece<T> {
+    type Item = T;
+
+    fn next(&mut self) -> Option<T> {
+        let spent = self.began.get_or_insert_with(Instant::now).elapsed();
+        if spent > stage::TURN * self.turns {
+            // On a shared core, a request that has arrived cannot even be queued until we yield.
+            std::thread::yield_now();
+            if spent > BATCH_TIME || self.queue.has_live_work() {
+                return None;
+            }
+            self.turns += 1;
+        }
+        self.rest.next()
     }
 }
 

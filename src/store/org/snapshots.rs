@@ -118,7 +118,7 @@ pub struct Recomputed {
 
 /// Stores results and clears their marks, skipping anyone who has been marked again since they were
 /// read. Returns how many people changed.
-pub fn store(tx: &mut Tx, results: &[Recomputed]) -> Result<u64> {
+pub fn store(tx: &mut Tx, results: impl Iterator<Item = Recomputed>) -> Result<u64> {
     let first = state::get(tx)?.last_version;
     let mut version = first;
     for Recomputed { row, mark, permissions } in results {
