@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
+use schemars::JsonSchema;
 
 use crate::config::Config;
 use crate::metrics::Metrics;
@@ -10,7 +11,8 @@ use crate::model::time::{Clock, Millis};
 use crate::store::{Store, restored};
 use crate::wecom::client::Client;
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize, JsonSchema)]
+#[schemars(rename = "SocketState")]
 #[serde(rename_all = "snake_case")]
 pub enum Link {
     Connecting,

@@ -5,14 +5,15 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 use compact_str::CompactString;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 macro_rules! text_id {
     ($(#[$meta:meta])* $name:ident) => {
         $(#[$meta])*
-        #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+        #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
         #[serde(transparent)]
-        pub struct $name(CompactString);
+        pub struct $name(#[schemars(with = "String")] CompactString);
 
         impl From<&str> for $name {
             fn from(id: &str) -> Self {
@@ -78,7 +79,8 @@ impl Hash for StaffId {
 }
 
 /// A send's row number. Receivers see it as `ob-417` and use it to drop repeats.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, JsonSchema)]
+#[schemars(with = "String")]
 pub struct SendId(pub i64);
 
 impl SendId {

@@ -1,5 +1,6 @@
 //! The company directory as we hold it, and the hints that it has changed.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
@@ -12,7 +13,9 @@ pub type DirectoryTagId = i64;
 pub const ROOT: DepartmentId = 1;
 pub const NO_PARENT: DepartmentId = 0;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, EnumString, IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Serialize, EnumString, IntoStaticStr, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Account {
@@ -45,7 +48,7 @@ impl Account {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Person {
     pub userid: StaffId,
     pub name: String,
@@ -57,7 +60,7 @@ pub struct Person {
     pub former_userid: Option<StaffId>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Department {
     pub id: DepartmentId,
     pub parent: DepartmentId,

@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::graph::Graph;
@@ -11,14 +12,14 @@ use crate::config::org::Rule;
 use crate::model::ids::StaffId;
 use crate::model::org::{DepartmentId, DirectoryTag, DirectoryTagId, Person};
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     Grant,
     Deny,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Link {
     Member,
@@ -27,7 +28,7 @@ pub enum Link {
     DottedLine,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Step {
     Department { department: DepartmentId, name: String, via: Link },
@@ -35,7 +36,7 @@ pub enum Step {
     User { user: StaffId },
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Reason {
     pub effect: Effect,
     /// Its key in the config.

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use foldhash::HashMap;
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::customers::{self, Drift};
@@ -12,7 +13,8 @@ use super::{Tx, erase};
 use crate::model::ids::{ChatId, StaffId};
 use crate::model::records::{Group, GroupStatus, Member, MemberKind};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[schemars(rename = "GroupSummary")]
 pub struct Summary {
     pub chat_id: ChatId,
     pub name: String,

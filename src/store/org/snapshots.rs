@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 use rusqlite::{Connection, Params, Row};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::staff::{self, COLUMNS};
@@ -13,7 +14,7 @@ use crate::stage::Bell;
 use crate::store::Tx;
 use crate::store::sql::{Sql, json};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Snapshot {
     pub userid: StaffId,
     pub permissions: Vec<String>,

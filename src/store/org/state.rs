@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
@@ -105,7 +106,8 @@ pub fn ask_for_survey(tx: &mut Tx) -> Result<()> {
     amend(tx, |state| state.surveys_asked += 1)
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "DirectoryReport")]
 #[serde(default)]
 pub struct Report {
     pub started_ms: Millis,

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::time::Millis;
@@ -10,7 +11,7 @@ use crate::store::sql::Sql;
 
 const KEPT: i64 = 200;
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 pub struct Storm {
     pub id: i64,
     pub callbacks: u64,
