@@ -29,6 +29,8 @@ CREATE TABLE t_wecom_customer (
 -- Words of names, remarks and phone numbers. Unlike a B-tree index, it is written by appending.
 CREATE VIRTUAL TABLE customer_search USING fts5 (words, external_userid UNINDEXED, columnsize = 0);
 INSERT INTO customer_search (customer_search, rank) VALUES ('secure-delete', 1);
+-- A view of that index, which stores nothing. It tells how many words share a beginning.
+CREATE VIRTUAL TABLE customer_word USING fts5vocab (customer_search, instance);
 
 -- The latest "customer removed us" and "customer added us" for a pair. No pull shows a removal,
 -- so this outlives every pull. The pair is unfollowed while removed_s >= added_s.
@@ -343,3 +345,17 @@ CREATE TABLE kf_visitor (
     released_ms     INTEGER NOT NULL,
     PRIMARY KEY (external_userid, open_kfid)
 ) STRICT, WITHOUT ROWID;
+
+-------------------------------------------------------------------------------- Administration
+
+-- Who did what through the admin listener. A row is written before its action begins.
+CREATE TABLE audit (
+    id      INTEGER PRIMARY KEY,
+    at_ms   INTEGER NOT NULL,
+    actor   TEXT NOT NULL,  -- the token's name; '' for someone who had none
+    address TEXT NOT NULL,
+    action  TEXT NOT NULL,
+    subject TEXT NOT NULL,  -- '' also once the customer that it named is erased
+    phones  INTEGER NOT NULL,  -- 1: whole phone numbers were asked for
+    status  INTEGER         -- HTTP; NULL: its end was never seen
+) STRICT;
