@@ -46,6 +46,7 @@ const DRAIN: Duration = Duration::from_secs(2);
 
 pub struct Appliance {
     pub hub: Arc<Hub>,
+    pub api: Api,
     pub reloader: Arc<Reloader>,
     pub public: SocketAddr,
     pub admin: SocketAddr,
@@ -146,7 +147,7 @@ impl Appliance {
             .saturating_sub(RESERVED_DESCRIPTORS)
             .clamp(128, MAX_PUBLIC_CONNECTIONS) as usize;
         let (stop_listening, stop) = watch::channel(());
-        let api = Api { hub: hub.clone(), channels: channels.clone(), book: book.clone(), graphs };
+        let api = Api::new(hub.clone(), channels.clone(), book.clone(), graphs);
         let listeners = vec![
             tokio::spawn(listener::serve(
                 public,
@@ -158,7 +159,7 @@ impl Appliance {
             tokio::spawn(listener::serve(
                 admin,
                 admin_tls.clone(),
-                Arc::new(Admin::new(api)),
+                Arc::new(Admin::new(api.clone())),
                 MAX_ADMIN_CONNECTIONS,
                 stop,
             )),
@@ -171,6 +172,7 @@ impl Appliance {
         Ok((
             Self {
                 hub,
+                api,
                 reloader,
                 public: addresses.0,
                 admin: addresses.1,

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::config::Config;
 use crate::ops::export::{Table, export};
+use crate::ops::phones::Phones;
 use crate::sheet::Format;
 
 #[derive(clap::Args)]
@@ -23,11 +24,17 @@ pub struct Args {
 pub fn run(config: &Config, args: Args, json: bool) -> Result<()> {
     let format = if json || args.format == "jsonl" { Format::Jsonl } else { Format::Csv };
     let Some(path) = args.to else {
-        return export(config, args.what, format, BufWriter::new(std::io::stdout().lock()));
+        return export(
+            config,
+            args.what,
+            format,
+            Phones::Whole,
+            BufWriter::new(std::io::stdout().lock()),
+        );
     };
     let folder = path.parent().unwrap_or(Path::new("."));
     let partial = tempfile::NamedTempFile::new_in(folder)
         .with_context(|| format!("cannot write {}", path.display()))?;
-    export(config, args.what, format, BufWriter::new(partial.as_file()))?;
+    export(config, args.what, format, Phones::Whole, BufWriter::new(partial.as_file()))?;
     Ok(partial.persist(path).map(drop)?)
 }

@@ -65,6 +65,7 @@ impl Config {
         self.check_wecom()?;
         self.check_channels()?;
         self.check_org()?;
+        self.check_access()?;
         for (at, level) in self.vip_levels.iter().enumerate() {
             let key = format!("vip[{at}]");
             self.require(level.level > 0, &format!("{key}.level"), "levels start at 1")?;

@@ -1,6 +1,7 @@
 //! The two listeners: public routes on bare hyper, for speed, and the admin API on axum.
 
 pub mod admin;
+mod console;
 pub mod listener;
 pub mod public;
 pub mod tls;
