@@ -1,11 +1,13 @@
 //! The two listeners, and who is told of trouble.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use strum::{EnumIter, IntoStaticStr};
 
-use super::{FilePath, Secret};
+use super::{Config, ConfigError, FilePath, Secret};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -27,6 +29,62 @@ pub struct Admin {
     pub listen: SocketAddr,
     pub token: Secret,
     pub tls: Option<TlsFiles>,
+    /// Further tokens, each under the name that the audit log shows.
+    #[serde(default)]
+    pub access: BTreeMap<String, Access>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Access {
+    pub role: Role,
+    pub token: Secret,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, EnumIter)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Everything.
+    Admin,
+    /// Reads, with phone numbers masked and without exports.
+    Viewer,
+    /// Redeems offer codes.
+    Shop,
+    /// Reads permissions.
+    Erp,
+    /// Reads the status and the metrics.
+    Monitor,
+}
+
+/// The name that `admin.token` goes by.
+const OWNER: &str = "admin";
+/// A random token of this length cannot be guessed, however fast the guesses come.
+pub const LONG_TOKEN: usize = 20;
+
+impl Admin {
+    /// Every token, with its name and role.
+    pub fn tokens(&self) -> impl Iterator<Item = (&str, Role, &Secret)> {
+        let others = self.access.iter().map(|(name, access)| (&**name, access.role, &access.token));
+        std::iter::once((OWNER, Role::Admin, &self.token)).chain(others)
+    }
+}
+
+impl Config {
+    pub(super) fn check_access(&self) -> Result<(), ConfigError> {
+        for (at, (name, _, token)) in self.admin.tokens().enumerate().skip(1) {
+            let remedy = if name == OWNER || name.is_empty() {
+                "choose another name"
+            } else if token.expose().len() < LONG_TOKEN {
+                "give it a random token of at least 20 characters"
+            } else if self.admin.tokens().take(at).any(|(.., earlier)| earlier == token) {
+                "give it a token of its own"
+            } else {
+                continue;
+            };
+            return Err(self.error(format!("admin.access.{name}"), remedy));
+        }
+        Ok(())
+    }
 }
 
 fn default_admin_listen() -> SocketAddr {

@@ -3,9 +3,11 @@
 use std::io::Write;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::phones::Phones;
 use crate::config::Config;
 use crate::model::condition::Standing;
 use crate::model::join::{Join, Relation};
@@ -16,7 +18,7 @@ use crate::store::{Connection, attributes, customers, file, listing, tags};
 
 const PAGE: usize = 1000;
 
-#[derive(Debug, Clone, Copy, Deserialize, clap::ValueEnum, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, Deserialize, clap::ValueEnum, strum::IntoStaticStr, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Table {
@@ -29,10 +31,16 @@ pub enum Table {
 }
 
 /// It opens the database itself, so it works beside a running appliance or without one.
-pub fn export(config: &Config, table: Table, format: Format, out: impl Write) -> Result<()> {
+pub fn export(
+    config: &Config,
+    table: Table,
+    format: Format,
+    phones: Phones,
+    out: impl Write,
+) -> Result<()> {
     let db = file::open_for_reading(&config.data_dir, &config.wecom.corp_id)?;
     let columns: &[&str] = match table {
-        Table::Customers => return export_customers(config, &db, format, out),
+        Table::Customers => return export_customers(config, &db, format, phones, out),
         Table::Groups => &["chat_id", "name", "owner", "status", "members"],
         Table::Members | Table::Strangers => {
             &["chat_id", "group_name", "owner", "external_userid", "name", "kind", "join_scene"]
@@ -60,7 +68,7 @@ pub fn export(config: &Config, table: Table, format: Format, out: impl Write) ->
             for member in members {
                 let person = [
                     member.id.into(),
-                    member.name.into(),
+                    phones.text(&member.name).into(),
                     json!(member.kind),
                     member.join_scene.into(),
                 ];
@@ -75,6 +83,7 @@ fn export_customers(
     config: &Config,
     db: &Connection,
     format: Format,
+    phones: Phones,
     out: impl Write,
 ) -> Result<()> {
     const FIXED: [&str; 9] = [
@@ -113,22 +122,23 @@ fn export_customers(
             .collect::<Result<Vec<_>>>()?;
         // Ended before writing, since a slow reader of the output must not pin the WAL.
         drop(snapshot);
-        for (mut attributes, contact) in rows {
+        for (attributes, contact) in rows {
             let tags = contact.tags.into_iter().filter_map(|tag| library.held(tag)).collect();
             let join = Join { relation: Relation::Friend, tags, ..Join::default() };
             let mut row = vec![
                 json!(contact.customer),
-                contact.name.into(),
+                phones.text(&contact.name).into(),
                 json!(contact.sales),
-                contact.remark.into(),
+                phones.text(&contact.remark).into(),
                 json!(join.tag_ids()),
                 join.tags.iter().filter_map(|tag| tag.path.clone()).collect(),
                 Standing { join: &join, attributes: &attributes, levels: &config.vip_levels }
                     .vip_level()
                     .into(),
-                contact.phones.into(),
+                contact.phones.iter().map(|phone| phones.number(phone)).collect(),
                 contact.unionid.into(),
             ];
+            let mut attributes = phones.attributes(attributes);
             row.extend(names.iter().map(|name| attributes.remove(name).unwrap_or_default()));
             row.extend((format == Format::Jsonl).then_some(Value::Object(attributes)));
             writer.write_row(&row)?;

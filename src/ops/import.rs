@@ -5,10 +5,12 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Rejection;
+use super::phones::Phones;
 use crate::hub::Hub;
 use crate::model::json::scalar_text;
 use crate::model::records::Attributes;
@@ -24,7 +26,7 @@ const UNMATCHED_LISTED: usize = 1000;
 /// A customer has room for one unfinished change.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Unmatched {
     pub row: u64,
     /// Its id, or the end of its phone number.
@@ -32,7 +34,7 @@ pub struct Unmatched {
     pub reason: String,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Imported {
     /// False for a preview, which changes nothing.
     pub applied: bool,
@@ -127,7 +129,8 @@ fn run(
     let bench = Workbench::new(data_dir)?;
     let mut sample = Vec::new();
     let (format, names) = read(&mut |Row { line, keys, attributes }| {
-        sample.extend((!apply && sample.len() < SAMPLE_ROWS).then(|| attributes.clone()));
+        let is_sample = !apply && sample.len() < SAMPLE_ROWS;
+        sample.extend(is_sample.then(|| Phones::Masked.attributes(attributes.clone())));
         // A weaker key is never tried after a stronger one: that could pick the wrong person.
         let keys = [
             (KeyKind::ExternalUserid, keys.external_userid),
@@ -185,7 +188,7 @@ impl Imported {
                 (_, 0) => "it matches nobody",
                 _ => "it fits more than one customer",
             };
-            let key = if row.is_phone { super::shadow::mask(&row.key) } else { row.key.clone() };
+            let key = if row.is_phone { Phones::Masked.number(&row.key) } else { row.key.clone() };
             self.unmatched_rows.push(Unmatched { row: row.line, key, reason: reason.into() });
         }
     }

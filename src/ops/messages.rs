@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::sends::SendView;
+use super::outbox::SendView;
+use super::phones::Phones;
+use super::shadow::tag_names;
 use super::{Page, PageQuery, Rejection};
 use crate::bot::{self, Rulebook};
 use crate::hub::Hub;
@@ -15,63 +18,102 @@ use crate::model::time::Millis;
 use crate::store::decisions::{self, Outcome, Trail};
 use crate::store::inbox::{self, Stored};
 use crate::store::offers::{self, Claim, Redemption};
-use crate::store::{Connection, listing, sends};
+use crate::store::{Connection, listing, names, sends};
 
 const SHOWN_CHARS: usize = 2000;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct MessageView {
     pub seq: i64,
     pub channel: String,
     pub id: String,
     pub chat_id: Option<ChatId>,
+    pub chat_name: Option<String>,
     pub sender: String,
+    pub sender_name: Option<String>,
     pub kind: Kind,
+    /// Its first 2,000 characters, with offer codes blanked out.
     pub text: String,
     pub received_ms: Millis,
-    pub trail: Trail,
+    pub trail: TrailView,
     pub sends: Vec<SendView>,
 }
 
-fn view(db: &Connection, Stored { seq, message }: Stored) -> Result<MessageView> {
+/// A trail, with the present names of what it mentions.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct TrailView {
+    #[serde(flatten)]
+    pub trail: Trail,
+    pub owner_name: Option<String>,
+    pub tag_names: Vec<String>,
+}
+
+fn masked(mut trail: Trail, phones: Phones) -> Trail {
+    for text in trail.ocr_text.iter_mut().chain(trail.slots.values_mut()) {
+        *text = phones.text(&offers::blank_codes(text));
+    }
+    trail
+}
+
+fn view(hub: &Hub, db: &Connection, stored: Stored, phones: Phones) -> Result<MessageView> {
+    let Stored { seq, message } = stored;
     let undecided = seq > inbox::cursor(db)?;
     let unwanted = Trail {
         outcome: if undecided { Outcome::Waiting } else { Outcome::NoRule },
         ..Trail::default()
     };
     let text = if message.kind == Kind::CallResult { "" } else { &message.text };
+    // Cut after masking, so that no number is cut into something that the mask would miss.
+    let start = |text: &str, chars| text.chars().take(chars).collect::<String>();
+    let text = phones.text(&offers::blank_codes(&start(text, 2 * SHOWN_CHARS)));
+    let trail = masked(decisions::trail(db, seq)?.unwrap_or(unwanted), phones);
+    let sender_name = names::of_person(db, &message.sender, message.chat.as_deref())?;
     Ok(MessageView {
         seq,
-        text: offers::blank_codes(&text.chars().take(SHOWN_CHARS).collect::<String>()),
+        text: start(&text, SHOWN_CHARS),
+        sender_name: sender_name.map(|name| phones.text(&name)),
+        chat_name: names::of_group(db, message.chat.as_deref().unwrap_or_default())?,
         channel: message.channel.into(),
         id: message.id,
         chat_id: message.chat,
         sender: message.sender.into(),
         kind: message.kind,
         received_ms: message.received_ms,
-        trail: decisions::trail(db, seq)?.unwrap_or(unwanted),
-        sends: sends::caused_by(db, seq)?.into_iter().map(SendView::from).collect(),
+        trail: TrailView {
+            owner_name: names::of_staff(db, trail.owner.as_deref().unwrap_or_default())?,
+            tag_names: tag_names(hub, &trail.tags),
+            trail,
+        },
+        sends: SendView::of_all(db, sends::caused_by(db, seq)?, phones)?,
     })
 }
 
-pub fn look_up(hub: &Hub, seq: i64) -> Result<MessageView> {
-    hub.store.read(|db| view(db, inbox::get(db, seq)?.ok_or(Rejection::not_found("message"))?))
+pub fn look_up(hub: &Hub, seq: i64, phones: Phones) -> Result<MessageView> {
+    hub.store.read(|db| {
+        view(hub, db, inbox::get(db, seq)?.ok_or(Rejection::not_found("message"))?, phones)
+    })
 }
 
 /// Newest first; `q` is a sender's id. A page may be short, or empty, and still have a next one.
-pub fn page(hub: &Hub, wanted_only: bool, query: &PageQuery) -> Result<Page<MessageView>> {
+pub fn page(
+    hub: &Hub,
+    wanted_only: bool,
+    query: &PageQuery,
+    phones: Phones,
+) -> Result<Page<MessageView>> {
     let (sender, before) = (
         Some(query.q.trim()).filter(|id| !id.is_empty()),
         query.numeric_cursor()?.unwrap_or(i64::MAX),
     );
     hub.store.read(|db| {
         let (found, next) = listing::messages(db, sender, wanted_only, before, query.limit())?;
-        let items = found.into_iter().map(|stored| view(db, stored)).collect::<Result<_>>()?;
+        let items =
+            found.into_iter().map(|stored| view(hub, db, stored, phones)).collect::<Result<_>>()?;
         Ok(Page { items, next_cursor: next.map(|seq| seq.to_string()) })
     })
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SayRequest {
     pub sender: String,
@@ -81,7 +123,7 @@ pub struct SayRequest {
     pub text: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct WouldSend {
     pub channel: String,
     pub to: Option<String>,
@@ -90,11 +132,18 @@ pub struct WouldSend {
     pub text: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Said {
     #[serde(flatten)]
     pub trail: Trail,
     pub sends: Vec<WouldSend>,
+}
+
+impl Said {
+    pub fn shown(mut self, phones: Phones) -> Self {
+        self.sends.iter_mut().for_each(|send| send.text = phones.text(&send.text));
+        Self { trail: masked(self.trail, phones), sends: self.sends }
+    }
 }
 
 /// A dry run: nothing is stored, claimed or sent.
@@ -133,13 +182,15 @@ pub fn say(hub: &Hub, book: Arc<Rulebook>, request: SayRequest) -> Result<Said> 
     Ok(Said { trail, sends: sends.collect() })
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct OfferView {
     pub name: String,
     pub stock: Option<u32>,
     pub claimed: u32,
     pub redeemed: u32,
     pub open: bool,
+    pub starts_ms: Option<Millis>,
+    pub ends_ms: Option<Millis>,
 }
 
 pub fn offers(hub: &Hub) -> Result<Vec<OfferView>> {
@@ -150,6 +201,8 @@ pub fn offers(hub: &Hub) -> Result<Vec<OfferView>> {
             Ok(OfferView {
                 name: name.clone(),
                 stock: offer.stock,
+                starts_ms: offer.starts.map(|starts| starts.as_start(&config.timezone)),
+                ends_ms: offer.ends.map(|ends| ends.as_end(&config.timezone)),
                 claimed,
                 redeemed,
                 open: offer.is_open(hub.clock.wall(), &config.timezone),

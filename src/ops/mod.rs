@@ -1,17 +1,26 @@
 //! What operators and other systems can ask for. The admin API and the commands both
 //! call these, so each answer is worked out in one place. Everything here blocks.
 
+pub mod audit;
 pub mod doctor;
 pub mod export;
+pub mod history;
 pub mod import;
 pub mod messages;
 pub mod metrics;
 pub mod org;
+pub mod outbox;
+pub mod overview;
+pub mod phones;
+pub mod rules;
+pub mod sandbox;
 pub mod sends;
+pub mod setup;
 pub mod shadow;
 pub mod status;
 pub mod vitals;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The caller's mistake, as opposed to ours. Its message is safe to show them.
@@ -40,13 +49,14 @@ impl Rejection {
 const DEFAULT_PAGE: usize = 50;
 const LARGEST_PAGE: usize = 1000;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PageQuery {
     /// Text to search for.
     pub q: String,
     /// The previous page's `next_cursor`.
     pub cursor: String,
+    /// 50 by default, and at most 1,000.
     pub limit: Option<usize>,
 }
 
@@ -68,7 +78,8 @@ impl PageQuery {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
 pub struct Page<T> {
     pub items: Vec<T>,
     /// Null on the last page.

@@ -1,6 +1,7 @@
 //! Staff, departments and permissions.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Page, PageQuery, Rejection};
@@ -8,15 +9,15 @@ use crate::config::org::DottedLine;
 use crate::hub::Hub;
 use crate::model::org::{Department, DepartmentId, Person};
 use crate::org::{Effect, Graph, GraphCache, Reason};
-use crate::store::Connection;
 use crate::store::org::snapshots::{self, Snapshot};
 use crate::store::org::storms::{self, Storm};
 use crate::store::org::{chart, signals, staff, state};
+use crate::store::{Connection, listing};
 
 /// Above WeCom's fifteen levels; ends the climb should a tree be half stored.
 const MAX_ANCESTORS: usize = 64;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Permissions {
     #[serde(flatten)]
     pub snapshot: Snapshot,
@@ -24,7 +25,7 @@ pub struct Permissions {
     pub dirty: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Check {
     pub allowed: bool,
     /// The grants behind a yes, or the denies behind a no.
@@ -33,14 +34,14 @@ pub struct Check {
     pub dirty: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Verdict {
     pub permission: String,
     pub allowed: bool,
     pub because: Vec<Reason>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PersonView {
     #[serde(flatten)]
     pub person: Person,
@@ -118,8 +119,9 @@ fn named(db: &Connection, id: DepartmentId) -> Result<Department> {
 }
 
 /// Narrows a listing to what is directly in a department.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Within {
+    /// Only what is directly in this department.
     pub department: Option<DepartmentId>,
 }
 
@@ -141,7 +143,7 @@ pub fn holders(hub: &Hub, permission: &str, query: &PageQuery) -> Result<Page<Pe
     Ok(page_of_people(query, rows))
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Feed {
     pub changes: Vec<Snapshot>,
     /// Never null: a reader that has caught up asks with it again later.
@@ -165,7 +167,7 @@ pub fn department_page(hub: &Hub, query: &PageQuery, within: &Within) -> Result<
     Ok(Page { next_cursor: query.after(&items, |last| last.id.to_string()), items })
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct LineView {
     pub department: Department,
     pub also_under: Department,
@@ -173,13 +175,21 @@ pub struct LineView {
     pub is_loop: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Child {
+    #[serde(flatten)]
+    pub department: Department,
+    pub child_count: i64,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct DepartmentView {
     #[serde(flatten)]
     pub department: Department,
     /// From the top down.
     pub ancestors: Vec<Department>,
-    pub children: Page<Department>,
+    pub children: Page<Child>,
+    pub child_count: i64,
     /// From it and to it.
     pub dotted_lines: Vec<LineView>,
 }
@@ -199,7 +209,8 @@ pub fn department(
     id: DepartmentId,
     query: &PageQuery,
 ) -> Result<DepartmentView> {
-    let children = department_page(hub, query, &Within { department: Some(id) })?;
+    let Page { items, next_cursor } =
+        department_page(hub, query, &Within { department: Some(id) })?;
     hub.store.read(|db| {
         let department = chart::department(db, id)?.ok_or(Rejection::not_found("department"))?;
         let (mut ancestors, mut parent) = (Vec::new(), department.parent);
@@ -214,23 +225,33 @@ pub fn department(
             .filter(|line| line.department == id || line.also_under == id)
             .map(|line| line_view(db, &graph, line))
             .collect::<Result<_>>()?;
-        Ok(DepartmentView { department, ancestors, children, dotted_lines })
+        let child = |department: Department| {
+            Ok(Child { child_count: listing::count_children(db, department.id)?, department })
+        };
+        let children =
+            Page { items: items.into_iter().map(child).collect::<Result<_>>()?, next_cursor };
+        let child_count = listing::count_children(db, id)?;
+        Ok(DepartmentView { department, ancestors, children, child_count, dotted_lines })
     })
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct PolicyView {
     pub permissions: Vec<String>,
+    pub dotted_lines: Vec<LineView>,
     pub loops: Vec<LineView>,
 }
 
 pub fn policy(hub: &Hub, graphs: &GraphCache) -> Result<PolicyView> {
     hub.store.read(|db| {
         let graph = graphs.get(db, &state::get(db)?, &hub.config())?;
-        let loops = graph.loops().iter().map(|line| line_view(db, &graph, line));
+        let views = |lines: &[DottedLine]| -> Result<Vec<LineView>> {
+            lines.iter().map(|line| line_view(db, &graph, line)).collect()
+        };
         Ok(PolicyView {
             permissions: graph.permission_names().to_vec(),
-            loops: loops.collect::<Result<_>>()?,
+            dotted_lines: views(&graph.policy().dotted_lines)?,
+            loops: views(graph.loops())?,
         })
     })
 }

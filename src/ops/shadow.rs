@@ -1,8 +1,10 @@
 //! Looking up groups and customers.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::phones::Phones;
 use super::{Page, PageQuery, Rejection};
 use crate::hub::Hub;
 use crate::model::condition::Standing;
@@ -11,9 +13,11 @@ use crate::model::join::{Place, Relation, Speaker};
 use crate::model::records::{Attributes, GroupStatus, Member, Subject};
 use crate::store::groups::{self, Summary};
 use crate::store::offers::{self, Claim};
-use crate::store::{Connection, attributes, customers, erase, listing, marks};
+use crate::store::{
+    Connection, attributes, audit, customers, erase, listing, marks, names, search,
+};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct JoinView {
     /// `friend`, `stranger`, `staff` or `pending`.
     pub relation: &'static str,
@@ -21,7 +25,7 @@ pub struct JoinView {
     pub vip_level: u32,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct MemberView {
     #[serde(flatten)]
     pub member: Member,
@@ -29,23 +33,31 @@ pub struct MemberView {
     pub join: JoinView,
 }
 
-#[derive(Debug, Serialize)]
-pub struct GroupView {
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct GroupEntry {
     #[serde(flatten)]
     pub summary: Summary,
+    pub owner_name: Option<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct GroupView {
+    #[serde(flatten)]
+    pub entry: GroupEntry,
     pub members: Vec<MemberView>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct RelationView {
     pub sales_userid: StaffId,
+    pub sales_name: Option<String>,
     pub tags: Vec<TagId>,
     pub tag_names: Vec<String>,
     pub remark: String,
     pub phones: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CustomerView {
     pub external_userid: CustomerId,
     pub name: String,
@@ -69,6 +81,17 @@ fn join_view(hub: &Hub, db: &Connection, id: &str, place: Place) -> Result<JoinV
     Ok(JoinView { relation: join.label(), tags: join.tag_ids(), vip_level })
 }
 
+/// Each tag as `group/name`, or by its id where the library has no name for it.
+pub(super) fn tag_names(hub: &Hub, tags: &[TagId]) -> Vec<String> {
+    let index = hub.store.index();
+    let path = |tag: &TagId| index.library().held(tag.clone())?.path;
+    tags.iter().map(|tag| path(tag).unwrap_or_else(|| tag.to_string())).collect()
+}
+
+fn entry(db: &Connection, summary: Summary) -> Result<GroupEntry> {
+    Ok(GroupEntry { owner_name: names::of_staff(db, &summary.owner)?, summary })
+}
+
 fn readable_group(db: &Connection, chat: &str) -> Result<Option<Summary>> {
     Ok(groups::get(db, chat)?.filter(|group| group.status != GroupStatus::Unreadable))
 }
@@ -83,39 +106,41 @@ pub fn join(hub: &Hub, chat: &str, id: &str) -> Result<JoinView> {
     })
 }
 
-pub fn group(hub: &Hub, chat: &str) -> Result<GroupView> {
+pub fn group(hub: &Hub, chat: &str, phones: Phones) -> Result<GroupView> {
     hub.store.read(|db| {
         let summary = readable_group(db, chat)?.ok_or(Rejection::not_found("group"))?;
         let view = |member: Member| {
+            let name = match member.name.as_str() {
+                "" => names::of_person(db, &member.id, None)?.unwrap_or_default(),
+                name => name.to_owned(),
+            };
             Ok(MemberView {
                 join: join_view(hub, db, &member.id, Place::Group(chat.into()))?,
-                member,
+                member: Member { name: phones.text(&name), ..member },
             })
         };
         Ok(GroupView {
-            summary,
+            entry: entry(db, summary)?,
             members: groups::members(db, chat)?.into_iter().map(view).collect::<Result<_>>()?,
         })
     })
 }
 
-pub fn group_page(hub: &Hub, query: &PageQuery) -> Result<Page<Summary>> {
-    let items =
-        hub.store.read(|db| listing::groups(db, query.q.trim(), &query.cursor, query.limit()))?;
-    Ok(Page { next_cursor: query.after(&items, |group| group.chat_id.to_string()), items })
-}
-
-/// `13800000001` becomes `138****0001`.
-pub(super) fn mask(phone: &str) -> String {
-    let hidden = phone.len().saturating_sub(8)..phone.len().saturating_sub(4).max(4);
-    phone.char_indices().map(|(at, digit)| if hidden.contains(&at) { '*' } else { digit }).collect()
+pub fn group_page(hub: &Hub, query: &PageQuery) -> Result<Page<GroupEntry>> {
+    hub.store.read(|db| {
+        let found = listing::groups(db, query.q.trim(), &query.cursor, query.limit())?;
+        Ok(Page {
+            next_cursor: query.after(&found, |group| group.chat_id.to_string()),
+            items: found.into_iter().map(|summary| entry(db, summary)).collect::<Result<_>>()?,
+        })
+    })
 }
 
 fn customer_view(
     hub: &Hub,
     db: &Connection,
     id: &str,
-    show_phones: bool,
+    phones: Phones,
 ) -> Result<Option<CustomerView>> {
     let (removed, following): (Vec<_>, Vec<_>) =
         customers::of(db, id)?.into_iter().partition(|relation| relation.unfollowed);
@@ -126,42 +151,33 @@ fn customer_view(
     };
     let relations = following.into_iter().map(|relation| {
         let contact = relation.contact;
-        let held: Vec<_> = contact
-            .tags
-            .into_iter()
-            .filter_map(|tag| hub.store.index().library().held(tag))
-            .collect();
-        RelationView {
+        let library = |tag| Some(hub.store.index().library().held(tag)?.id);
+        let tags: Vec<TagId> = contact.tags.into_iter().filter_map(library).collect();
+        Ok(RelationView {
+            sales_name: names::of_staff(db, &contact.sales)?,
             sales_userid: contact.sales,
-            tag_names: held
-                .iter()
-                .map(|tag| tag.path.clone().unwrap_or_else(|| tag.id.to_string()))
-                .collect(),
-            tags: held.into_iter().map(|tag| tag.id).collect(),
-            remark: contact.remark,
-            phones: contact
-                .phones
-                .into_iter()
-                .map(|phone| if show_phones { phone } else { mask(&phone) })
-                .collect(),
-        }
+            tag_names: tag_names(hub, &tags),
+            tags,
+            remark: phones.text(&contact.remark),
+            phones: contact.phones.iter().map(|phone| phones.number(phone)).collect(),
+        })
     });
     Ok(Some(CustomerView {
         external_userid: any.customer,
-        name: any.name,
+        name: phones.text(&any.name),
         unionid: any.unionid,
         vip_level: join_view(hub, db, id, Place::Direct)?.vip_level,
-        relations: relations.collect(),
+        relations: relations.collect::<Result<_>>()?,
         removed: removed.into_iter().map(|relation| relation.contact.sales).collect(),
-        attributes: attributes::of(db, id)?,
+        attributes: phones.attributes(attributes::of(db, id)?),
         claims: offers::claims_of(db, id)?,
     }))
 }
 
-pub fn customer(hub: &Hub, id: &str, show_phones: bool) -> Result<CustomerView> {
+pub fn customer(hub: &Hub, id: &str, phones: Phones) -> Result<CustomerView> {
     Ok(hub
         .store
-        .read(|db| customer_view(hub, db, id, show_phones))?
+        .read(|db| customer_view(hub, db, id, phones))?
         .ok_or(Rejection::not_found("customer"))?)
 }
 
@@ -173,10 +189,18 @@ pub fn erase(hub: &Hub, id: &str) -> Result<()> {
         !is_staff,
         Rejection::invalid("this is an employee's userid, not a customer's")
     );
+    audit::forget(&hub.store, id)?;
     erase::erase(&hub.store, &id.into())
 }
 
-pub fn customer_page(hub: &Hub, query: &PageQuery) -> Result<Page<CustomerView>> {
+/// A page of a search may be short, or empty, and still have a next one. Without `by_digits` a
+/// number matches only as a whole, or searches could uncover a masked one digit by digit.
+pub fn customer_page(
+    hub: &Hub,
+    query: &PageQuery,
+    phones: Phones,
+    by_digits: bool,
+) -> Result<Page<CustomerView>> {
     hub.store.read(|db| {
         let (ids, next_cursor) = match query.q.trim() {
             "" => {
@@ -188,14 +212,10 @@ pub fn customer_page(hub: &Hub, query: &PageQuery) -> Result<Page<CustomerView>>
                 let text = crate::sheet::phone(text)
                     .filter(|_| text.starts_with(['+', '1']))
                     .unwrap_or_else(|| text.to_owned());
-                let found = listing::search_customers(
-                    db,
-                    &text,
-                    query.numeric_cursor()?.unwrap_or(0),
-                    query.limit(),
-                )?;
-                let next_cursor = query.after(&found, |(place, _)| place.to_string());
-                (found.into_iter().map(|(_, id)| id).collect(), next_cursor)
+                let by_start = by_digits || text.chars().filter(char::is_ascii_digit).count() < 4;
+                let after = query.numeric_cursor()?.unwrap_or(0);
+                let (ids, next) = search::customers(db, &text, by_start, after, query.limit())?;
+                (ids, next.map(|place| place.to_string()))
             }
         };
         // A search finds a customer once for each of their relations.
@@ -203,7 +223,7 @@ pub fn customer_page(hub: &Hub, query: &PageQuery) -> Result<Page<CustomerView>>
         let views = ids
             .iter()
             .filter(|id| shown.insert(*id))
-            .filter_map(|id| customer_view(hub, db, id, false).transpose());
+            .filter_map(|id| customer_view(hub, db, id, phones).transpose());
         Ok(Page { items: views.collect::<Result<_>>()?, next_cursor })
     })
 }

@@ -1,6 +1,7 @@
 //! The appliance's state at a glance, and asking it for a reconcile.
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::hub::{Hub, Link};
@@ -13,7 +14,7 @@ use crate::store::{backup, marks, org, pauses};
 use crate::wecom::breaker::Level;
 use crate::wecom::client::QuotaUse;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
     pub relations: i64,
     pub groups: i64,
@@ -22,20 +23,20 @@ pub struct Counts {
     pub departments: i64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Pause {
     pub scope: PauseScope,
     pub name: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Sends {
     pub failed: i64,
     pub unknown: i64,
     pub held: i64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SyncStatus {
     pub current: Option<Run>,
     /// An estimate; the size of a listing is known only when it ends.
@@ -45,7 +46,7 @@ pub struct SyncStatus {
     pub directory: Option<org::state::Report>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     /// The index is warm and a first import has finished.
     pub ready: bool,

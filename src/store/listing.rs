@@ -1,38 +1,18 @@
-//! Keyset pages and searches, for the admin API and exports.
+//! Keyset pages, for the admin API and exports.
 
 use anyhow::Result;
 use rusqlite::Connection;
 
-use super::customers::search_words;
 use super::groups::{self, Summary};
 use super::inbox::{self, Stored};
 use super::sql::Sql;
 use crate::model::ids::{ChatId, CustomerId, StaffId};
+use crate::model::org::DepartmentId;
 use crate::model::records::Member;
 
 pub fn customer_ids(db: &Connection, after: &str, limit: usize) -> Result<Vec<CustomerId>> {
     let sql = "SELECT DISTINCT external_userid FROM t_wecom_customer WHERE external_userid > ? ORDER BY 1 LIMIT ?";
     db.column(sql, (after, limit))
-}
-
-/// Customers with this id, or whose name, remark or phone holds `text`, each with its place in
-/// the results. Chinese matches anywhere in a name; other words and numbers match from their start.
-pub fn search_customers(
-    db: &Connection,
-    text: &str,
-    after: i64,
-    limit: usize,
-) -> Result<Vec<(i64, CustomerId)>> {
-    if db.any("SELECT 1 FROM t_wecom_customer WHERE external_userid = ?", [text])? {
-        return Ok(if after == 0 { vec![(1, text.into())] } else { Vec::new() });
-    }
-    // Quoted, so that the text is a phrase and never query syntax.
-    let phrase = search_words(text).replace(['"', '\0'], " ");
-    let open_end = if text.ends_with(|c: char| c.is_ascii_alphanumeric()) { "*" } else { "" };
-    db.tuples(
-        "SELECT rowid, external_userid FROM customer_search WHERE words MATCH ? AND rowid > ? ORDER BY rowid LIMIT ?",
-        (format!("\"{phrase}\"{open_end}"), after, limit),
-    )
 }
 
 pub fn attribute_names(db: &Connection) -> Result<Vec<String>> {
@@ -59,6 +39,10 @@ pub fn strangers(db: &Connection, chat: &ChatId, owner: &StaffId) -> Result<Vec<
         (chat, owner),
         groups::read_member,
     )
+}
+
+pub fn count_children(db: &Connection, department: DepartmentId) -> Result<i64> {
+    db.one("SELECT count(*) FROM org_department WHERE parent = ?", [department])
 }
 
 /// The inbox has no index, so one request looks at no more rows than this.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Tx;
@@ -15,7 +16,7 @@ use crate::model::time::Millis;
 /// Eighty bits.
 const CODE_LENGTH: usize = 16;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Claim {
     pub offer: String,
     pub customer: Option<CustomerId>,

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::sql::Sql;
 use super::{inbox, kf, marks, org, outbox, sync};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pending {
     pub inbox: i64,
     pub refetch: i64,
@@ -37,4 +38,19 @@ pub fn group_counts(db: &Connection) -> Result<(i64, i64)> {
 pub fn troubled_sends(db: &Connection) -> Result<[i64; 3]> {
     let count = |state: &str| db.one("SELECT count(*) FROM outbox WHERE state = ?", [state]);
     Ok([count("failed")?, count("unknown")?, count("held")?])
+}
+
+/// For each channel with queued sends: how many, and to how many targets.
+pub fn queued_sends(db: &Connection) -> Result<Vec<(String, i64, i64)>> {
+    db.tuples(
+        "SELECT channel, sum(sends), count(*) FROM (
+             SELECT channel, count(*) AS sends FROM outbox INDEXED BY outbox_lane
+             WHERE state = 'queued' GROUP BY channel, target)
+         GROUP BY channel",
+        [],
+    )
+}
+
+pub fn has_sent(db: &Connection) -> Result<bool> {
+    db.any("SELECT 1 FROM outbox WHERE state = 'sent'", [])
 }

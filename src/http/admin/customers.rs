@@ -3,39 +3,47 @@
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
-use axum::Json;
 use axum::body::{Bytes, HttpBody};
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, NoContent, Response};
+use axum::{Extension, Json};
 use http_body_util::BodyExt;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 
 use super::Api;
 use super::error::{ApiResult, Body, Path, Query};
+use super::guard::Caller;
+use super::openapi::{Describe, Draft};
+use crate::config::server::Role;
 use crate::model::records::Attributes;
 use crate::ops::export::{self, Table};
 use crate::ops::import::{self, Imported};
-use crate::ops::shadow::{self, CustomerView, GroupView, JoinView};
+use crate::ops::phones::Phones;
+use crate::ops::shadow::{self, CustomerView, GroupEntry, GroupView, JoinView};
 use crate::ops::{Page, PageQuery, Rejection};
 use crate::sheet::{Format, limits};
 use crate::store::erase;
-use crate::store::groups::Summary;
 
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn groups(
     State(api): State<Api>,
     Query(query): Query<PageQuery>,
-) -> ApiResult<Json<Page<Summary>>> {
+) -> ApiResult<Json<Page<GroupEntry>>> {
     api.json(move |hub| shadow::group_page(hub, &query)).await
 }
 
-pub async fn group(State(api): State<Api>, Path(chat): Path<String>) -> ApiResult<Json<GroupView>> {
-    api.json(move |hub| shadow::group(hub, &chat)).await
+pub async fn group(
+    State(api): State<Api>,
+    Path(chat): Path<String>,
+    phones: Phones,
+) -> ApiResult<Json<GroupView>> {
+    api.json(move |hub| shadow::group(hub, &chat, phones)).await
 }
 
 pub async fn join(
@@ -47,41 +55,30 @@ pub async fn join(
 
 pub async fn customers(
     State(api): State<Api>,
+    Extension(caller): Extension<Caller>,
     Query(query): Query<PageQuery>,
+    phones: Phones,
 ) -> ApiResult<Json<Page<CustomerView>>> {
-    api.json(move |hub| shadow::customer_page(hub, &query)).await
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Options {
-    /// Shows phone numbers whole.
-    phones: bool,
-    /// Reports what an import would do, and changes nothing.
-    preview: bool,
-    format: Option<String>,
+    api.json(move |hub| shadow::customer_page(hub, &query, phones, caller.role == Role::Admin))
+        .await
 }
 
 pub async fn customer(
     State(api): State<Api>,
     Path(id): Path<String>,
-    Query(options): Query<Options>,
+    phones: Phones,
 ) -> ApiResult<Json<CustomerView>> {
-    api.json(move |hub| shadow::customer(hub, &id, options.phones)).await
+    api.json(move |hub| shadow::customer(hub, &id, phones)).await
 }
 
-pub async fn erase(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<StatusCode> {
-    api.run(move |api| shadow::erase(&api.hub, &id)).await.map(|()| StatusCode::NO_CONTENT)
+pub async fn erase(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<NoContent> {
+    api.run(move |api| shadow::erase(&api.hub, &id)).await.map(|()| NoContent)
 }
 
-pub async fn lift_erasure(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<StatusCode> {
+pub async fn lift_erasure(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<NoContent> {
     let was_erased =
         api.run(move |api| api.hub.store.write(move |tx| erase::lift(tx, &id))).await?;
-    if was_erased {
-        Ok(StatusCode::NO_CONTENT)
-    } else {
-        Err(Rejection::not_found("erasure").into())
-    }
+    if was_erased { Ok(NoContent) } else { Err(Rejection::not_found("erasure").into()) }
 }
 
 pub async fn set_attributes(
@@ -91,9 +88,17 @@ pub async fn set_attributes(
 ) -> ApiResult<Json<CustomerView>> {
     row.insert("external_userid".into(), id.as_str().into());
     api.json(move |hub| {
-        import::from_rows(hub, vec![row], true).and_then(|_| shadow::customer(hub, &id, false))
+        import::from_rows(hub, vec![row], true)
+            .and_then(|_| shadow::customer(hub, &id, Phones::Masked))
     })
     .await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Options {
+    /// Reports what the import would do, and changes nothing.
+    #[serde(default)]
+    preview: bool,
 }
 
 pub async fn import_rows(
@@ -154,15 +159,45 @@ impl Write for Pipe {
     }
 }
 
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum FileType {
+    #[default]
+    Csv,
+    Jsonl,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Shape {
+    #[serde(default)]
+    format: FileType,
+}
+
+pub struct Download(Response);
+
+impl IntoResponse for Download {
+    fn into_response(self) -> Response {
+        self.0
+    }
+}
+
+impl Describe for Download {
+    fn describe(draft: &mut Draft) {
+        for content_type in ["text/csv", "application/jsonl"] {
+            draft.gives("200", content_type, json!({"type": "string"}));
+        }
+    }
+}
+
 pub async fn export(
     State(api): State<Api>,
     Path(table): Path<Table>,
-    Query(options): Query<Options>,
-) -> ApiResult<impl IntoResponse> {
-    let (format, extension, content_type) = match options.format.as_deref() {
-        None | Some("csv") => (Format::Csv, "csv", "text/csv; charset=utf-8"),
-        Some("jsonl") => (Format::Jsonl, "jsonl", "application/jsonl"),
-        Some(_) => return Err(Rejection::invalid("format is csv or jsonl").into()),
+    Query(shape): Query<Shape>,
+    phones: Phones,
+) -> ApiResult<Download> {
+    let (format, extension, content_type) = match shape.format {
+        FileType::Csv => (Format::Csv, "csv", "text/csv; charset=utf-8"),
+        FileType::Jsonl => (Format::Jsonl, "jsonl", "application/jsonl"),
     };
     let (sender, mut pieces) = mpsc::channel(4);
     let config = api.hub.config();
@@ -172,6 +207,7 @@ pub async fn export(
             &config,
             table,
             format,
+            phones,
             BufWriter::with_capacity(64 << 10, Pipe(sender.clone())),
         ) {
             // Breaks the response, so that half a file is not taken for a whole one.
@@ -182,5 +218,6 @@ pub async fn export(
         pieces.poll_recv(context)
     }));
     let name = format!("attachment; filename=\"{}.{extension}\"", <&str>::from(table));
-    Ok(([(CONTENT_TYPE, content_type.to_owned()), (CONTENT_DISPOSITION, name)], body))
+    let headers = [(CONTENT_TYPE, content_type.to_owned()), (CONTENT_DISPOSITION, name)];
+    Ok(Download((headers, body).into_response()))
 }

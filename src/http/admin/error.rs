@@ -1,4 +1,4 @@
-//! Errors as the API shows them, and extractors that fail in the same shape.
+//! Errors as the API shows them, extractors that fail in the same shape, and the 202 reply.
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
@@ -6,8 +6,11 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::openapi::{Describe, Draft};
 use crate::http::error_body;
 use crate::ops::Rejection;
 use crate::store::WriteError;
@@ -44,6 +47,20 @@ impl IntoResponse for ApiError {
             error_body(rejection.code, &rejection.message),
         )
             .into_response()
+    }
+}
+
+pub struct Accepted<T>(pub T);
+
+impl<T: Serialize> IntoResponse for Accepted<T> {
+    fn into_response(self) -> Response {
+        (StatusCode::ACCEPTED, axum::Json(self.0)).into_response()
+    }
+}
+
+impl<T: JsonSchema> Describe for Accepted<T> {
+    fn describe(draft: &mut Draft) {
+        draft.gives_json::<T>("202");
     }
 }
 

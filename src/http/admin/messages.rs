@@ -1,95 +1,122 @@
-//! Sends, the inbox with its trails, dry runs and offers.
+//! Sends, the inbox with its trails, rules, dry runs and offers.
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Api;
-use super::error::{ApiResult, Body, Path, Query};
+use super::error::{Accepted, ApiResult, Body, Path, Query};
 use crate::model::ids::SendId;
 use crate::model::parcel::SendState;
 use crate::ops::messages::{self, MessageView, OfferView, Said, SayRequest};
-use crate::ops::sends::{self, Remedy, RequestView, SendRequest, SendView};
+use crate::ops::outbox::{self, Remedy, RequestView, SendView};
+use crate::ops::phones::Phones;
+use crate::ops::rules::{self, Rules};
+use crate::ops::sends::{self, SendRequest};
 use crate::ops::{Page, PageQuery};
 use crate::store::offers::Claim;
 
-#[derive(Serialize)]
-pub struct Accepted {
+#[derive(Serialize, JsonSchema)]
+pub struct Queued {
     id: SendId,
 }
 
 pub async fn send(
     State(api): State<Api>,
     Body(request): Body<SendRequest>,
-) -> ApiResult<(StatusCode, Json<Accepted>)> {
+) -> ApiResult<Accepted<Queued>> {
     let id = api.run(|api| sends::send(&api.hub, &api.channels, request)).await?;
-    Ok((StatusCode::ACCEPTED, Json(Accepted { id })))
+    Ok(Accepted(Queued { id }))
 }
 
 pub async fn look_up(
     State(api): State<Api>,
     Path(id): Path<String>,
+    phones: Phones,
 ) -> ApiResult<Json<RequestView>> {
-    api.json(move |hub| sends::look_up(hub, &id)).await
+    api.json(move |hub| outbox::look_up(hub, &id, phones)).await
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Filter {
+#[derive(Deserialize, JsonSchema)]
+pub struct InState {
     state: Option<SendState>,
-    /// Only messages that a rule or a dialogue wanted.
-    matched: bool,
-    /// Only this recipient, where the id also names a whole request.
-    only_this: bool,
 }
 
 pub async fn sends(
     State(api): State<Api>,
-    Query(filter): Query<Filter>,
+    Query(InState { state }): Query<InState>,
     Query(query): Query<PageQuery>,
+    phones: Phones,
 ) -> ApiResult<Json<Page<SendView>>> {
-    api.json(move |hub| sends::page(hub, filter.state, &query)).await
+    api.json(move |hub| outbox::page(hub, state, &query, phones)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Reach {
+    /// Only this recipient, where the id also names a whole request.
+    #[serde(default)]
+    only_this: bool,
 }
 
 pub async fn resend(
     State(api): State<Api>,
     Path(id): Path<String>,
-    Query(filter): Query<Filter>,
+    Query(reach): Query<Reach>,
 ) -> ApiResult<Json<RequestView>> {
-    api.json(move |hub| sends::remedy(hub, &id, Remedy::Resend, filter.only_this)).await
+    api.json(move |hub| outbox::remedy(hub, &id, Remedy::Resend, reach.only_this)).await
 }
 
 pub async fn drop_send(
     State(api): State<Api>,
     Path(id): Path<String>,
-    Query(filter): Query<Filter>,
+    Query(reach): Query<Reach>,
 ) -> ApiResult<Json<RequestView>> {
-    api.json(move |hub| sends::remedy(hub, &id, Remedy::Drop, filter.only_this)).await
+    api.json(move |hub| outbox::remedy(hub, &id, Remedy::Drop, reach.only_this)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Wanted {
+    /// Only messages that a rule or a dialogue wanted.
+    #[serde(default)]
+    matched: bool,
 }
 
 pub async fn inbox(
     State(api): State<Api>,
-    Query(filter): Query<Filter>,
+    Query(Wanted { matched }): Query<Wanted>,
     Query(query): Query<PageQuery>,
+    phones: Phones,
 ) -> ApiResult<Json<Page<MessageView>>> {
-    api.json(move |hub| messages::page(hub, filter.matched, &query)).await
+    api.json(move |hub| messages::page(hub, matched, &query, phones)).await
 }
 
-pub async fn trail(State(api): State<Api>, Path(seq): Path<i64>) -> ApiResult<Json<MessageView>> {
-    api.json(move |hub| messages::look_up(hub, seq)).await
+pub async fn trail(
+    State(api): State<Api>,
+    Path(seq): Path<i64>,
+    phones: Phones,
+) -> ApiResult<Json<MessageView>> {
+    api.json(move |hub| messages::look_up(hub, seq, phones)).await
 }
 
-pub async fn say(State(api): State<Api>, Body(request): Body<SayRequest>) -> ApiResult<Json<Said>> {
+pub async fn rules(State(api): State<Api>) -> ApiResult<Json<Rules>> {
+    api.json(|hub| Ok(rules::rules(hub))).await
+}
+
+pub async fn say(
+    State(api): State<Api>,
+    phones: Phones,
+    Body(request): Body<SayRequest>,
+) -> ApiResult<Json<Said>> {
     let book = api.book.read().clone();
-    api.json(move |hub| messages::say(hub, book, request)).await
+    api.json(move |hub| Ok(messages::say(hub, book, request)?.shown(phones))).await
 }
 
 pub async fn offers(State(api): State<Api>) -> ApiResult<Json<Vec<OfferView>>> {
     api.json(messages::offers).await
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Redeem {
     code: String,
 }

@@ -1,56 +1,108 @@
-//! The admin API. Handlers are thin: each hands its work to `ops` on a blocking thread.
+//! The admin listener: the API and the console. Handlers are thin: each hands its work to `ops` on
+//! a blocking thread.
 
 mod customers;
 mod error;
+mod guard;
 mod messages;
+mod openapi;
 mod org;
+mod route;
+mod routes;
+mod sandbox;
+mod sessions;
+mod sign_in;
 mod system;
+mod throttle;
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::middleware::{self, Next};
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, Request};
+use axum::middleware;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{delete, get, patch, post, put};
+use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
-use hyper::header::AUTHORIZATION;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
 
+use super::console;
 use super::listener::Handler;
 use crate::bot::CurrentRulebook;
 use crate::channel::Channels;
 use crate::hub::Hub;
-use crate::model::signature::bearer_token;
 use crate::ops::Rejection;
+use crate::ops::overview::Trends;
+use crate::ops::sandbox::Playground;
 use crate::org::GraphCache;
 use error::{ApiError, ApiResult};
+use route::Operation;
+use sessions::Sessions;
+use throttle::Throttle;
 
 /// Room for an image of ten megabytes in Base64. Files have a limit of their own.
 const MAX_JSON_BYTES: usize = 16 << 20;
 
-const EAGER_BODY_BYTES: u64 = 64 << 10;
+const EAGER_BODY_BYTES: usize = 64 << 10;
 const BODY_DEADLINE: std::time::Duration = std::time::Duration::from_secs(5);
 
 #[derive(Clone)]
-pub struct Api {
-    pub hub: Arc<Hub>,
-    pub channels: Arc<Channels>,
-    pub book: CurrentRulebook,
-    pub graphs: Arc<GraphCache>,
+pub struct Api(Arc<Shared>);
+
+pub struct Shared {
+    hub: Arc<Hub>,
+    channels: Arc<Channels>,
+    book: CurrentRulebook,
+    graphs: Arc<GraphCache>,
+    /// Set by `demo` alone.
+    pub playground: OnceLock<Box<dyn Playground>>,
+    trends: Trends,
+    sessions: Mutex<Sessions>,
+    throttle: Mutex<Throttle>,
+}
+
+impl Deref for Api {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
 }
 
 impl Api {
+    pub fn new(
+        hub: Arc<Hub>,
+        channels: Arc<Channels>,
+        book: CurrentRulebook,
+        graphs: Arc<GraphCache>,
+    ) -> Self {
+        Self(Arc::new(Shared {
+            hub,
+            channels,
+            book,
+            graphs,
+            playground: OnceLock::new(),
+            trends: Trends::default(),
+            sessions: Mutex::default(),
+            throttle: Mutex::default(),
+        }))
+    }
+
     async fn run<T: Send + 'static>(
         self,
         work: impl FnOnce(&Self) -> anyhow::Result<T> + Send + 'static,
     ) -> ApiResult<T> {
-        Ok(tokio::task::spawn_blocking(move || work(&self))
-            .await
-            .map_err(anyhow::Error::from)??)
+        let (reply, result) = tokio::sync::oneshot::channel();
+        // Boxed, or tokio's task machinery would be compiled anew for each route.
+        let task: Box<dyn FnOnce() + Send> = Box::new(move || drop(reply.send(work(&self))));
+        tokio::task::spawn_blocking(task);
+        Ok(result.await.map_err(|_| anyhow::anyhow!("the work panicked"))??)
     }
 
     async fn json<T: Send + 'static>(
@@ -65,90 +117,58 @@ pub struct Admin(TowerToHyperService<Router>);
 
 impl Admin {
     pub fn new(api: Api) -> Self {
-        let router = Router::new()
-            .route("/metrics", get(system::metrics))
-            .route("/v1/status", get(system::status))
-            .route("/v1/sync", post(system::sync))
-            .route("/v1/pauses/{scope}", put(system::pause).delete(system::resume))
-            .route("/v1/pauses/{scope}/{name}", put(system::pause).delete(system::resume))
-            .route("/v1/groups", get(customers::groups))
-            .route("/v1/groups/{chat_id}", get(customers::group))
-            .route("/v1/groups/{chat_id}/members/{id}", get(customers::join))
-            .route("/v1/customers", get(customers::customers))
-            .route(
-                "/v1/customers/{external_userid}",
-                get(customers::customer).delete(customers::erase),
-            )
-            .route("/v1/customers/{external_userid}/attributes", patch(customers::set_attributes))
-            .route("/v1/erasures/{external_userid}", delete(customers::lift_erasure))
-            .route("/v1/attributes", post(customers::import_rows))
-            .route("/v1/attributes/file", post(customers::import_file))
-            .route("/v1/export/{table}", get(customers::export))
-            .route("/v1/staff", get(org::staff))
-            .route("/v1/staff/{userid}", get(org::person))
-            .route("/v1/staff/{userid}/permissions", get(org::permissions))
-            .route("/v1/staff/{userid}/permissions/{name}", get(org::check))
-            .route("/v1/permissions/{name}/holders", get(org::holders))
-            .route("/v1/departments", get(org::departments))
-            .route("/v1/departments/{id}", get(org::department))
-            .route("/v1/org/changes", get(org::feed))
-            .route("/v1/org/policy", get(org::policy))
-            .route("/v1/org/storms", get(org::storms))
-            .route("/v1/messages", post(messages::send).get(messages::sends))
-            .route("/v1/messages/{id}", get(messages::look_up).delete(messages::drop_send))
-            .route("/v1/messages/{id}/resend", post(messages::resend))
-            .route("/v1/inbox", get(messages::inbox))
-            .route("/v1/inbox/{seq}", get(messages::trail))
-            .route("/v1/say", post(messages::say))
-            .route("/v1/offers", get(messages::offers))
-            .route("/v1/offers/redeem", post(messages::redeem))
-            .fallback(async || ApiError::from(Rejection::not_found("route")))
-            .method_not_allowed_fallback(async || {
-                ApiError::from(Rejection::new(
-                    405,
-                    "wrong_method",
-                    "this route does not take that method",
-                ))
-            })
-            .layer(DefaultBodyLimit::max(MAX_JSON_BYTES))
-            .layer(middleware::from_fn_with_state(api.clone(), authorize))
+        let (mut router, mut operations) = (Router::new(), Vec::<Operation>::new());
+        for (operation, handler) in routes::all() {
+            router = router.route(operation.path, handler);
+            operations.push(operation);
+        }
+        let gate = guard::Gate { api: api.clone(), operations: operations.into() };
+        let router = router
+            .layer((
+                middleware::from_fn_with_state(gate, guard::admit),
+                DefaultBodyLimit::max(MAX_JSON_BYTES),
+            ))
             .with_state(api);
         Self(TowerToHyperService::new(router))
     }
+
+    async fn answer(&self, request: hyper::Request<Incoming>, peer: IpAddr) -> ApiResult<Response> {
+        let (mut head, body) = request.into_parts();
+        let body = read_ahead(body).await?;
+        if let Some(file) = console::serve(&head) {
+            return Ok(file);
+        }
+        head.extensions.insert(guard::Peer(peer.to_canonical()));
+        let Ok(response) = self.0.call(Request::from_parts(head, body)).await;
+        Ok(response)
+    }
 }
 
-async fn authorize(State(api): State<Api>, request: Request, next: Next) -> Response {
-    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-    if api.hub.config().admin.token.matches(bearer_token(header.unwrap_or_default())) {
-        return next.run(request).await;
+/// Reads a small body before it is asked for: hyper closes a connection whose body nobody read,
+/// which fails the client's next request.
+async fn read_ahead(mut body: Incoming) -> Result<Body, Rejection> {
+    if body.size_hint().lower() > EAGER_BODY_BYTES as u64 {
+        return Ok(Body::new(body));
     }
-    ApiError::from(Rejection::new(401, "unauthorized", "send Authorization: Bearer <admin.token>"))
-        .into_response()
+    let (mut start, deadline) = (Vec::new(), Instant::now() + BODY_DEADLINE);
+    while start.len() <= EAGER_BODY_BYTES {
+        match timeout_at(deadline, body.frame()).await {
+            Ok(None) => return Ok(start.into()),
+            Ok(Some(Ok(frame))) => start.extend(frame.into_data().unwrap_or_default()),
+            // Of unknown length, so it may be a slow upload, whose route has a patience of its own.
+            Err(_) if body.size_hint().upper().is_none() => break,
+            _ => return Err(Rejection::new(408, "stalled", "the body did not arrive in time")),
+        }
+    }
+    Ok(Body::from_stream(stream::iter([Ok(start.into())]).chain(body.into_data_stream())))
 }
 
 impl Handler for Admin {
-    type Body = axum::body::Body;
+    type Body = Body;
 
-    async fn handle(self: Arc<Self>, request: hyper::Request<Incoming>, _: IpAddr) -> Response {
-        // hyper closes a connection whose body nobody read, which fails the client's next request.
-        let (head, body) = request.into_parts();
-        let body = match body.size_hint().exact() {
-            Some(1..=EAGER_BODY_BYTES) => {
-                match tokio::time::timeout(BODY_DEADLINE, body.collect()).await {
-                    Ok(Ok(whole)) => whole.to_bytes().into(),
-                    _ => {
-                        return ApiError::from(Rejection::new(
-                            408,
-                            "stalled",
-                            "the body did not arrive in time",
-                        ))
-                        .into_response();
-                    }
-                }
-            }
-            _ => axum::body::Body::new(body),
-        };
-        let Ok(response) = self.0.call(Request::from_parts(head, body)).await;
+    async fn handle(self: Arc<Self>, request: hyper::Request<Incoming>, peer: IpAddr) -> Response {
+        let mut response = self.answer(request, peer).await.unwrap_or_else(ApiError::into_response);
+        console::protect(response.headers_mut());
         response
     }
 }

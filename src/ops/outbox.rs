@@ -1,0 +1,168 @@
+//! Looking after the outbox: what became of each send, resends, drops and the pause switches.
+
+use anyhow::{Result, ensure};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::phones::Phones;
+use super::sends::MAX_ID_BYTES;
+use super::{Page, PageQuery, Rejection};
+use crate::hub::Hub;
+use crate::model::ids::SendId;
+use crate::model::parcel::{Hold, Parcel, Rich, SendState};
+use crate::model::records::PauseScope;
+use crate::model::time::Millis;
+use crate::store::outbox::Send;
+use crate::store::{Connection, names, offers, pauses, sends};
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct SendView {
+    pub id: SendId,
+    pub state: SendState,
+    pub hold: Option<Hold>,
+    pub channel: String,
+    pub to: Option<String>,
+    pub chat_id: Option<String>,
+    /// Of the person or the group.
+    pub name: Option<String>,
+    pub mentions: Vec<String>,
+    /// With offer codes blanked out.
+    pub text: String,
+    pub rule: Option<String>,
+    pub inbox_seq: Option<i64>,
+    pub attempts: u32,
+    pub detail: Option<String>,
+    pub result: Option<Value>,
+    pub created_ms: Millis,
+    pub finished_ms: Option<Millis>,
+}
+
+impl SendView {
+    pub(super) fn of_all(db: &Connection, sends: Vec<Send>, phones: Phones) -> Result<Vec<Self>> {
+        sends.into_iter().map(|send| Self::of(db, send, phones)).collect()
+    }
+
+    fn of(db: &Connection, send: Send, phones: Phones) -> Result<Self> {
+        let Parcel { channel, target, to_group, mentions, text, origin, rich, .. } = send.parcel;
+        let name = match to_group {
+            true => names::of_group(db, &target)?,
+            false => names::of_person(db, &target, origin.chat.as_deref())?,
+        };
+        let (to, chat_id) = if to_group { (None, Some(target)) } else { (Some(target), None) };
+        Ok(Self {
+            name: name.map(|name| phones.text(&name)),
+            id: send.id,
+            state: send.state,
+            hold: send.hold,
+            channel: channel.into(),
+            to,
+            chat_id,
+            mentions,
+            text: phones.text(&offers::blank_codes(&text)),
+            rule: origin.rule,
+            inbox_seq: origin.seq,
+            attempts: send.attempts,
+            detail: send.detail,
+            // A call's reply is the shop's data, not the send's.
+            result: send.result.filter(|_| !matches!(rich, Some(Rich::Call { .. }))),
+            created_ms: send.created_ms,
+            finished_ms: send.finished_ms,
+        })
+    }
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct RequestView {
+    pub id: SendId,
+    /// Unfinished while any recipient's is, and `sent` only when everyone's is.
+    pub state: SendState,
+    pub hold: Option<Hold>,
+    pub detail: Option<String>,
+    pub recipients: Vec<SendView>,
+}
+
+fn parse_id(id: &str) -> Result<SendId, Rejection> {
+    SendId::parse(id).ok_or(Rejection::not_found("message"))
+}
+
+pub fn look_up(hub: &Hub, id: &str, phones: Phones) -> Result<RequestView> {
+    use SendState::{Expired, Failed, Held, Queued, Sending, Sent, Unknown};
+    let id = parse_id(id)?;
+    let rows = hub.store.read(|db| SendView::of_all(db, sends::with_siblings(db, id)?, phones))?;
+    let rank = |send: &&SendView| {
+        [Sending, Queued, Held, Unknown, Failed, Expired]
+            .iter()
+            .position(|state| *state == send.state)
+            .unwrap_or(6 + usize::from(send.state == Sent))
+    };
+    let telling = rows.iter().min_by_key(rank).ok_or(Rejection::not_found("message"))?;
+    Ok(RequestView {
+        id,
+        state: telling.state.summary(),
+        hold: telling.hold,
+        detail: telling.detail.clone(),
+        recipients: rows,
+    })
+}
+
+pub fn page(
+    hub: &Hub,
+    state: Option<SendState>,
+    query: &PageQuery,
+    phones: Phones,
+) -> Result<Page<SendView>> {
+    let before = SendId(query.numeric_cursor()?.unwrap_or(i64::MAX));
+    let items = hub
+        .store
+        .read(|db| SendView::of_all(db, sends::page(db, state, before, query.limit())?, phones))?;
+    Ok(Page { next_cursor: query.after(&items, |send| send.id.0.to_string()), items })
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Remedy {
+    Resend,
+    Drop,
+}
+
+/// Applies to every recipient whose state allows it, or with `only_this` to the one row.
+pub fn remedy(hub: &Hub, id: &str, remedy: Remedy, only_this: bool) -> Result<RequestView> {
+    let (first, ttl) = (parse_id(id)?, hub.config().ttl());
+    hub.store.write(move |tx| {
+        let rows = sends::with_siblings(tx, first)?;
+        let state: &str = rows.first().ok_or(Rejection::not_found("message"))?.state.into();
+        let mut done = false;
+        for send in rows.iter().filter(|send| !only_this || send.id == first) {
+            // A merged reply has no life of its own.
+            let id = send.carrier.unwrap_or(send.id);
+            done |= match remedy {
+                Remedy::Resend => sends::resend(tx, id, ttl)?,
+                Remedy::Drop => sends::drop_send(tx, id)?,
+            };
+        }
+        ensure!(done, Rejection::new(409, "wrong_state", format!("it is {state}")));
+        Ok(())
+    })?;
+    look_up(hub, id, Phones::Masked)
+}
+
+pub fn set_pause(hub: &Hub, scope: PauseScope, name: &str, paused: bool) -> Result<()> {
+    let config = hub.config();
+    let name = config
+        .channel_named(name)
+        .filter(|_| scope == PauseScope::Channel)
+        .unwrap_or(name)
+        .to_owned();
+    // A misspelt name would look like a pause and stop nothing.
+    let exists = match scope {
+        PauseScope::All | PauseScope::Offers => name.is_empty(),
+        PauseScope::Channel => {
+            config.channel_named(&name).is_some()
+                || crate::model::message::channels::RESERVED.contains(&&*name)
+        }
+        PauseScope::Rule => config.rules.iter().any(|rule| rule.name == name),
+        PauseScope::Group => (1..=MAX_ID_BYTES).contains(&name.len()),
+    };
+    ensure!(exists || !paused, Rejection::not_found(scope.into()));
+    hub.store.write(move |tx| pauses::set(tx, scope, &name, paused))
+}

@@ -1,0 +1,97 @@
+//! The rules in force, so that a trail can be read without the config file at hand.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::shadow::tag_names;
+use crate::config::rules::{Case, Rule};
+use crate::hub::Hub;
+use crate::model::condition::Condition;
+use crate::model::ids::ChatId;
+use crate::model::message::{Kind, channels};
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct CaseView {
+    /// With its tags by name.
+    #[serde(flatten)]
+    pub condition: Condition,
+    pub offer: Option<String>,
+    /// Its keys that do something, such as `reply`, `private` or `dialogue`.
+    pub does: Vec<&'static str>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct RuleView {
+    pub name: String,
+    pub keywords: Vec<String>,
+    pub pattern: Option<String>,
+    pub intent: Option<String>,
+    pub on: Option<Kind>,
+    pub channels: Vec<String>,
+    pub groups: Vec<ChatId>,
+    /// It is within its dates and hours.
+    pub open: bool,
+    pub cooldown_s: u32,
+    pub cases: Vec<CaseView>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Rules {
+    /// The first that matches answers.
+    pub rules: Vec<RuleView>,
+    /// The channels that messages come in by, the usual one first.
+    pub inbound: Vec<String>,
+    /// The channels that only send.
+    pub outbound: Vec<String>,
+}
+
+fn case_view(hub: &Hub, case: &Case) -> CaseView {
+    let does = [
+        ("reply", case.reply.is_some()),
+        ("private", case.private.is_some()),
+        ("dialogue", case.dialogue.is_some()),
+        ("call", case.call.is_some()),
+        ("add_tags", !case.add_tags.is_empty()),
+        ("remove_tags", !case.remove_tags.is_empty()),
+        ("handover", case.handover),
+    ];
+    let condition = case.condition();
+    let tags =
+        tag_names(hub, &Vec::from_iter(condition.tags.iter().map(|tag| tag.as_str().into())));
+    CaseView {
+        condition: Condition { tags, ..condition },
+        offer: case.offer.clone(),
+        does: does.into_iter().filter_map(|(key, is_set)| is_set.then_some(key)).collect(),
+    }
+}
+
+pub fn rules(hub: &Hub) -> Rules {
+    let (config, wall) = (hub.config(), hub.clock.wall());
+    let view = |rule: &Rule| RuleView {
+        name: rule.name.clone(),
+        keywords: rule.keywords.clone(),
+        pattern: rule.pattern.clone(),
+        intent: rule.intent.clone(),
+        on: rule.on.map(Kind::from),
+        channels: rule.channels.clone(),
+        groups: rule.groups.clone(),
+        open: rule.is_open(wall, &config.timezone),
+        cooldown_s: rule.cooldown_s,
+        cases: rule.cases.iter().map(|case| case_view(hub, case)).collect(),
+    };
+    let known = |named: Vec<&String>, built_in: &[&str]| {
+        let built_in = built_in.iter().filter_map(|name| config.channel_named(name));
+        named.into_iter().cloned().chain(built_in.map(String::from)).collect()
+    };
+    Rules {
+        rules: config.rules.iter().map(view).collect(),
+        inbound: known(
+            config.bridges.keys().collect(),
+            &[channels::KF, channels::APP, channels::SMARTBOT],
+        ),
+        outbound: known(
+            config.webhooks.keys().collect(),
+            &[channels::WELCOME, channels::BROADCAST],
+        ),
+    }
+}

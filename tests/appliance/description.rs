@@ -1,0 +1,101 @@
+//! The OpenAPI description, against the router and the docs.
+
+use regex::Regex;
+use serde_json::Value;
+
+use crate::site::Site;
+
+pub struct Operation {
+    pub name: String,
+    pub method: String,
+    pub path: String,
+    /// The method, and the path with something for each parameter.
+    pub example: String,
+    spec: Value,
+}
+
+pub fn operations(site: &Site) -> Vec<Operation> {
+    let (mut all, parameter) = (Vec::new(), Regex::new(r"\{\w+\}").unwrap());
+    for (path, methods) in site.get("/v1/openapi.json")["paths"].as_object().unwrap() {
+        for (method, spec) in methods.as_object().unwrap() {
+            let method = method.to_uppercase();
+            all.push(Operation {
+                name: spec["operationId"].as_str().unwrap().into(),
+                example: format!("{method} {}", parameter.replace_all(path, "7")),
+                path: path.clone(),
+                spec: spec.clone(),
+                method,
+            });
+        }
+    }
+    all
+}
+
+#[test]
+fn a_method_is_served_on_a_path_exactly_if_it_is_described() {
+    let site = Site::ready("");
+    let operations = operations(&site);
+    for Operation { example, .. } in &operations {
+        let path = example.split_once(' ').unwrap().1;
+        for method in ["GET", "POST", "PUT", "PATCH", "DELETE"] {
+            let (status, body) = site.request(method, path, "");
+            let is_served = status != 405 && body["error"]["message"] != "no such route";
+            let is_described =
+                operations.iter().any(|other| other.example == format!("{method} {path}"));
+            assert!(is_served == is_described && status < 500, "{method} {path}: {status} {body}");
+        }
+    }
+}
+
+#[test]
+fn the_docs_have_an_example_of_each_route_and_of_no_other() {
+    let site = Site::ready("");
+    let operations = operations(&site);
+    let mut shown = Vec::new();
+    for line in include_str!("../../docs/api.md").lines().filter(|line| line.starts_with("api ")) {
+        let words = Vec::from_iter(line.split(" #").next().unwrap().split_whitespace());
+        let path =
+            Vec::from_iter(words[1].trim_matches('\'').split('?').next().unwrap().split('/'));
+        let has_body = words.contains(&"-d") || words.contains(&"--data-binary");
+        let named = words.iter().position(|word| *word == "-X").map(|at| words[at + 1]);
+        let method = named.unwrap_or(if has_body { "POST" } else { "GET" });
+        let fits = |operation: &&Operation| {
+            let parts = Vec::from_iter(operation.path.split('/'));
+            operation.method == method
+                && parts.len() == path.len()
+                && parts
+                    .iter()
+                    .zip(&path)
+                    .all(|(part, given)| part == given || part.starts_with('{'))
+        };
+        shown.push(
+            &operations.iter().find(fits).unwrap_or_else(|| panic!("undescribed: {line}")).name,
+        );
+    }
+    let is_the_consoles = |path: &str| path == "/session" || path.starts_with("/v1/sandbox/");
+    for Operation { name, path, .. } in &operations {
+        assert!(shown.contains(&name) || is_the_consoles(path), "{name} has no example");
+    }
+}
+
+#[test]
+fn each_operation_has_its_own_name_a_reply_and_schemas_that_exist() {
+    let site = Site::ready("");
+    let (document, operations) = (site.get("/v1/openapi.json"), operations(&site));
+    for Operation { name, spec, .. } in &operations {
+        assert_eq!(operations.iter().filter(|other| other.name == *name).count(), 1, "{name}");
+        assert!(
+            spec["responses"].as_object().unwrap().keys().any(|status| status.starts_with('2')),
+            "{name}"
+        );
+    }
+    let text = document.to_string();
+    for reference in
+        text.split(r##""$ref":"#"##).skip(1).map(|rest| rest.split('"').next().unwrap())
+    {
+        assert!(document.pointer(reference).is_some(), "{reference}");
+    }
+    let redeem = &document["paths"]["/v1/offers/redeem"]["post"];
+    assert_eq!(redeem["x-roles"], serde_json::json!(["admin", "shop"]));
+    assert_eq!(document["components"]["schemas"]["Redeem"]["required"][0], "code");
+}
