@@ -1,0 +1,68 @@
+//! The console's files, which are part of the binary and hold no data: all of that comes from the API.
+
+use axum::body::Body;
+use axum::http::header::{self, HeaderMap, HeaderValue};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+
+/// Nothing inline, nothing from elsewhere, no frames, and no way to turn a string into markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+                      connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+                      require-trusted-types-for 'script'; trusted-types 'none'";
+
+macro_rules! files {
+    ($($name:literal)*) => { &[$(($name, include_bytes!(concat!("web/", $name)))),*] };
+}
+
+const FILES: &[(&str, &[u8])] = files! {
+    "index.html" "icon.svg" "base.css" "pages.css"
+    "main.js" "api.js" "dom.js" "format.js" "language.js" "en.js" "zh.js" "view.js" "widgets.js"
+    "lists.js" "picker.js" "icons.js" "shell.js" "verdict.js" "chart.js" "trail.js" "graph.js"
+    "pages/audit.js" "pages/customers.js" "pages/data.js" "pages/departments.js" "pages/find.js"
+    "pages/groups.js" "pages/health.js"
+    "pages/messages.js" "pages/offers.js" "pages/outbox.js" "pages/overview.js" "pages/people.js"
+    "pages/queues.js" "pages/rules.js" "pages/sign-in.js" "pages/storms.js" "pages/try.js"
+};
+
+/// `None` if the request is not for one of the files.
+pub fn serve(request: &Parts) -> Option<Response> {
+    let wanted = match request.uri.path() {
+        "/" => "index.html",
+        path => path.strip_prefix("/console/")?,
+    };
+    let reads = matches!(request.method, Method::GET | Method::HEAD);
+    let &(name, bytes) = FILES.iter().find(|(name, _)| reads && *name == wanted)?;
+    let content_type = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    let tag = format!("\"{:x}\"", xxhash_rust::xxh3::xxh3_64(bytes));
+    let is_cached = request.headers.get(header::IF_NONE_MATCH).is_some_and(|held| *held == *tag);
+    let (status, body) = if is_cached {
+        (StatusCode::NOT_MODIFIED, Body::empty())
+    } else {
+        (StatusCode::OK, bytes.into())
+    };
+    let headers = [
+        (header::CONTENT_TYPE, content_type),
+        (header::CACHE_CONTROL, "no-cache"),
+        (header::ETAG, &tag),
+    ];
+    Some((status, headers, body).into_response())
+}
+
+/// For every reply of the admin listener, since a browser can be led to any of them.
+pub fn protect(headers: &mut HeaderMap) {
+    for (name, value) in [
+        ("content-security-policy", POLICY),
+        ("x-content-type-options", "nosniff"),
+        ("referrer-policy", "same-origin"),
+        ("cross-origin-resource-policy", "same-origin"),
+        ("cache-control", "no-store"),
+    ] {
+        headers.entry(name).or_insert(HeaderValue::from_static(value));
+    }
+}

@@ -1,0 +1,189 @@
+// A message's way from arrival through join, rule and case to delivery.
+
+import { h } from "./dom.js";
+import { duration, scalar, time } from "./format.js";
+import { t, word } from "./language.js";
+import { SEND_TONES, casesOf, gives, lack, needs, trouble, verdict } from "./verdict.js";
+import { href } from "./view.js";
+import { badge, chips, code, link, mark, standing } from "./widgets.js";
+
+/** @import { Decided, Send, Trail } from "./verdict.js" */
+
+/** @param {Tone} tone @param {string} title @param {Child[]} children */
+const step = (tone, title, ...children) => h("li", "", mark(tone), h("h3", "", title), h("div", "step", children));
+
+/** @param {Child} text */
+export const quote = (text) => h("blockquote", { dir: "auto" }, text);
+
+/** @param {Schemas["MessageView"]} message */
+export const said = ({ kind, text }) => (kind === "text" ? text : h("span", "muted", `[${t.kinds[kind]}]`));
+
+/** @param {Schemas["SendState"]} state */
+export const stateBadge = (state) => badge(t.states[state], SEND_TONES[state]);
+
+/**
+ * The answer first, in a sentence or two.
+ * @param {Decided} message @param {Schemas["Rules"]} book @param {Schemas["CustomerView"] | null} customer
+ */
+export function summary(message, book, customer) {
+  const { tone, title, why } = verdict(message, book);
+  const {
+    owner,
+    passed_over: [key],
+  } = message.trail;
+  // The usual surprise: the tag is there, but on another salesperson's relation.
+  const elsewhere = customer?.relations.find(
+    (relation) =>
+      owner &&
+      key &&
+      key !== "offer" &&
+      relation.tags.length &&
+      relation.sales_userid.toLowerCase() !== owner.toLowerCase(),
+  );
+  return h(
+    "div",
+    `verdict ${tone}`,
+    mark(tone),
+    h(
+      "div",
+      "",
+      h("h2", "", title),
+      why && h("p", "", why),
+      elsewhere &&
+        h(
+          "p",
+          "",
+          t.verdict.elsewhere(elsewhere.sales_name ?? elsewhere.sales_userid, elsewhere.tag_names.join(t.comma)),
+        ),
+    ),
+  );
+}
+
+/** @param {Trail} trail */
+function joinStep({ relation, vip_level, tag_names, owner, owner_name }) {
+  if (!relation) return null;
+  return step(
+    relation === "pending" ? "warn" : "good",
+    t.trail.join,
+    h("div", "row", standing({ relation, vip_level }), chips(tag_names)),
+    h("p", "muted", owner ? t.trail.byOwner(owner_name ?? owner) : t.trail.byAnyone),
+  );
+}
+
+/** @param {Trail} trail */
+function matchSteps({ rule, matched, ocr_text, outcome, dialogue }) {
+  const [, how = "", what = ""] = /^(\S+) (.*)$/s.exec(matched ?? "") ?? [];
+  const [, intent, score] = (how === "intent" && /^(.*) (\S+)$/s.exec(what)) || [];
+  return [
+    ocr_text !== null && step("good", t.trail.ocr, quote(ocr_text)),
+    intent && step("good", t.trail.intent, h("p", "", code(intent), " ", h("span", "muted", t.trail.score(score)))),
+    rule &&
+      step(
+        "good",
+        t.trail.rule,
+        h(
+          "p",
+          "",
+          link(href("rules", null, { q: rule }), rule),
+          " ",
+          how && h("span", "muted", word(t.trail.how, how), !intent && [" ", code(what)]),
+        ),
+      ),
+    !rule && !dialogue && outcome === "no_rule" && step("plain", t.trail.rule, h("p", "muted", t.outcomes.no_rule[0])),
+  ];
+}
+
+/** @param {Trail} trail @param {Schemas["Rules"]} book @param {Schemas["CustomerView"] | null} customer */
+function caseStep(trail, book, customer) {
+  const cases = casesOf(trail, book);
+  /** @param {number} at @param {string} [key] The one that did not hold. */
+  const line = (at, key) => {
+    const wanted = cases[at];
+    const values = Object.keys(key === "attributes" && customer ? (wanted?.attributes ?? {}) : {}).map(
+      (name) => `${name} = ${scalar(customer?.attributes[name] ?? "—")}`,
+    );
+    return h(
+      "li",
+      "",
+      mark(key ? "bad" : "good"),
+      h(
+        "div",
+        "",
+        h("strong", "", t.trail.caseNumber(at + 1)),
+        " ",
+        wanted && `${Object.values(needs(wanted)).join(t.comma) || t.needs.anyone} → ${gives(wanted)}`,
+        key && h("p", "muted", lack(trail, key), values.length > 0 && t.trail.nowHas(values.join(t.comma))),
+      ),
+    );
+  };
+  const lines = [...trail.passed_over.map((key, at) => line(at, key)), ...(trail.case ? [line(trail.case - 1)] : [])];
+  return lines.length > 0 && step(trail.case ? "good" : "bad", t.trail.cases, h("ul", "cases", lines));
+}
+
+/** @param {Send} send @param {(send: Send) => Child} remedies */
+function sendStep(send, remedies) {
+  const { state, to, chat_id, name, channel, created_ms, finished_ms, attempts = 0 } = send;
+  const where = to ? t.trail.toPerson(name ?? to) : t.trail.toGroup(name ?? chat_id ?? "");
+  const notes = [
+    word(t.channels, channel),
+    finished_ms && created_ms && duration(finished_ms - created_ms),
+    attempts > 1 && t.outbox.attempts(attempts),
+  ];
+  return step(
+    state ? SEND_TONES[state] : "plain",
+    state ? t.trail.delivery : t.trail.wouldSend,
+    h(
+      "div",
+      "row",
+      state && stateBadge(state),
+      h("span", "", where),
+      h("span", "muted", notes.filter(Boolean).join(" · ")),
+    ),
+    send.text && quote(send.text),
+    trouble(send) && h("p", "muted", trouble(send)),
+    remedies(send),
+  );
+}
+
+/** @param {Schemas["MessageView"]} message */
+export const arrivalStep = (message) =>
+  step(
+    "good",
+    t.trail.arrival,
+    h(
+      "p",
+      "",
+      link(href("customers", message.sender), message.sender_name ?? message.sender),
+      " · ",
+      message.chat_id ? link(href("groups", message.chat_id), message.chat_name ?? message.chat_id) : t.oneToOne,
+      h("span", "muted", ` · ${word(t.channels, message.channel)} · `, time(message.received_ms)),
+    ),
+    quote(said(message)),
+  );
+
+/**
+ * @param {Decided} message @param {Schemas["Rules"]} book @param {Schemas["CustomerView"] | null} customer
+ * @param {(send: Send) => Child} [remedies]
+ */
+export function decisionSteps(message, book, customer, remedies = () => null) {
+  const { trail, sends } = message;
+  const { tone } = verdict(message, book);
+  return [
+    joinStep(trail),
+    matchSteps(trail),
+    caseStep(trail, book, customer),
+    trail.dialogue &&
+      step(
+        "good",
+        t.trail.dialogue,
+        h(
+          "div",
+          "row",
+          word(t.phases, trail.dialogue),
+          chips(Object.entries(trail.slots).map(([slot, value]) => `${slot} = ${value}`)),
+        ),
+      ),
+    sends.map((send) => sendStep(send, remedies)),
+    !sends.length && step(tone, t.trail.delivery, h("p", "muted", t.trail.nothingSent)),
+  ];
+}
