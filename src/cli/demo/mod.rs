@@ -3,16 +3,21 @@
 
 mod conversation;
 mod delivery;
+mod life;
 mod org;
 mod passphrase;
+mod playground;
 mod shop;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 
 use crate::app::Appliance;
 use crate::config::Config;
+use crate::config::server::LONG_TOKEN;
+use crate::model::ids::random_token;
 use crate::model::time::Clock;
 use crate::ops::status::status;
 use crate::sandbox::{Delivered, Receiver, Sandbox};
@@ -97,13 +102,12 @@ pub fn run(args: Args) -> Result<()> {
         .prefix("wecom-edge-demo-")
         .tempdir()
         .or_else(|_| tempfile::tempdir_in("."))?;
-    let sandbox = Sandbox::start(Clock::system())?;
+    let sandbox = Arc::new(Sandbox::start(Clock::system())?);
     shop::seed(&sandbox);
     let file = folder.path().join("wecom-edge.toml");
-    std::fs::write(
-        &file,
-        sandbox.config_with(folder.path().join("data"), &(shop::config(&sandbox) + org::CONFIG))?,
-    )?;
+    let viewer_token = random_token(LONG_TOKEN)?;
+    let config = shop::config(&sandbox, &viewer_token) + org::CONFIG;
+    std::fs::write(&file, sandbox.config_with(folder.path().join("data"), &config)?)?;
     let start = || {
         let appliance = Appliance::start(Config::load(&file)?)?;
         let failures = play(&Set { sandbox: &sandbox, appliance: &appliance })?;
@@ -115,9 +119,14 @@ pub fn run(args: Args) -> Result<()> {
     }
     super::serve::until_stopped(|| {
         let appliance = start()?;
+        life::furnish(&Set { sandbox: &sandbox, appliance: &appliance }, folder.path())?;
+        life::chatter(Arc::downgrade(&sandbox));
+        let playground = playground::Chat { sandbox: sandbox.clone() };
+        appliance.api.playground.get_or_init(|| Box::new(playground));
         println!("\nStill serving; Ctrl-C stops it and deletes its data.");
-        println!("  admin API  http://{}", appliance.admin);
+        println!("  console    http://{}", appliance.admin);
         println!("  token      {}", sandbox.credentials().admin_token);
+        println!("  read-only  {viewer_token}");
         println!(
             "  try        wecom-edge --config {} say --sender {} --chat {} 金卡口令",
             file.display(),

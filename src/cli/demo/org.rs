@@ -10,6 +10,7 @@ use crate::ops::{PageQuery, org};
 use crate::sandbox::{Event, Organisation};
 
 const PEOPLE: usize = 5000;
+const DEPARTMENTS: u32 = 300;
 const DEPARTMENTS_EACH: usize = 20;
 const MAX_CALLS: u64 = 50;
 const CONNECTIONS: usize = 32;
@@ -33,6 +34,11 @@ permissions = ["report.overseas"]
 departments = [1002]
 
 [[org.grant]]
+name = "财务报表"
+permissions = ["report.finance"]
+departments = [1004]
+
+[[org.grant]]
 permissions = ["deal.room"]
 all_departments = [1002, 9]
 
@@ -50,11 +56,51 @@ department = 1003
 also_under = 1004
 "#;
 
+fn department_name(id: u32) -> String {
+    let places = [
+        "杭州", "成都", "深圳", "武夷", "安溪", "云南", "上海", "北京", "西安", "苏州", "厦门",
+        "长沙", "青岛", "重庆", "南京", "广州", "黄山",
+    ];
+    let trades = [
+        "门店部",
+        "采购部",
+        "品控部",
+        "仓储部",
+        "客服部",
+        "直播组",
+        "设计组",
+        "渠道部",
+        "市场部",
+        "培训组",
+        "物流部",
+        "研发组",
+        "会员部",
+        "法务组",
+        "行政部",
+        "茶园组",
+        "包装组",
+        "数据组",
+    ];
+    format!("{}{}", places[id as usize % places.len()], trades[id as usize % trades.len()])
+}
+
+fn person_name(n: usize) -> String {
+    let pick = |chars: &str| chars.chars().nth(n % chars.chars().count());
+    [
+        "王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗",
+        "子文嘉思雨晓明佳一志雅书云安若清宇",
+        "涵轩宁远琪然航悦桐川禾岚舟",
+    ]
+    .into_iter()
+    .filter_map(pick)
+    .collect()
+}
+
 fn hire(set: &Set) {
     let sandbox = set.sandbox;
     sandbox.seed_organisation(Organisation {
         people: PEOPLE,
-        departments: 300,
+        departments: DEPARTMENTS,
         depth: 15,
         departments_each: DEPARTMENTS_EACH - 1,
         seed: 1,
@@ -64,6 +110,9 @@ fn hire(set: &Set) {
         sandbox.create_department(OVERSEAS, 1, "海外事业群");
         sandbox.create_department(PROJECT, RETAIL, "双十一项目部");
         sandbox.create_department(1004, 1, "财务中心");
+        (2..=DEPARTMENTS).for_each(|id| sandbox.rename_department(id, &department_name(id)));
+        (0..PEOPLE)
+            .for_each(|n| sandbox.rename_staff(&Organisation::person_id(n), &person_name(n)));
         let staff = sandbox.staff().into_iter();
         for mut person in staff.filter(|person| person.departments.len() == DEPARTMENTS_EACH - 1) {
             person.departments.push(PROJECT);

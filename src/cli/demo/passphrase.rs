@@ -5,10 +5,9 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use super::shop::{CROWD, FRIENDS, OTHER_SALES, SALE, TASTING, VIPS, customer, name};
+use super::shop::{CROWD, FRIENDS, OTHER_SALES, PASSPHRASE, SALE, TASTING, VIPS, customer, name};
 use super::{Set, only};
 
-const PASSPHRASE: &str = "金卡口令";
 const TO_STRANGERS: &str = "请先添加群主的企业微信";
 const TO_FRIENDS: &str = "活动详情见群公告";
 

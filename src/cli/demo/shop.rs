@@ -2,6 +2,7 @@
 
 use crate::sandbox::{Contact, Sandbox};
 
+pub const PASSPHRASE: &str = "金卡口令";
 pub const SALE: &str = "wrAutumnSale";
 pub const TASTING: &str = "wrTasting";
 /// Its answers go through 微信客服.
@@ -35,8 +36,8 @@ pub fn name(number: usize) -> String {
 
 pub fn seed(sandbox: &Sandbox) {
     sandbox.seed(|| {
-        sandbox.add_staff(OWNER, "华东销售", &[]);
-        sandbox.add_staff(OTHER_SALES, "华西销售", &[]);
+        sandbox.add_staff(OWNER, "华东·小林", &[]);
+        sandbox.add_staff(OTHER_SALES, "华西·阿周", &[]);
         sandbox.create_tag_group("etLevels", "会员等级");
         sandbox.create_tag("etLevels", "etGold", "金卡");
         let crowd: Vec<String> = (0..CROWD).map(customer).collect();
@@ -63,9 +64,10 @@ pub fn seed(sandbox: &Sandbox) {
 }
 
 /// What the demo adds to the sandbox's own config.
-pub fn config(sandbox: &Sandbox) -> String {
+pub fn config(sandbox: &Sandbox, viewer_token: &str) -> String {
     include_str!("shop.toml")
         .replace("@KF_ACCOUNT@", &sandbox.credentials().kf_account)
+        .replace("@VIEWER_TOKEN@", viewer_token)
         .replace("@BACKUP@", &sandbox.backup_api_base())
         .replace("@SHOP@", &sandbox.shop_url())
 }
