@@ -143,7 +143,7 @@ fn exports_list_the_shadow_and_keep_names_as_text() {
     upload(&site, "external_userid,name,会员号\nwmVip,张三,000731");
     let export = |what: &str| site.request_text("GET", &format!("/v1/export/{what}"), "").1;
     assert_eq!(
-        export("customers"),
+        export("customers?phones=true"),
         "\u{feff}external_userid,name,sales_userid,remark,tags,tag_names,vip_level,phone,unionid,attributes.name,会员号\r\n\
          wmVip,阿禾,Lin,,etGold,等级/金卡,0,13800000001\t,,张三,000731\t\r\nwmZhouVip,'=1+1,zhou,,etGold,等级/金卡,0,,,,\r\n"
     );

@@ -1,11 +1,14 @@
 //! The appliance through its front doors. One test binary, so that it links once.
 
+mod access;
 mod backup;
 mod channels;
 mod commands;
+mod console;
 mod conversations;
 mod customers;
 mod delivery;
+mod description;
 mod doctor;
 mod gateways;
 mod intake;
