@@ -1,5 +1,6 @@
 //! A file for each section of the report, and what they share.
 
+mod console;
 mod delivery;
 mod latency;
 mod million;
@@ -35,6 +36,8 @@ pub enum Section {
     Soak,
     /// Each command and admin route, small and large
     Wide,
+    /// Each console page and list route, with a million customers
+    Console,
 }
 
 impl Section {
@@ -51,6 +54,7 @@ impl Section {
             Self::Delivery => delivery::run(bench),
             Self::Soak => soak::run(bench),
             Self::Wide => wide::run(bench),
+            Self::Console => console::run(bench),
         }
     }
 }
