@@ -1,5 +1,6 @@
 //! What a stage is to the loop that runs it. Stages meet in tables and never call each other.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -27,8 +28,20 @@ pub trait Stage: Send {
     }
 }
 
-/// Lets acknowledgements have the core before the calling thread. It cannot be undone.
+/// For a thread that has gone quiet. The allocator returns memory only while it is being used.
+pub fn release_memory() {
+    mimalloc::collect(true);
+}
+
+thread_local!(static IS_BACKGROUND: Cell<bool> = const { Cell::new(false) });
+
+pub fn is_background() -> bool {
+    IS_BACKGROUND.get()
+}
+
+/// Lets acknowledgements have the core and the writer before the calling thread. It cannot be undone.
 pub fn yield_to_live_work() {
+    IS_BACKGROUND.set(true);
     // On Linux a priority belongs to one thread.
     #[cfg(target_os = "linux")]
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).ok();
@@ -74,9 +87,9 @@ impl Bells {
         *self.0[bell as usize].0.lock()
     }
 
-    /// Returns at once if the bell has rung since `heard` was read.
-    pub fn wait(&self, bell: Bell, heard: u64, longest: Duration) {
+    /// Returns whether the bell has rung since `heard` was read; at once if it already has.
+    pub fn wait(&self, bell: Bell, heard: u64, longest: Duration) -> bool {
         let (rings, waiters) = &self.0[bell as usize];
-        waiters.wait_while_for(&mut rings.lock(), |rings| *rings == heard, longest);
+        !waiters.wait_while_for(&mut rings.lock(), |rings| *rings == heard, longest).timed_out()
     }
 }

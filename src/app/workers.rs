@@ -15,7 +15,7 @@ const LONGEST_SLEEP: Millis = SECOND;
 
 pub struct Worker {
     pub name: &'static str,
-    bell: Bell,
+    pub bell: Bell,
     is_background: bool,
     pub stage: Box<dyn Stage>,
 }
@@ -48,7 +48,7 @@ impl Worker {
                 Err(error) if file::is_damage(&error) => {
                     return hub.fail(format!(
                         "{:#}",
-                        file::explain(error, &file::path(&hub.config().data_dir))
+                        file::explain_damage(error, &file::path(&hub.config().data_dir))
                     ));
                 }
                 // A full disk, most likely. Everything is still in the tables, so try again.
@@ -58,7 +58,10 @@ impl Worker {
                     continue;
                 }
             };
-            bells.wait(self.bell, heard, Duration::from_millis(sleep as u64));
+            let has_rung = bells.wait(self.bell, heard, Duration::from_millis(sleep as u64));
+            if !has_rung && sleep > LONGEST_SLEEP / 2 {
+                stage::release_memory();
+            }
         }
         if let Err(error) = self.stage.finish() {
             tracing::error!(stage = self.name, "{error:#}");

@@ -6,10 +6,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::phones::Phones;
-use super::sends::MAX_ID_BYTES;
 use super::{Page, PageQuery, Rejection};
 use crate::hub::Hub;
-use crate::model::ids::SendId;
+use crate::model::ids::{MAX_ID_BYTES, SendId};
 use crate::model::parcel::{Hold, Parcel, Rich, SendState};
 use crate::model::records::PauseScope;
 use crate::model::time::Millis;

@@ -8,15 +8,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::settings::{self, Setting};
 use super::sql::Sql;
 use super::{migrate, swap};
+use crate::config::EXAMPLE_CORP_ID;
 use crate::disk;
 
 const SCHEMA: &str = include_str!("../../schema.sql");
 const APPLICATION_ID: i64 = 0x5743_4544;
+
+/// Only a replicator ever competes for the write lock, and briefly.
+const WRITE_LOCK_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) const READ_ONLY: OpenFlags =
     OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
@@ -96,9 +101,8 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
     drop(open_private(&path)?);
     let open = || -> Result<Connection> {
         let mut db = Connection::open(&path)?;
-        // Only a replicator ever competes for the write lock, and briefly.
-        db.busy_timeout(Duration::from_secs(3))?;
-        db.set_prepared_statement_cache_capacity(256);
+        db.busy_timeout(WRITE_LOCK_PATIENCE)?;
+        keep_statements(&db, 256)?;
         // Litestream may add its own tables to the empty file before we do.
         let is_new =
             !db.any("SELECT 1 FROM sqlite_schema WHERE name NOT GLOB '_litestream_*'", [])?;
@@ -111,8 +115,6 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
              PRAGMA secure_delete = ON;
              PRAGMA temp_store = MEMORY;
              PRAGMA cache_size = -8192;
-             -- A checkpoint holds up acknowledgements, so they are kept small.
-             PRAGMA wal_autocheckpoint = 400;
              PRAGMA journal_size_limit = 16777216;",
         )?;
         if is_new {
@@ -120,11 +122,21 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
             tx.execute_batch(SCHEMA)?;
             settings::put(&tx, Setting::CorpId, corp_id)?;
             tx.commit()?;
+        } else if owner(&db)? != corp_id {
+            settings::put(&db, Setting::CorpId, corp_id)?;
         }
         migrate::upgrade(&mut db, data_dir)?;
         Ok(db)
     };
     open().map_err(|error| explain(error, &path))
+}
+
+/// Returns false if a reader still holds the WAL after `patience`.
+pub(super) fn empty_wal(db: &Connection, patience: Duration) -> Result<bool> {
+    db.busy_timeout(patience)?;
+    let is_busy = db.one::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []);
+    db.busy_timeout(WRITE_LOCK_PATIENCE)?;
+    Ok(!is_busy?)
 }
 
 /// For commands that read beside a running appliance, or without one.
@@ -148,9 +160,15 @@ pub fn open_any_format(data_dir: &Path, corp_id: &str) -> Result<Connection> {
     open().map_err(|error| explain(error, &path))
 }
 
+fn keep_statements(db: &Connection, count: usize) -> rusqlite::Result<()> {
+    db.set_prepared_statement_cache_capacity(count);
+    // Otherwise one with a bound LIMIT, or on a table with a partial index, is compiled on every use.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
+}
+
 pub(super) fn tune_reader(db: &Connection) -> rusqlite::Result<()> {
-    db.set_prepared_statement_cache_capacity(64);
-    db.execute_batch("PRAGMA cache_size = -512")
+    keep_statements(db, 64)?;
+    db.execute_batch("PRAGMA cache_size = -128")
 }
 
 pub fn check_identity(db: &Connection, corp_id: &str) -> Result<()> {
@@ -163,12 +181,17 @@ pub fn check_identity(db: &Connection, corp_id: &str) -> Result<()> {
         format <= ours,
         "it has format {format}, from a newer wecom-edge (this one has {ours}); upgrade"
     );
-    let owner: String = settings::get(db, Setting::CorpId)?.unwrap_or_default();
+    let owner = owner(db)?;
+    // A start before the config was filled in has claimed the file for nobody.
     ensure!(
-        owner == corp_id,
+        owner == corp_id || owner == EXAMPLE_CORP_ID,
         "it belongs to the company {owner}; check wecom.corp_id and data_dir"
     );
     Ok(())
+}
+
+fn owner(db: &Connection) -> Result<String> {
+    Ok(settings::get(db, Setting::CorpId)?.unwrap_or_default())
 }
 
 pub fn is_damage(error: &anyhow::Error) -> bool {
@@ -176,13 +199,21 @@ pub fn is_damage(error: &anyhow::Error) -> bool {
     matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
-pub fn explain(error: anyhow::Error, path: &Path) -> anyhow::Error {
-    let path = path.display();
-    if is_damage(&error) {
-        error.context(format!(
-            "{path} is damaged; put a backup in its place with `wecom-edge restore --from FILE`"
-        ))
-    } else {
-        error.context(format!("cannot use {path}"))
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0} is damaged; put a backup in its place with `wecom-edge restore --from FILE`")]
+pub struct Damaged(pub(super) String);
+
+/// Adds the remedy, if it is damage and has none yet.
+pub fn explain_damage(error: anyhow::Error, path: &Path) -> anyhow::Error {
+    match is_damage(&error) && !error.is::<Damaged>() {
+        true => error.context(Damaged(path.display().to_string())),
+        false => error,
+    }
+}
+
+fn explain(error: anyhow::Error, path: &Path) -> anyhow::Error {
+    match is_damage(&error) {
+        true => explain_damage(error, path),
+        false => error.context(format!("cannot use {}", path.display())),
     }
 }

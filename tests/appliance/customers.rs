@@ -220,6 +220,7 @@ fn an_erased_customer_leaves_no_byte_in_the_folder_and_does_not_come_back() {
     site.settled();
     site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));
     assert_eq!(site.request("DELETE", "/v1/customers/wmVip", "").0, 204);
+    assert_eq!(site.say("wrSale", "wmVip", "券，悄悄话").len(), 0);
     site.announce(site.sandbox.set_tags("Lin", "wmVip", &["etGold"]));
     site.announce(site.sandbox.leave_group("wrSale", &["wmVip"]));
     site.announce(site.sandbox.join_group("wrSale", &["wmVip"], 3));
@@ -242,6 +243,21 @@ fn an_erased_customer_leaves_no_byte_in_the_folder_and_does_not_come_back() {
     assert_eq!(site.request("DELETE", "/v1/erasures/wmVip", "").0, 204);
     site.sync();
     assert_eq!(site.relation("wrSale", "wmVip"), "friend");
+}
+
+#[test]
+fn an_erasure_during_a_long_read_leaves_the_wal_once_that_has_ended() {
+    let mut site = Site::ready(VIP_RULE);
+    site.say("wrSale", "wmVip", "我的悄悄话");
+    let wal = site.data_dir().join("wecom-edge.db-wal");
+    let holds_it = || String::from_utf8_lossy(&std::fs::read(&wal).unwrap()).contains("悄悄话");
+    let reader = rusqlite::Connection::open(site.data_dir().join("wecom-edge.db")).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM inbox").unwrap();
+    assert_eq!(site.request("DELETE", "/v1/customers/wmVip", "").0, 204);
+    assert!(holds_it());
+    drop(reader);
+    site.send("wrSale", "wmFriend", "闲聊");
+    assert!(!holds_it());
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! A file for each section of the report, and what they share.
 
+mod against;
 mod console;
 mod delivery;
 mod latency;
@@ -38,11 +39,14 @@ pub enum Section {
     Wide,
     /// Each console page and list route, with a million customers
     Console,
+    /// Throughput beside the build that --rival names
+    Against,
 }
 
 impl Section {
     pub fn usual() -> Vec<Self> {
-        Self::value_variants().iter().copied().filter(|&section| section != Self::Soak).collect()
+        let all = Self::value_variants().iter().copied();
+        all.filter(|section| !matches!(section, Self::Soak | Self::Against)).collect()
     }
 
     pub fn run(self, bench: &Bench) -> Result<()> {
@@ -55,6 +59,7 @@ impl Section {
             Self::Soak => soak::run(bench),
             Self::Wide => wide::run(bench),
             Self::Console => console::run(bench),
+            Self::Against => against::run(bench),
         }
     }
 }
