@@ -243,6 +243,7 @@ impl<'a> Turn<'a, '_> {
             Some(Claimed::SoldOut) => {
                 let text = offer.and_then(|(_, offer)| offer.sold_out.as_ref());
                 text.map(|text| self.say(text, Say::default())).transpose()?;
+                self.trail.sold_out = text.is_some();
                 return Ok(text.is_some());
             }
             Some(Claimed::Code(gift)) => Some(gift),

@@ -52,6 +52,9 @@ pub struct Trail {
     pub case: Option<usize>,
     /// For each earlier case, the key that did not hold.
     pub passed_over: Vec<String>,
+    /// The offer of that case had run out, so its `sold_out` text was said instead.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sold_out: bool,
     /// Where the sender's dialogue stands afterwards.
     pub dialogue: Option<String>,
     pub slots: BTreeMap<String, String>,
