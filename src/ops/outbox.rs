@@ -62,7 +62,7 @@ impl SendView {
             rule: origin.rule,
             inbox_seq: origin.seq,
             attempts: send.attempts,
-            detail: send.detail,
+            detail: send.detail.map(|detail| phones.text(&detail)),
             // A call's reply is the shop's data, not the send's.
             result: send.result.filter(|_| !matches!(rich, Some(Rich::Call { .. }))),
             created_ms: send.created_ms,

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::setup::{self, SetupStep};
 use super::status::Status;
-use super::vitals::Vitals;
+use super::vitals::{Queue, Vitals};
 use crate::channel::Channels;
 use crate::hub::Hub;
 use crate::model::time::{MINUTE, Millis, SECOND};
@@ -29,7 +29,7 @@ pub struct QueueView {
     pub trend: Option<f64>,
     /// Until it is empty, at the rate at which it shrinks. Null while it does not.
     pub drain_ms: Option<Millis>,
-    /// The same at the configured pace, should nothing be added. Null where there is no pace.
+    /// While `drain_ms` is null: the time at the configured pace, if it has one and nothing is added.
     pub at_full_pace_ms: Option<Millis>,
 }
 
@@ -92,26 +92,26 @@ pub fn overview(hub: &Hub, channels: &Channels, trends: &Trends) -> Result<Overv
         queue.depth = queue.depth.max(vitals.status.sync.calls_left as i64);
     }
     let trends = trends.note(now, &Vec::from_iter(vitals.queues.iter().map(|queue| queue.depth)));
-    let sending = time_to_send(hub, channels)?;
-    let queues = vitals.queues.iter().zip(trends).map(|(queue, trend)| QueueView {
-        name: queue.name,
-        depth: queue.depth,
-        oldest_age_ms: queue.age,
-        trend,
-        drain_ms: match queue.depth {
-            0 => Some(0),
-            depth => trend.filter(|&trend| trend < 0.0).map(|trend| time_for(depth, -trend * 60.0)),
-        },
-        at_full_pace_ms: match queue.name {
-            "outbox" => sending,
-            "refetch" | "sync" => Some(time_for(queue.depth, config.wecom.calls_per_minute.0)),
+    let view = |(queue, trend): (&Queue, Option<f64>)| {
+        let Queue { name, depth, age } = *queue;
+        let shrinking = trend.filter(|&trend| trend < 0.0);
+        let drain_ms = if depth == 0 {
+            Some(0)
+        } else {
+            shrinking.map(|trend| time_for(depth, -trend * 60.0))
+        };
+        let at_full_pace_ms = match name {
+            _ if drain_ms.is_some() => None,
+            "outbox" => time_to_send(hub, channels)?,
+            "refetch" | "sync" => Some(time_for(depth, config.wecom.calls_per_minute.0)),
             _ => None,
-        },
-    });
+        };
+        Ok(QueueView { name, depth, oldest_age_ms: age, trend, drain_ms, at_full_pace_ms })
+    };
     Ok(Overview {
         now_ms: now,
         started_ms: hub.metrics.started_ms,
-        queues: queues.collect(),
+        queues: vitals.queues.iter().zip(trends).map(view).collect::<Result<_>>()?,
         ttl_ms: config.ttl(),
         errors: hub.metrics.error_total.get(),
         database_bytes: vitals.database_bytes,

@@ -128,6 +128,19 @@ fn a_trail_names_the_people_the_group_and_the_tags() {
 }
 
 #[test]
+fn a_trail_says_that_the_offer_had_sold_out() {
+    let mut site = Site::ready(
+        "offer.last = { stock = 1, sold_out = 'gone' }
+         rule = [{ name = 'r', keywords = ['领'], case = [{ offer = 'last', private = '{{ offer.code }}' }] }]",
+    );
+    let marks = ["wmVip", "wmFriend"].map(|sender| {
+        site.say("wrSale", sender, "领");
+        site.trail()["sold_out"].take()
+    });
+    assert_eq!(marks, [Value::Null, json!(true)]);
+}
+
+#[test]
 fn history_is_read_back_from_the_tables_even_after_a_restart() {
     let mut site = Site::ready(VIP_RULE);
     let next_minute = |site: &Site| site.clock.advance(MINUTE - site.clock.now() % MINUTE);

@@ -108,7 +108,7 @@ await inDemo("why can this employee see that report: the path shows its dotted l
   await page.locator(".node.dotted", { hasText: "财务中心" }).waitFor();
   assert.deepEqual(
     await page.locator(".graph path").evaluateAll((edges) => edges.map((edge) => edge.getAttribute("class"))),
-    ["solid", "dotted"],
+    ["solid", "dotted", "solid", "solid", "solid", "solid"],
   );
 });
 

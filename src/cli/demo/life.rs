@@ -7,10 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Set;
-use super::shop::{
-    CROWD, FRIENDS, OTHER_SALES, OTHERS_VIPS, OWNER, PASSPHRASE, SALE, VIPS, customer, name,
-};
+use super::shop::{FRIENDS, OTHER_SALES, OTHERS_VIPS, OWNER, PASSPHRASE, SALE, VIPS, customer};
+use super::{Set, org};
 use crate::ops::{import, messages, status};
 use crate::sandbox::{BRIDGE, Contact, Fault, Sandbox, When};
 use crate::store::backup::{self, Destination};
@@ -36,7 +34,10 @@ const LINES: [&str; 14] = [
 
 pub fn furnish(set: &Set, folder: &Path) -> Result<()> {
     let (sandbox, hub) = (set.sandbox, &set.appliance.hub);
-    sandbox.seed(|| open_more_groups(sandbox));
+    sandbox.seed(|| {
+        open_more_groups(sandbox);
+        org::open_teams(sandbox);
+    });
     status::request_sync(hub)?;
     set.settle()?;
 
@@ -73,7 +74,6 @@ fn open_more_groups(sandbox: &Sandbox) {
             };
         sandbox.add_contact(OTHER_SALES, &customer(n), contact);
     }
-    (OTHERS_VIPS..CROWD).for_each(|n| sandbox.rename_customer(&customer(n), &name(n)));
     for (at, city) in CITIES.into_iter().enumerate() {
         let members = Vec::from_iter((at..FRIENDS + 20 * at).step_by(CITIES.len()).map(customer));
         let members = Vec::from_iter(members.iter().map(String::as_str));

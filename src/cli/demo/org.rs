@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::Set;
 use crate::ops::status::request_sync;
 use crate::ops::{PageQuery, org};
-use crate::sandbox::{Event, Organisation};
+use crate::sandbox::{Event, Organisation, Sandbox};
 
 const PEOPLE: usize = 5000;
 const DEPARTMENTS: u32 = 300;
@@ -120,6 +120,13 @@ fn hire(set: &Set) {
         }
         sandbox.set_leader(&Organisation::person_id(0), PROJECT, true);
     });
+}
+
+pub fn open_teams(sandbox: &Sandbox) {
+    for (id, name) in (2001..).zip(["预售组", "直播间", "大促客服组", "仓配协调组"])
+    {
+        sandbox.create_department(id, PROJECT, name);
+    }
 }
 
 /// Everyone's permissions, as the change feed gives them.

@@ -158,6 +158,9 @@ export const en = {
   verdict: {
     privately: "Answered privately",
     inGroup: "Answered in the group",
+    onlyInGroup: "Group reply, no private message",
+    soldOut: "Sold out",
+    soldOutWhy: "They qualified, but the offer's stock was gone, and they were told so.",
     acted: "Handled without a reply",
     needed: (/** @type {string} */ gives, /** @type {string} */ need) => `The first case (${gives}) needs ${need}. `,
     elsewhere: (/** @type {string} */ sales, /** @type {string} */ tags) =>
@@ -240,7 +243,7 @@ export const en = {
     },
   },
   queues: {
-    title: "Time until every reply has left",
+    title: "Time until the outbox is empty",
     names: {
       inbox: "Messages to decide",
       refetch: "Changes to fetch",
@@ -253,7 +256,7 @@ export const en = {
     working: "Working",
     growing: "Still growing",
     stuck: "Not moving",
-    nothingWaits: "Nothing waits in the outbox.",
+    nothingWaits: "Nothing waits to be sent.",
     waiting: (/** @type {string} */ count) => `${count} waiting`,
     shrinks: (/** @type {string} */ count) => `${count} fewer each minute`,
     grows: (/** @type {string} */ count) => `${count} more each minute`,

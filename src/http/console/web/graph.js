@@ -45,7 +45,7 @@ export function graph(above, focus, below) {
   const rows = Math.max(above.length, below.length, 3);
   return h(
     "div",
-    { class: `graph ${above.length ? "" : "top"}`, "--rows": rows },
+    { class: `graph ${!above.length ? "top" : below.length ? "" : "leaf"}`, "--rows": rows },
     above.length > 0 && [
       h("div", { role: "group", "aria-label": t.departments.above }, above.map(node)),
       edges(above, rows, true),
@@ -59,7 +59,9 @@ export function graph(above, focus, below) {
         h("div", "node focus", h("span", "label", h("bdi", "", departmentName(focus)), h("small", "", `#${focus.id}`))),
       ),
     ),
-    edges(below, rows, false),
-    h("div", { role: "group", "aria-label": t.departments.below }, below.map(node)),
+    below.length > 0 && [
+      edges(below, rows, false),
+      h("div", { role: "group", "aria-label": t.departments.below }, below.map(node)),
+    ],
   );
 }

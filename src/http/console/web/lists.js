@@ -89,6 +89,12 @@ export function listing(load, draw, nothing) {
   return { element, redraw };
 }
 
+/** A page of what is all here already. @template T @param {T[]} all @param {string} cursor @param {number} size */
+export function pageOf(all, cursor, size) {
+  const end = Number(cursor) + size;
+  return { items: all.slice(Number(cursor), end), next_cursor: end < all.length ? String(end) : null };
+}
+
 /** Waits for a pause in typing, and for an input method to finish its word. @param {HTMLInputElement} input @param {() => void} typed */
 export function onTyped(input, typed) {
   let timer = 0;

@@ -67,10 +67,17 @@ export function picker({ id, label, hint, initial }, find, picked) {
     show([]);
     picked(option.id);
   };
-  const settle = () => {
+  /** What was typed counts as an id, unless it turns out to fit exactly one option. */
+  const settle = async () => {
     const text = input.value.trim();
-    if (input.value === settled) show([]);
-    else pick(options.find((option) => option.id === text || option.name === text) ?? { id: text, name: "" });
+    if (input.value === settled) return show([]);
+    pick({ id: text, name: "" });
+    const found = text ? await find(text).catch(() => []) : [];
+    const exact = found.filter((option) => option.id === text || option.name === text);
+    const fitting = exact.length ? exact : found;
+    if (input.value !== text) return;
+    if (fitting.length === 1) pick(fitting[0]);
+    else if (document.activeElement === input) show(found);
   };
   const suggest = async (/** @type {string} */ q) => {
     const asked = input.value;

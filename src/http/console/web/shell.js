@@ -62,7 +62,9 @@ export function shell(who) {
   };
   const main = h("main");
   /** @type {(isOpen: boolean) => void} */
-  const setMenu = (isOpen) => (toggle.ariaExpanded = String(side.classList.toggle("open", isOpen)));
+  const setMenu = (isOpen) => {
+    toggle.ariaExpanded = String(side.classList.toggle("open", isOpen));
+  };
   const toggle = h(
     "button",
     { class: "button quiet menu", "aria-label": t.menu, onclick: () => setMenu(!side.classList.contains("open")) },

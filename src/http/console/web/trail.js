@@ -18,6 +18,12 @@ export const quote = (text) => h("blockquote", { dir: "auto" }, text);
 /** @param {Schemas["MessageView"]} message */
 export const said = ({ kind, text }) => (kind === "text" ? text : h("span", "muted", `[${t.kinds[kind]}]`));
 
+/** @param {Schemas["MessageView"]} message */
+export function senderLink({ sender, sender_name, channel, trail }) {
+  const isStaff = ["app", "smartbot"].includes(channel) || trail.relation === "staff";
+  return sender ? link(href(isStaff ? "people" : "customers", sender), sender_name ?? sender) : "—";
+}
+
 /** @param {Schemas["SendState"]} state */
 export const stateBadge = (state) => badge(t.states[state], SEND_TONES[state]);
 
@@ -153,7 +159,7 @@ export const arrivalStep = (message) =>
     h(
       "p",
       "",
-      link(href("customers", message.sender), message.sender_name ?? message.sender),
+      senderLink(message),
       " · ",
       message.chat_id ? link(href("groups", message.chat_id), message.chat_name ?? message.chat_id) : t.oneToOne,
       h("span", "muted", ` · ${word(t.channels, message.channel)} · `, time(message.received_ms)),

@@ -98,6 +98,9 @@ export function verdict({ trail, sends, sender }, book) {
   }
   const isPrivate = sends.some((send) => send.to?.toLowerCase() === sender.toLowerCase());
   const inGroup = sends.some((send) => send.chat_id);
-  const title = isPrivate ? t.verdict.privately : inGroup ? t.verdict.inGroup : t.verdict.acted;
+  if (trail.sold_out) return { tone: "warn", title: t.verdict.soldOut, why: t.verdict.soldOutWhy };
+  const missedPrivate = trail.passed_over.length > 0 && casesOf(trail, book)[0]?.does.includes("private");
+  const inGroupTitle = missedPrivate ? t.verdict.onlyInGroup : t.verdict.inGroup;
+  const title = isPrivate ? t.verdict.privately : inGroup ? inGroupTitle : t.verdict.acted;
   return { tone: trail.passed_over.length ? "info" : "good", title, why: missedCase(trail, book) };
 }

@@ -163,7 +163,9 @@ export async function customer(view) {
   const side = h("div", "sections", record(found));
 
   const reveal = button(t.customers.showPhones, async () => {
-    fill(side, record(await get("/v1/customers/{external_userid}", { path, query: { phones: true } })));
+    const whole = await get("/v1/customers/{external_userid}", { path, query: { phones: true } });
+    fill(side, record(whole));
+    document.querySelector("h1")?.replaceChildren(whole.name || name);
     reveal.remove();
     toast(t.customers.phonesNoted, "info");
   });

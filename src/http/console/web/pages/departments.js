@@ -3,7 +3,7 @@ import { fill, h } from "../dom.js";
 import { number } from "../format.js";
 import { departmentName, graph } from "../graph.js";
 import { t } from "../language.js";
-import { listing, table } from "../lists.js";
+import { listing, pageOf, table } from "../lists.js";
 import { picker } from "../picker.js";
 import { href } from "../view.js";
 import { badge, button, card, empty, heading, link, named } from "../widgets.js";
@@ -11,7 +11,7 @@ import { peopleTable } from "./people.js";
 
 const ROOT = 1;
 const CHILDREN_SHOWN = 12;
-const PEOPLE_SHOWN = 10;
+const ROWS_SHOWN = 10;
 
 /** @import { Neighbour } from "../graph.js" */
 
@@ -97,7 +97,7 @@ export async function departments(view) {
   const id = view.id ? Number(view.id) : await top();
   const pending = get("/v1/departments/{id}", { path: { id }, query: { limit: CHILDREN_SHOWN } });
   const members = listing(
-    (cursor) => get("/v1/staff", { query: { department: id, cursor, limit: PEOPLE_SHOWN } }),
+    (cursor) => get("/v1/staff", { query: { department: id, cursor, limit: ROWS_SHOWN } }),
     peopleTable,
     () => empty(t.departments.nobody),
   );
@@ -111,8 +111,7 @@ export async function departments(view) {
     { id: "department", label: t.departments.search, hint: t.departments.search, initial: null },
     findDepartments,
     (picked) => {
-      if (picked)
-        location.hash = /^\d+$/.test(picked) ? href("departments", picked) : href("find", null, { q: picked });
+      if (/^\d+$/.test(picked)) location.hash = href("departments", picked);
     },
   );
   const line = (/** @type {Schemas["LineView"]} */ { department, also_under, is_loop }) =>
@@ -124,6 +123,12 @@ export async function departments(view) {
       toDepartment(also_under),
       is_loop && badge(t.departments.lines.loop, "bad"),
     );
+  const lines = listing(
+    async (cursor) => pageOf(policy.dotted_lines, cursor, ROWS_SHOWN),
+    (items) => h("ul", "divided", items.map(line)),
+    () => empty(t.departments.noDotted, t.departments.noDottedHint),
+  );
+  await lines.redraw();
   return [
     heading(departmentName(found), {
       marks: found.hidden && badge(t.departments.hidden, "warn"),
@@ -133,16 +138,6 @@ export async function departments(view) {
       actions: jump,
     }),
     card(null, drawing(found, policy.dotted_lines)),
-    h(
-      "div",
-      "split",
-      card(t.departments.members, members.element),
-      card(
-        t.departments.allDotted,
-        policy.dotted_lines.length
-          ? h("ul", "divided", policy.dotted_lines.map(line))
-          : empty(t.departments.noDotted, t.departments.noDottedHint),
-      ),
-    ),
+    h("div", "split", card(t.departments.members, members.element), card(t.departments.allDotted, lines.element)),
   ];
 }

@@ -2,7 +2,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { number } from "../format.js";
 import { t, word } from "../language.js";
-import { listing, searchBox, table } from "../lists.js";
+import { listing, pageOf, searchBox, table } from "../lists.js";
 import { href } from "../view.js";
 import {
   badge,
@@ -66,8 +66,7 @@ export async function group(view) {
         (member) =>
           (!kind || kindOf(member) === kind) && `${member.name}\n${member.id}`.toLowerCase().includes(q.toLowerCase()),
       );
-      const end = Number(cursor) + MEMBERS_IN_A_PAGE;
-      return { items: fitting.slice(Number(cursor), end), next_cursor: end < fitting.length ? String(end) : null };
+      return pageOf(fitting, cursor, MEMBERS_IN_A_PAGE);
     },
     (items) =>
       table(

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { bytes, number, time } from "../format.js";
 import { t, word } from "../language.js";
 import { toast } from "../view.js";
-import { badge, button, card, code, facts, figures, meter, notice, pauseSwitch } from "../widgets.js";
+import { badge, button, card, facts, figures, meter, notice, pauseSwitch } from "../widgets.js";
 
 const QUOTAS_SHOWN = 5;
 const PROBLEMS_SHOWN = 3;
@@ -19,7 +19,12 @@ function quotaLine({ endpoint, used_last_minute, per_minute, blocked_by }) {
   return h(
     "li",
     "",
-    h("div", "spread", code(endpoint), h("span", "muted", `${number(left)} / ${number(per_minute)}`)),
+    h(
+      "div",
+      "spread",
+      h("code", { class: "line", title: endpoint }, endpoint.replace("externalcontact/", "")),
+      h("span", "muted", `${number(left)} / ${number(per_minute)}`),
+    ),
     meter([left / per_minute, left < per_minute / 10 ? "bad" : "good"]),
     blocked_by && h("p", "problem", blocked_by),
   );
@@ -59,7 +64,7 @@ function progress({ current, calls_left }) {
         "div",
         "spread",
         h("strong", "", current.first_import ? t.health.importing : t.health.reconciling),
-        h("span", "muted", t.health.calls(number(current.calls), number(calls_left))),
+        current.staff > 0 && h("span", "muted", t.health.calls(number(current.calls), number(calls_left))),
       ),
       meter([current.staff ? current.calls / (current.calls + calls_left) : 0, "info"]),
       current.last_error && h("p", "problem", current.last_error),

@@ -1,12 +1,12 @@
-import { get, unlessMissing } from "../api.js";
+import { get, isAdmin, unlessMissing } from "../api.js";
 import { h, refresh } from "../dom.js";
 import { time } from "../format.js";
 import { t, word } from "../language.js";
 import { listing, table } from "../lists.js";
 import { findPeople, picker } from "../picker.js";
-import { arrivalStep, decisionSteps, said, summary } from "../trail.js";
+import { arrivalStep, decisionSteps, said, senderLink, summary } from "../trail.js";
 import { verdict } from "../verdict.js";
-import { href } from "../view.js";
+import { href, toast } from "../view.js";
 import { badge, button, card, choices, empty, heading, link, linkButton } from "../widgets.js";
 import { remedies } from "./outbox.js";
 
@@ -30,7 +30,7 @@ function messageTable(items, book) {
           h("a", { class: "main clamp", dir: "auto", href: href("messages", message.seq) }, said(message) || "—"),
         "wide",
       ],
-      [t.messages.sender, ({ sender, sender_name }) => link(href("customers", sender), sender_name ?? sender)],
+      [t.messages.sender, senderLink],
       [
         t.messages.place,
         ({ chat_id, chat_name, channel }) =>
@@ -87,7 +87,7 @@ export async function messages(view) {
 
 /** @type {Page} */
 export async function message(view) {
-  const load = () => get("/v1/inbox/{seq}", { path: { seq: Number(view.id) } });
+  const load = (phones = false) => get("/v1/inbox/{seq}", { path: { seq: Number(view.id) }, query: { phones } });
   const [first, book] = await Promise.all([load(), get("/v1/rules")]);
   const customer = await lookUpCustomer(first.sender);
   const [top, steps] = [h("div"), h("ol", "trail")];
@@ -100,8 +100,17 @@ export async function message(view) {
     );
   };
   const update = async () => draw(await load());
+  // Each look at whole numbers is audited, so the page stops refreshing once it shows them.
+  const reveal = button(t.customers.showPhones, async () => {
+    reveal.hidden = true;
+    draw(await load(true));
+    toast(t.customers.phonesNoted, "info");
+  });
   draw(first);
-  view.every(LIVE_MS, update);
+  view.every(LIVE_MS, async () => {
+    const found = reveal.hidden || (await load());
+    if (found !== true && !reveal.hidden) draw(found);
+  });
   const again = href("try", null, {
     sender: first.sender,
     chat: first.chat_id,
@@ -112,7 +121,7 @@ export async function message(view) {
   return [
     heading(t.messages.from(first.sender_name ?? first.sender), {
       back: "messages",
-      actions: linkButton(again, t.messages.tryAgain),
+      actions: [isAdmin() && JSON.stringify(first).includes("****") && reveal, linkButton(again, t.messages.tryAgain)],
     }),
     top,
     card(t.trail.title, steps, first.trail.rule && h("p", "footnote", t.trail.asToday)),

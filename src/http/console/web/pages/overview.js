@@ -9,6 +9,7 @@ import { shadow, switches, wecom } from "./health.js";
 import { queues } from "./queues.js";
 
 const LIVE_MS = 2000;
+const SLOWEST_CHART_MS = 20_000;
 
 /** What to type, in any language. @type {Record<string, string>} */
 const SETUP_HINTS = {
@@ -116,11 +117,15 @@ export async function overview(view) {
   const [about, alerts, top, bottom] = [h("span"), h("div", "stack"), h("div", "sections"), h("div", "thirds")];
   const plots = charts();
   const book = await get("/v1/rules");
+  let chartsDue = 0;
+  const updateCharts = async () => {
+    if (Date.now() < chartsDue) return;
+    const { step_ms, points } = await get("/v1/history", { query: { minutes: Number(view.query.minutes) } });
+    chartsDue = Date.now() + Math.min(step_ms / 3, SLOWEST_CHART_MS);
+    for (const plot of plots) plot.draw(points);
+  };
   const update = async () => {
-    const [state, history] = await Promise.all([
-      get("/v1/overview"),
-      get("/v1/history", { query: { minutes: Number(view.query.minutes) } }),
-    ]);
+    const [state] = await Promise.all([get("/v1/overview"), updateCharts()]);
     refresh(
       about,
       t.overview.about(state.status.version, roughly(state.now_ms - state.started_ms), number(state.errors)),
@@ -128,7 +133,6 @@ export async function overview(view) {
     refresh(alerts, warnings(state.status));
     refresh(top, checklist(state), queues(state));
     refresh(bottom, wecom(state.status), shadow(state, update), switches(state.status.pauses, book, update));
-    for (const plot of plots) plot.draw(history.points);
   };
   await update();
   view.every(LIVE_MS, update);
@@ -139,7 +143,8 @@ export async function overview(view) {
   };
   const ranges = choices(t.overview.range, Object.entries(t.overview.ranges), view.query.minutes ?? "5", (minutes) => {
     view.remember({ minutes });
-    update().catch(view.reload);
+    chartsDue = 0;
+    updateCharts().catch(view.reload);
   });
   return [
     heading(t.nav.overview, { about, actions: session.current?.demo && isAdmin() && button(t.overview.rush, rush) }),

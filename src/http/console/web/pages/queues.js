@@ -54,7 +54,7 @@ export function queues({ queues: all, ttl_ms }) {
       h(
         "div",
         "",
-        h("h2", "", t.queues.title),
+        h("h2", "", outbox.depth ? t.queues.title : t.nav.outbox),
         h("p", `hero ${tone}`, text),
         h("p", "muted", details(outbox)),
         mayExpire && notice("warn", t.queues.mayExpire(roughly(ttl_ms))),
