@@ -6,6 +6,7 @@ use wecom_edge::sandbox::{Organisation, Population};
 
 use super::Bench;
 use crate::appliance::{Appliance, Settings};
+use crate::company::Company;
 use crate::process::PATIENCE;
 use crate::report::{self, Table, Target::AtMost, heading, median, whole};
 use crate::rounds::round;
@@ -14,6 +15,7 @@ use crate::traffic::{Kind, Traffic};
 const REPEATS: usize = 7;
 const CUSTOMERS_FOR_EACH_MESSAGE: usize = 5;
 const CUSTOMERS_FOR_EACH_WAITING_SEND: usize = 20;
+const DEPARTMENTS_FOR_EACH_EMPLOYEE: usize = 6;
 const RECIPIENTS: usize = 1000;
 
 /// A bridge that sends once a minute, so that its queue stays.
@@ -28,9 +30,12 @@ permissions = ['report']
 departments = [8]
 ";
 
+/// Each page, with the requests that it makes.
+type Pages = [(&'static str, &'static [&'static str])];
+
 /// Words in capitals stand for ids. 查无此人 is nobody's name, and every customer's has 客 and 户.
 #[rustfmt::skip]
-const PAGES: [(&str, &[&str]); 27] = [
+const CUSTOMER_PAGES: &Pages = &[
     ("Overview", &["/v1/rules", "/v1/overview", "/v1/history"]),
     ("Overview, seven days", &["/v1/overview", "/v1/history?minutes=10080"]),
     ("Messages", &["/v1/rules", "/v1/inbox"]),
@@ -52,12 +57,17 @@ const PAGES: [(&str, &[&str]); 27] = [
     ("Customers, common characters and no match", &["/v1/customers?q=户客"]),
     ("A customer", &["/v1/customers/CUSTOMER", "/v1/rules", "/v1/inbox?q=CUSTOMER&limit=8", "/v1/inbox?q=CUSTOMER&limit=8&matched=true"]),
     ("Find, no match", &["/v1/customers?q=查无此人", "/v1/staff?q=查无此人", "/v1/groups?q=查无此人", "/v1/departments?q=查无此人"]),
+    ("Audit log", &["/v1/audit"]),
+];
+
+#[rustfmt::skip]
+const DIRECTORY_PAGES: &Pages = &[
     ("Staff", &["/v1/org/policy", "/v1/staff"]),
     ("Holders of a permission", &["/v1/permissions/report/holders"]),
     ("An employee", &["/v1/staff/EMPLOYEE"]),
     ("A department", &["/v1/departments/2?limit=12", "/v1/org/policy", "/v1/staff?department=2&limit=10"]),
     ("Storms and the change feed", &["/v1/org/storms", "/v1/org/changes"]),
-    ("Audit log", &["/v1/audit"]),
+    ("Departments, no match", &["/v1/departments?q=查无此人"]),
 ];
 
 pub fn run(bench: &Bench) -> Result<()> {
@@ -65,19 +75,23 @@ pub fn run(bench: &Bench) -> Result<()> {
     let customers = company.population.relations;
     let (messages, waiting) =
         (customers / CUSTOMERS_FOR_EACH_MESSAGE, customers / CUSTOMERS_FOR_EACH_WAITING_SEND);
+    let departments = company.employees * DEPARTMENTS_FOR_EACH_EMPLOYEE;
     heading(
         "The console",
         &format!(
-            "Milliseconds for all the requests of a page, one after another, with {} customers, {} employees, \
-             {} messages and {} sends waiting. Medians of {REPEATS}.",
+            "Milliseconds for all the requests of a page, one after another, with {} customers, {} messages \
+             and {} sends waiting. Pages of the directory have {} employees, and {} departments under one parent. \
+             Medians of {REPEATS}.",
             whole(customers),
-            whole(company.employees),
             whole(messages),
             whole(waiting),
+            whole(company.employees),
+            whole(departments),
         ),
     );
     let extra = CONFIG.replace("@RECEIVER@", &company.sandbox.shop_url());
-    let ours = bench.large_appliance(0, &Settings { extra, ..Settings::default() })?;
+    let settings = Settings { extra, ..Settings::default() };
+    let ours = bench.large_appliance(0, &settings)?;
     round(&ours, &Traffic::new(company, Kind::Bridge)?.requests(messages).into(), PATIENCE)?;
     for first in (0..waiting).step_by(RECIPIENTS) {
         let to = Vec::from_iter((first..waiting).take(RECIPIENTS).map(Population::customer_id));
@@ -94,11 +108,24 @@ pub fn run(bench: &Bench) -> Result<()> {
         ("SEQ", seq.to_string()),
     ];
     let table = Table::of_targets();
-    for (page, routes) in PAGES {
+    judge(&table, &ours, CUSTOMER_PAGES, &ids)?;
+    ours.stop()?;
+
+    let wide = Company::found(bench.size.small, company.employees)?.without_quotas();
+    wide.sandbox.seed(|| {
+        for id in (1_000_000..).take(departments) {
+            wide.sandbox.create_department(id, 2, &format!("门店{id}"));
+        }
+    });
+    judge(&table, &bench.new_appliance(&wide, &settings)?.settled()?, DIRECTORY_PAGES, &ids)
+}
+
+fn judge(table: &Table, ours: &Appliance, pages: &Pages, ids: &[(&str, String)]) -> Result<()> {
+    for (page, routes) in pages {
         let fill = |route: &&str| {
             ids.iter().fold(route.to_string(), |route, (name, id)| route.replace(name, id))
         };
-        let load = || routes.iter().map(fill).try_for_each(|route| get(&ours, &route));
+        let load = || routes.iter().map(fill).try_for_each(|route| get(ours, &route));
         let times = (0..REPEATS).map(|_| report::time(load)).collect::<Result<Vec<_>>>()?;
         table.judge(page, median(times), AtMost(100.0));
     }
