@@ -46,8 +46,8 @@ pub fn search(
 ) -> Result<Vec<(i64, Person)>> {
     let sql = format!(
         "SELECT {COLUMNS}, id FROM org_staff
-         WHERE id > ?1 AND NOT deleted AND (instr(lower(userid), ?2) OR instr(lower(name), ?2))
-           AND (?3 IS NULL OR (instr(departments, ?3) AND ?3 IN (SELECT value FROM json_each(departments))))
+         WHERE id > ?1 AND NOT deleted AND (?2 = '' OR instr(lower(userid), ?2) OR instr(lower(name), ?2))
+           AND (?3 IS NULL OR (instr(departments, ?3) AND instr(',' || trim(departments, '[]') || ',', ',' || ?3 || ',')))
          ORDER BY id LIMIT ?4"
     );
     db.rows(&sql, (after, text.to_ascii_lowercase(), department, limit), |row| {
