@@ -6,7 +6,7 @@
 //! | --- | --- |
 //! | [`cli`] | A file for each command |
 //! | [`app`] | Starts and stops everything |
-//! | [`http`] | The public listener and the admin API |
+//! | [`http`] | The public listener, the admin API and the console |
 //! | [`ops`] | What the API and the commands can ask for |
 //! | [`intake`], [`shadow`], [`org`], [`bot`], [`outbox`] | The stages, which meet only in tables |
 //! | [`channel`] | A file for each way in or out |
