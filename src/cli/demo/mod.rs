@@ -119,7 +119,10 @@ pub fn run(args: Args) -> Result<()> {
     }
     super::serve::until_stopped(|| {
         let appliance = start()?;
-        life::furnish(&Set { sandbox: &sandbox, appliance: &appliance }, folder.path())?;
+        let set = Set { sandbox: &sandbox, appliance: &appliance };
+        if let Err(error) = life::furnish(&set, folder.path()) {
+            println!("FAILED  Filling the console with data\n        {error:#}");
+        }
         life::chatter(Arc::downgrade(&sandbox));
         let playground = playground::Chat { sandbox: sandbox.clone() };
         appliance.api.playground.get_or_init(|| Box::new(playground));

@@ -16,7 +16,7 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &[u8])] = files! {
-    "index.html" "icon.svg" "base.css" "pages.css"
+    "index.html" "icon.svg" "base.css" "widgets.css" "pages.css" "narrow.css"
     "main.js" "api.js" "dom.js" "format.js" "language.js" "en.js" "zh.js" "view.js" "widgets.js"
     "lists.js" "picker.js" "icons.js" "shell.js" "verdict.js" "chart.js" "trail.js" "graph.js"
     "pages/audit.js" "pages/customers.js" "pages/data.js" "pages/departments.js" "pages/find.js"
