@@ -127,6 +127,22 @@ await inDemo("customers are searched and paged, and a phone number is shown only
   await shows(page, "Whole phone numbers");
 });
 
+await inDemo("a trail says when an offer had sold out, and shows a number in the message on request", async (page) => {
+  await api(demo, "/v1/sandbox/chat", {
+    sender: "wmCustomer025",
+    chat_id: "wrAutumnSale",
+    text: "头采，电话 13912345678",
+  });
+  await open(page, "messages");
+  await page.getByRole("combobox", { name: "Sender" }).fill("13800000025");
+  await page.keyboard.press("Enter");
+  await page.waitForURL(/q=wmCustomer025/);
+  await page.getByRole("link", { name: "头采，电话 139****5678" }).click();
+  await shows(page, "the offer's stock was gone");
+  await press(page, "Show phone numbers");
+  await shows(page, "13912345678");
+});
+
 await inDemo("a file is previewed, then imported; a bad one is explained", async (page) => {
   /** @param {string} text */
   const upload = (text) =>

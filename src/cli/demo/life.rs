@@ -29,7 +29,7 @@ const LINES: [&str; 14] = [
     "礼盒还有吗",
     "收到了，包装很好看",
     "周末的品鉴会几点开始",
-    "👍",
+    "好喝，回购了",
 ];
 
 pub fn furnish(set: &Set, folder: &Path) -> Result<()> {

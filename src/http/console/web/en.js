@@ -324,7 +324,8 @@ export const en = {
     none: "No messages yet",
     noneHint: "They appear here as soon as WeCom or a bridge delivers one.",
     noneFrom: "No recent message from them",
-    noneFromHint: "If they did write, it never reached the appliance. Check the bridge or the callback address.",
+    olderUnread: "Older messages that matched no rule were not searched. “All” looks further.",
+    noneFromHint: "If they did write lately, it never reached the appliance. Check the bridge or the callback address.",
   },
   outbox: {
     about: "Every send, newest first. Offer codes are blanked out.",

@@ -41,8 +41,7 @@ export function summary(message, book, customer) {
   const elsewhere = customer?.relations.find(
     (relation) =>
       owner &&
-      key &&
-      key !== "offer" &&
+      ["tags", "vip"].includes(key) &&
       relation.tags.length &&
       relation.sales_userid.toLowerCase() !== owner.toLowerCase(),
   );

@@ -208,14 +208,17 @@ export async function customer(view) {
             summary(latest, book, found),
           ),
         card(
-          { title: t.customers.recent, aside: latest && link(href("messages", null, { q: view.id }), t.all) },
+          {
+            title: t.customers.recent,
+            aside: (latest || recent.next_cursor) && link(href("messages", null, { q: view.id }), t.all),
+          },
           latest
             ? h(
                 "ul",
                 "divided",
                 messages.map((message) => messageLine(message, book)),
               )
-            : empty(t.messages.noneFrom, t.messages.noneFromHint),
+            : empty(t.messages.noneFrom, recent.next_cursor ? t.messages.olderUnread : t.messages.noneFromHint),
         ),
       ),
       side,
