@@ -46,6 +46,7 @@ const DRAIN: Duration = Duration::from_secs(2);
 
 pub struct Appliance {
     pub hub: Arc<Hub>,
+    pub api: Api,
     pub reloader: Arc<Reloader>,
     pub public: SocketAddr,
     pub admin: SocketAddr,
@@ -149,7 +150,7 @@ impl Appliance {
             .saturating_sub(RESERVED_DESCRIPTORS)
             .clamp(128, MAX_PUBLIC_CONNECTIONS) as usize;
         let (stop_listening, stop) = watch::channel(());
-        let api = Api { hub: hub.clone(), channels: channels.clone(), book: book.clone(), graphs };
+        let api = Api::new(hub.clone(), channels.clone(), book.clone(), graphs);
         let listeners = vec![
             tokio::spawn(listener::serve(
                 public,
@@ -161,7 +162,7 @@ impl Appliance {
             tokio::spawn(listener::serve(
                 admin,
                 admin_tls.clone(),
-                Arc::new(Admin::new(api)),
+                Arc::new(Admin::new(api.clone())),
                 MAX_ADMIN_CONNECTIONS,
                 stop,
             )),
@@ -174,6 +175,7 @@ impl Appliance {
         Ok((
             Self {
                 hub,
+                api,
                 reloader,
                 public: addresses.0,
                 admin: addresses.1,

@@ -1,6 +1,7 @@
 //! A file for each section of the report, and what they share.
 
 mod against;
+mod console;
 mod delivery;
 mod latency;
 mod million;
@@ -36,6 +37,8 @@ pub enum Section {
     Soak,
     /// Each command and admin route, small and large
     Wide,
+    /// Each console page and list route, with a million customers
+    Console,
     /// Throughput beside the build that --rival names
     Against,
 }
@@ -55,6 +58,7 @@ impl Section {
             Self::Delivery => delivery::run(bench),
             Self::Soak => soak::run(bench),
             Self::Wide => wide::run(bench),
+            Self::Console => console::run(bench),
             Self::Against => against::run(bench),
         }
     }
