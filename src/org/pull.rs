@@ -12,7 +12,7 @@ use crate::hub::Hub;
 use crate::model::time::{Millis, SECOND, backoff};
 use crate::stage::Next;
 use crate::store::sync;
-use crate::wecom::errcode::{CallError, Class, Pause};
+use crate::wecom::errcode::{CallError, Class, Pause, refuses_every_call};
 
 /// Tries at a call that fails in passing: few if its endpoint has yet to work, so that a company
 /// with a broken one is soon ready.
@@ -22,8 +22,6 @@ const LONGEST_BACKOFF: Millis = 4 * SECOND;
 /// After this many refusals in a row it is the endpoint that is refused, not the records.
 const REFUSALS_IN_A_ROW: u32 = 5;
 const PROBLEMS_KEPT: usize = 20;
-/// The app's address or secret is refused, whatever is asked.
-const REFUSES_EVERY_CALL: [i64; 7] = [60020, 40001, 40013, 40091, 41002, 41004, 45031];
 const REPLY_TOO_LARGE: i64 = 45029;
 
 #[derive(Default)]
@@ -52,7 +50,7 @@ enum Trouble {
 fn diagnose(ask: &Ask, error: &CallError) -> Trouble {
     match error {
         CallError::Wait { .. } => {
-            let is_general = error.errcode().is_some_and(|code| REFUSES_EVERY_CALL.contains(&code));
+            let is_general = error.errcode().is_some_and(refuses_every_call);
             if is_general && !ask.uses_sync_secret() {
                 Trouble::Passing
             } else {

@@ -25,6 +25,13 @@ pub const NO_VALID_RECIPIENT: i64 = 81013;
 pub const WRONG_SECRET: [i64; 4] = [40001, 40091, 41004, 45031];
 pub const WRONG_COMPANY: [i64; 2] = [40013, 41002];
 
+/// The app's address or secret is refused, whatever is asked.
+pub fn refuses_every_call(errcode: i64) -> bool {
+    errcode == UNTRUSTED_ADDRESS
+        || WRONG_SECRET.contains(&errcode)
+        || WRONG_COMPANY.contains(&errcode)
+}
+
 /// The class, and the remedy where there is one.
 fn look_up(errcode: i64) -> (Class, &'static str) {
     use Class::*;

@@ -147,6 +147,16 @@ fn a_rehearsal_and_a_json_row_keep_to_the_limits_of_what_they_stand_for() {
 }
 
 #[test]
+fn a_json_body_may_hold_only_so_many_values() {
+    let site = Site::ready("");
+    let list = |item: &str, count| format!("[{}]", vec![item; count].join(","));
+    let status = |body| post(&site, "/v1/attributes?preview=true", body);
+    assert_eq!(status(list(r#"{"external_userid":"wmVip","a":1}"#, 3)), 200);
+    assert_eq!(status(list("{}", 100_001)), 413);
+    assert_eq!(status(list("1", 1_000_002)), 413);
+}
+
+#[test]
 fn a_reply_from_wecom_that_is_too_large_or_never_ends_is_given_up() {
     let mut site = Site::seeded("");
     let (page, pages) = std::sync::mpsc::channel();

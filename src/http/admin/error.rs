@@ -18,6 +18,10 @@ use crate::http::error_body;
 use crate::ops::Rejection;
 use crate::store::WriteError;
 
+/// Parsed, a tiny object takes a hundred times its bytes.
+const MAX_OBJECTS: usize = 100_000;
+const MAX_VALUES: usize = 1_000_000;
+
 pub struct ApiError(anyhow::Error);
 
 pub type ApiResult<T> = Result<T, ApiError>;
@@ -82,6 +86,11 @@ impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Body<T> {
                 _ => Rejection::invalid("the body was cut short"),
             }
         })?;
+        let count = |mark: u8| bytes.iter().filter(|&&byte| byte == mark).count();
+        if count(b'{') > MAX_OBJECTS || count(b',') > MAX_VALUES {
+            let problem = "the body has over 100,000 objects or a million values; send it as a file, or in parts";
+            return Err(Rejection::new(413, "too_large", problem).into());
+        }
         let parsed =
             serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&bytes));
         Ok(Self(parsed.map_err(|error| {
