@@ -37,7 +37,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(bin_name = "scripts/bench")]
 struct Args {
     /// The appliance to measure
-    #[arg(long, value_name = "PATH", default_value = "target/release/wecom-edge")]
+    #[arg(long, value_name = "PATH")]
     binary: PathBuf,
     /// Another build, for the section `against`
     #[arg(long, value_name = "PATH")]

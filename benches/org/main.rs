@@ -1,4 +1,4 @@
-//! `cargo run --release --example bench-org --features bench-casbin`.
+//! `cargo run --profile harness --example bench-org --features bench-casbin`.
 //! With `-- casbin` or `-- recompute`, one part.
 
 mod policy;

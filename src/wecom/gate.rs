@@ -60,6 +60,11 @@ impl Gate {
         self.in_flight -= 1;
         let refusal = match error {
             Some(CallError::Refused(refusal)) => Some(refusal),
+            // It is waiting for a token, so the call was not made.
+            Some(CallError::Wait { .. }) => {
+                self.pace.refund();
+                return None;
+            }
             Some(_) => return None,
             None => None,
         };

@@ -68,6 +68,9 @@ fn a_wrong_secret_is_not_retried_into_a_ban() {
         site.sandbox.calls("gettoken")
     );
     assert!(site.status().to_string().contains("40001"));
+    let quotas = site.status()["quotas"].as_array().unwrap().clone();
+    let used: u64 = quotas.iter().map(|quota| quota["used_last_minute"].as_u64().unwrap()).sum();
+    assert_eq!(used, site.sandbox.total_calls(), "{quotas:?}");
 }
 
 #[test]
