@@ -80,12 +80,16 @@ const MERGES: &[(&str, &[&str])] = &[
         "answered messages",
         &[
             // With their ids known, a redelivery is dropped as a repeat.
-            "INSERT INTO main.inbox SELECT * FROM replaced.inbox
-             WHERE seq IN (SELECT seq FROM replaced.decision
-                           WHERE seq > (SELECT ifnull(max(seq), 0) FROM main.inbox))",
-            "INSERT INTO main.decision SELECT * FROM replaced.decision
-             WHERE seq > (SELECT ifnull(max(seq), 0) FROM main.decision)
-               AND seq IN (SELECT seq FROM main.inbox)",
+            // After an earlier restore, the two files may give one number to different messages.
+            "WITH later AS MATERIALIZED (
+                 SELECT * FROM replaced.inbox WHERE seq IN (
+                     SELECT seq FROM replaced.decision WHERE seq > (SELECT ifnull(max(seq), 0) FROM main.inbox)))
+             INSERT INTO main.inbox SELECT * FROM later WHERE (channel, message_id) NOT IN (
+                 SELECT channel, message_id FROM main.inbox
+                 WHERE (channel, message_id) IN (SELECT channel, message_id FROM later))",
+            "INSERT INTO main.decision SELECT old.* FROM replaced.decision AS old
+                 JOIN replaced.inbox USING (seq) JOIN main.inbox USING (seq, channel, message_id)
+             WHERE seq > (SELECT ifnull(max(seq), 0) FROM main.decision)",
         ],
     ),
     (
@@ -95,6 +99,9 @@ const MERGES: &[(&str, &[&str])] = &[
              WHERE id > (SELECT ifnull(max(id), 0) FROM main.outbox)
                 OR (finished_ms IS NOT NULL AND id IN (
                         SELECT id FROM main.outbox WHERE state IN ('queued', 'sending', 'held')))",
+            "UPDATE main.outbox SET inbox_seq = NULL WHERE id IN (
+                 SELECT id FROM replaced.outbox JOIN replaced.inbox AS old ON old.seq = inbox_seq
+                 WHERE old.message_id IS NOT (SELECT message_id FROM main.inbox WHERE seq = old.seq))",
             "INSERT OR IGNORE INTO main.send_request SELECT * FROM replaced.send_request",
         ],
     ),

@@ -219,6 +219,28 @@ fn attributes_imported_since_the_backup_are_carried_over() {
 }
 
 #[test]
+fn files_with_different_histories_neither_double_nor_mix_up_messages() {
+    let mut site = Site::ready(VIP_RULE);
+    let say = |site: &mut Site, ids: &[&str]| {
+        ids.iter()
+            .for_each(|id| assert_eq!(site.sandbox.bridge_say(id, None, "wmVip", "金卡口令"), 200));
+        site.settle();
+    };
+    say(&mut site, &["a"]);
+    site.back_up();
+    site.lose_the_disk();
+    site.start();
+    say(&mut site, &["b", "a", "c"]);
+    site.crash();
+    site.restore_and_start();
+    let inbox = site.get("/v1/inbox")["items"].take();
+    let shape =
+        |message: &Value| json!([message["id"], message["sends"].as_array().unwrap().len()]);
+    let shapes = Value::from_iter(inbox.as_array().unwrap().iter().map(shape));
+    assert_eq!(shapes, json!([["c", 1], ["a", 1]]));
+}
+
+#[test]
 fn a_refused_restore_changes_nothing_and_a_damaged_database_is_replaced() {
     let mut site = Site::ready("");
     site.back_up();

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use fastrand::Rng;
 use serde_json::json;
 use wecom_edge::model::time::{HOUR, Millis, SECOND};
-use wecom_edge::sandbox::{Delivered, Event, Quirks};
+use wecom_edge::sandbox::{Delivered, Event, Quirks, TrueRelation};
 
 use super::crew::Crew;
 use super::entitlements::Entitlements;
@@ -119,7 +119,8 @@ impl World {
 
     pub fn step(&mut self) {
         match self.rng.u8(..64) {
-            0..11 => self.change_customers(),
+            0..9 => self.change_customers(),
+            9..11 => self.revoke_and_ask(),
             11..16 => self.change_directory(),
             16..21 => self.deliver_events(false),
             21..27 => self.deliver_events(true),
@@ -145,6 +146,29 @@ impl World {
         let events = shadow_property::random_change(sandbox, &mut self.rng, clock);
         let change = self.post_change(events, true);
         self.entitlements.observe(&self.site.sandbox, change);
+    }
+
+    /// Chance alone seldom has a VIP ask in the seconds while pulls still show their right.
+    fn revoke_and_ask(&mut self) {
+        let is_vip = |it: &TrueRelation| it.tags.iter().any(|tag| tag == "etGold");
+        let vips = Vec::from_iter(self.site.sandbox.relations().into_iter().filter(is_vip));
+        let Some(TrueRelation { staff, customer, .. }) = self.rng.choice(vips) else { return };
+        let sender = CUSTOMERS.into_iter().find(|id| *id == customer).unwrap();
+        let (chat, asks_first) = (self.rng.bool().then_some(CHATS[0]), self.rng.bool());
+        if asks_first {
+            self.say("vip", chat, sender, false);
+            self.work_a_little();
+        }
+        let sandbox = &self.site.sandbox;
+        let events = match self.rng.u8(..3) {
+            0 => sandbox.delete_contact(&staff, sender),
+            1 => sandbox.change_owner(CHATS[0], "007"),
+            _ => sandbox.set_tags(&staff, sender, &[]),
+        };
+        let change = self.post_change(events, false);
+        self.entitlements.observe(&self.site.sandbox, change);
+        self.deliver_events(true);
+        self.say("vip", chat, sender, false);
     }
 
     fn change_directory(&mut self) {
