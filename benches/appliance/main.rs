@@ -37,8 +37,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(bin_name = "scripts/bench")]
 struct Args {
     /// The appliance to measure
-    #[arg(long, value_name = "PATH")]
-    binary: PathBuf,
+    #[arg(long, value_name = "PATH", required_unless_present = "serve_limit")]
+    binary: Option<PathBuf>,
     /// Another build, for the section `against`
     #[arg(long, value_name = "PATH")]
     rival: Option<PathBuf>,
@@ -57,7 +57,7 @@ fn main() -> Result<ExitCode> {
     if args.serve_limit {
         limit::serve()?;
     }
-    let machine = Machine::claim(args.binary, args.rival)?;
+    let machine = Machine::claim(args.binary.unwrap_or_default(), args.rival)?;
     println!("## Hardware\n\n{}", machine.describe()?);
     if args.quick || cfg!(debug_assertions) {
         println!(

@@ -28,6 +28,7 @@ pub mod org;
 pub mod outbox;
 pub mod pauses;
 mod queue;
+mod readers;
 pub mod restore;
 pub mod restored;
 pub mod retention;
@@ -48,10 +49,8 @@ mod writer;
 use std::path::Path;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use parking_lot::{RwLock, RwLockReadGuard};
-use r2d2_sqlite::SqliteConnectionManager;
 pub use rusqlite::Connection;
 pub use tx::Tx;
 pub use writer::{Piece, WriteError};
@@ -60,9 +59,8 @@ use crate::index::Index;
 use crate::model::message::Message;
 use crate::model::time::Clock;
 use crate::stage::Bells;
+use readers::Readers;
 use writer::Writer;
-
-const MAX_READERS: u32 = 16;
 
 /// What the writer publishes after each commit.
 struct Published {
@@ -77,7 +75,7 @@ struct Published {
 
 pub struct Store {
     // Dropped in this order, so that the writer closes last and folds the WAL into the file.
-    readers: r2d2::Pool<SqliteConnectionManager>,
+    readers: Readers,
     writer: Writer,
     published: Arc<Published>,
     unsent: AtomicI64,
@@ -96,18 +94,8 @@ impl Store {
             bells: Bells::default(),
             damage: OnceLock::new(),
         });
-        let manager = SqliteConnectionManager::file(file::path(data_dir))
-            .with_flags(file::READ_ONLY)
-            .with_init(file::tune_reader);
-        let readers = r2d2::Pool::builder()
-            .max_size(MAX_READERS)
-            .min_idle(Some(1))
-            // Each holds a page cache and a copy of the schema.
-            .idle_timeout(Some(Duration::from_secs(5)))
-            .test_on_check_out(false)
-            .build(manager)?;
         Ok(Self {
-            readers,
+            readers: Readers::open(&file::path(data_dir))?,
             writer: Writer::start(db, published.clone(), clock)?,
             published,
             unsent: AtomicI64::new(0),

@@ -77,8 +77,9 @@ impl<Job> Queue<Job> {
         !self.filled.wait_while_for(&mut self.waiting.lock(), Waiting::is_idle, time).timed_out()
     }
 
-    /// The job that opens a transaction. `None` once the queue is closed and empty.
-    pub fn wait_for_first(&self) -> Option<Job> {
+    /// The job that opens a transaction, and whether it is background work. `None` once the queue
+    /// is closed and empty.
+    pub fn wait_for_first(&self) -> Option<(Job, bool)> {
         let mut waiting = self.waiting.lock();
         self.filled.wait_while(&mut waiting, Waiting::is_idle);
         let has_live_work = !waiting.live.is_empty();
@@ -86,7 +87,7 @@ impl<Job> Queue<Job> {
             !has_live_work || since.elapsed() > BACKGROUND_PATIENCE
         };
         let background = waiting.background.pop_front_if(has_its_turn);
-        background.map(|(_, job)| job).or_else(|| waiting.live.pop_front())
+        background.map(|(_, job)| (job, true)).or_else(|| Some((waiting.live.pop_front()?, false)))
     }
 
     /// Only live work joins an open transaction, so it never waits for two pieces of the other kind.

@@ -8,7 +8,7 @@ use super::{Tx, inbox, kf};
 use crate::model::time::{DAY, HOUR, MINUTE, Millis};
 
 /// Rows in one write, so that acknowledgements do not queue behind it.
-const BATCH: i64 = 300;
+const BATCH: i64 = 150;
 
 /// Deletes the oldest messages, with their decisions, that are from before `before` or beyond the
 /// newest `keep`. Returns whether there may be more.

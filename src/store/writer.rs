@@ -23,6 +23,8 @@ use crate::stage::{self, Bell};
 const BATCH_TIME: Duration = Duration::from_millis(4);
 /// A checkpoint holds up the acknowledgements that arrive during it, so it is kept small.
 const CHECKPOINT_PAGES: i32 = 400;
+/// Appends keep rewriting a few pages, but each page of background work is another to copy.
+const BACKGROUND_CHECKPOINT_PAGES: i32 = 80;
 const SHORT_READ: Duration = Duration::from_millis(200);
 /// After this long without work, the page cache is given back.
 const QUIET: Duration = Duration::from_secs(2);
@@ -194,11 +196,12 @@ impl Drop for Desk {
 
 impl Desk {
     fn run(mut self) {
-        while let Some(first) = self.queue.wait_for_first() {
+        while let Some((first, is_background)) = self.queue.wait_for_first() {
             if let Err(error) = self.commit_batch(first) {
                 tracing::error!("nothing in this commit was stored or acknowledged: {error:#}");
             }
-            if self.wal_pages.swap(0, Relaxed) >= CHECKPOINT_PAGES {
+            let most = if is_background { BACKGROUND_CHECKPOINT_PAGES } else { CHECKPOINT_PAGES };
+            if self.wal_pages.swap(0, Relaxed) >= most {
                 // On a full disk the pages stay in the WAL, and the next commit tries again.
                 self.db.one::<bool>("PRAGMA wal_checkpoint(PASSIVE)", []).ok();
             }
