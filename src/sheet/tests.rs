@@ -233,7 +233,7 @@ fn faults_name_their_cell() {
     }
     assert_refused(b"\xD0\xCF\x11\xE0\xA1\xB1", "this is an old .xls");
     assert_refused(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "this is neither");
-    assert_refused(b"o,@i\xAE1", "no key column");
+    assert_refused(b"o,@i\xAE1", "row 1, column B: \"@i\u{fffd}\" is not valid GBK");
     for rows in [1, 2000] {
         let text = format!("unionid,note\n{}b,x\0y\n", "a,x\n".repeat(rows));
         assert_refused(text, &format!("row {}, column B: \"x\\0y\" holds a NUL", rows + 2));

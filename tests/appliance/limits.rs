@@ -150,7 +150,7 @@ fn a_rehearsal_and_a_json_row_keep_to_the_limits_of_what_they_stand_for() {
 fn a_json_body_may_hold_only_so_many_values() {
     let site = Site::ready("");
     let list = |item: &str, count| format!("[{}]", vec![item; count].join(","));
-    let status = |body| post(&site, "/v1/attributes?preview=true", body);
+    let status = |body: String| site.request("POST", "/v1/attributes?preview=true", body).0;
     assert_eq!(status(list(r#"{"external_userid":"wmVip","a":1}"#, 3)), 200);
     assert_eq!(status(list("{}", 100_001)), 413);
     assert_eq!(status(list("1", 1_000_002)), 413);
