@@ -94,6 +94,9 @@ impl Appliance {
             kf::enrol(tx, &enrolled)?;
             sync::resume_or_request(tx)
         })?;
+        if hub.store.read(status::has_unserved_events)? {
+            hub.clock.assume_jump();
+        }
         let channels = Arc::new(Channels::new(&hub)?);
         let intake = Arc::new(Intake::new(hub.clone())?);
         let runtime = tokio::runtime::Builder::new_multi_thread()

@@ -77,6 +77,11 @@ impl Clock {
         self.0.jumped_at.load(SeqCst)
     }
 
+    /// For a start with waits from before it: the clock may have been set forward since they began.
+    pub fn assume_jump(&self) {
+        self.0.jumped_at.store(self.now(), SeqCst);
+    }
+
     /// The time to compare with other people's timestamps and with the calendar.
     pub fn wall(&self) -> Millis {
         match self.0.elapsed {

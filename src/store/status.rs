@@ -27,6 +27,10 @@ pub fn pending(db: &Connection) -> Result<Pending> {
     })
 }
 
+pub fn has_unserved_events(db: &Connection) -> Result<bool> {
+    Ok(marks::count(db, false)? > 0 || org::signals::span(db)?.is_some())
+}
+
 /// Active groups, and their members.
 pub fn group_counts(db: &Connection) -> Result<(i64, i64)> {
     let sql =

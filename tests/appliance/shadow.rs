@@ -369,6 +369,16 @@ fn a_mark_from_before_the_clock_was_set_back_is_still_served() {
 }
 
 #[test]
+fn a_leap_that_a_restart_hides_does_not_make_a_lagging_pull_believed() {
+    let mut site = Site::ready(VIP_RULE);
+    site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));
+    site.crash();
+    site.clock.set_wall(site.clock.now() + MINUTE);
+    site.start();
+    assert_eq!(site.say("wrSale", "wmVip", "金卡口令"), ["wrSale @wmVip: see the notice"]);
+}
+
+#[test]
 fn a_clock_that_leaps_forward_does_not_make_a_lagging_pull_believed() {
     let mut site = Site::ready(VIP_RULE);
     site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));

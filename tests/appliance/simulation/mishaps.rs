@@ -112,9 +112,10 @@ impl World {
             std::fs::remove_dir_all(self.site.data_dir()).unwrap();
             self.has_lost_a_disk = true;
             self.post.send_again(&events);
-            self.said
-                .iter_mut()
-                .for_each(|(text, said)| said.forgotten |= !messages.contains(text));
+            // Of what was said to 微信客服, the backup may hold only the doorbell.
+            for (text, said) in &mut self.said {
+                said.forgotten |= said.by_kf || !messages.contains(text);
+            }
             self.excuse_repeats_if(self.clock_error < 0);
         }
         // It takes at least as long as a pull lags.
