@@ -76,8 +76,8 @@ pub fn run(bench: &Bench) -> Result<()> {
         peak.push(ours.process.megabytes("VmHWM")?);
     }
     table.judge("Restart to ready, s", median(seconds), AtMost(4.0));
-    table.judge("Resident MB when ready", median(resident), AtMost(150.0));
-    table.row("Peak resident MB while starting", [figure(median(peak))]);
+    table.judge("Resident MB once the reconcile has ended", median(resident), AtMost(150.0));
+    table.row("Peak resident MB until then", [figure(median(peak))]);
     Ok(())
 }
 
