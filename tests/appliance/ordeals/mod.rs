@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use crate::site::Site;
 
 const ECHO: &str = r#"
-bridge.main.send_per_minute = 1e6
+bridge.main = { send_per_minute = 1e6, chat_per_minute = 1e6 }
 rule = [{ name = "echo", keywords = ["echo"], cooldown_s = 0, case = [{ private = "{{ text }}" }] }]
 "#;
 
