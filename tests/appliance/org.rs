@@ -125,7 +125,7 @@ fn a_check_names_the_rule_and_the_path_to_it() {
 }
 
 #[test]
-fn a_move_settles_at_the_windows_end_even_across_a_crash() {
+fn a_move_survives_a_crash_in_its_window_and_settles_once_a_pull_can_be_believed() {
     let mut site = ready();
     site.announce(site.sandbox.move_department(PROJECT, 3));
     site.pass(4 * SECOND);
@@ -135,7 +135,7 @@ fn a_move_settles_at_the_windows_end_even_across_a_crash() {
     );
     assert_eq!([&answer(&site, "mei")["dirty"], &answer(&site, "bo")["dirty"]], [true, false]);
     site.restart();
-    site.clock.advance(SECOND);
+    site.clock.advance(3 * SECOND);
     // The round goes before the survey that a start asks for, and this stops short of that.
     let debouncer = site.workers().iter_mut().find(|worker| worker.name == "debounce").unwrap();
     for _ in 0..4 {
