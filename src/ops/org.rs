@@ -66,7 +66,7 @@ fn about<T>(
         let found = staff::get(db, userid)?.zip(snapshots::get(db, userid, &state)?);
         let (person, (snapshot, marked)) = found.ok_or(Rejection::not_found("employee"))?;
         let graph = graphs.get(db, &state, &config)?;
-        let above = Vec::from_iter(graph.in_or_above(&person.departments));
+        let above = Vec::from_iter(graph.bearing_on(&person.departments));
         let names_tags = config.org.rules().any(|rule| !rule.tags.is_empty());
         let dirty = marked
             || state.policy != config.org.fingerprint

@@ -262,6 +262,22 @@ impl Graph {
         found
     }
 
+    /// The departments whose move could change what sitting in these brings: a move can also make
+    /// a dotted line count that is a loop now.
+    pub fn bearing_on(&self, departments: &[DepartmentId]) -> HashSet<DepartmentId> {
+        let mut starts = departments.to_vec();
+        loop {
+            let found = self.in_or_above(&starts);
+            let leads_on = |line: &&DottedLine| {
+                found.contains(&line.department) && !found.contains(&line.also_under)
+            };
+            match self.loops.iter().find(leads_on) {
+                Some(line) => starts.push(line.also_under),
+                None => return found,
+            }
+        }
+    }
+
     /// Dotted lines that are left out, because each would close a loop with those before it.
     pub fn loops(&self) -> &[DottedLine] {
         &self.loops

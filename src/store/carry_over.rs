@@ -72,7 +72,8 @@ const MERGES: &[(&str, &[&str])] = &[
              WHERE hints ->> 'new_userid' IS NOT NULL
              ON CONFLICT DO UPDATE SET hints = json_set(hints, '$.new_userid', excluded.hints ->> 'new_userid')",
             "UPDATE main.org_state SET state = json_set(state, '$.last_version', max(
-                 ifnull(state ->> 'last_version', 0), (SELECT ifnull(max(version), 0) FROM replaced.org_staff)))",
+                 ifnull(state ->> 'last_version', 0),
+                 (SELECT ifnull(state ->> 'last_version', 0) FROM replaced.org_state)))",
         ],
     ),
     ("pauses", &["INSERT OR IGNORE INTO main.pause SELECT * FROM replaced.pause"]),

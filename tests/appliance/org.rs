@@ -377,6 +377,17 @@ fn a_changed_userid_is_followed_everywhere() {
 }
 
 #[test]
+fn a_move_that_may_undo_a_loop_makes_those_under_the_line_dirty() {
+    let looped = "[[org.dotted_line]]\ndepartment = 2\nalso_under = 9\n";
+    let mut site = company(&format!("{POLICY}{looped}")).started();
+    assert_eq!(held(&site, "mei"), ["east", "finance"]);
+    site.announce(site.sandbox.move_department(9, 7));
+    assert_eq!([&answer(&site, "mei")["dirty"], &answer(&site, "bo")["dirty"]], [true, false]);
+    site.settle();
+    assert_eq!(held(&site, "mei"), ["finance"]);
+}
+
+#[test]
 fn a_new_policy_recomputes_and_a_loop_grants_nothing() {
     let mut site = ready();
     let looped = format!("{POLICY}[[org.dotted_line]]\ndepartment = 7\nalso_under = {PROJECT}\n");

@@ -46,6 +46,12 @@ fn the_promises_hold_whatever_happens() {
     }
 }
 
+/// Each found a fault that the usual seeds miss. A change to what a seed draws gives it another story.
+#[test]
+fn the_promises_hold_where_they_once_broke() {
+    [750, 1957, 7569].into_iter().for_each(|seed| drop(play(seed)));
+}
+
 #[test]
 fn a_seed_replays() {
     for seed in seeds(4) {
