@@ -37,26 +37,30 @@ pub fn release_memory() {
 pub const TURN: Duration = Duration::from_micros(200);
 
 thread_local! {
-    /// When a background thread's turn began. `None` on any other thread.
-    static TURN_BEGAN: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// When a background thread's turn ends. `None` on any other thread.
+    static TURN_ENDS: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
 pub fn is_background() -> bool {
-    TURN_BEGAN.get().is_some()
+    TURN_ENDS.get().is_some()
 }
 
 /// For long work to call often. A low priority alone leaves it a shared core until the kernel's
 /// next tick, which may be 4 ms away.
 pub fn take_turns() {
-    if TURN_BEGAN.get().is_some_and(|began| began.elapsed() > TURN) {
+    let Some(ends) = TURN_ENDS.get() else { return };
+    let now = Instant::now();
+    if now > ends {
         std::thread::yield_now();
-        TURN_BEGAN.set(Some(Instant::now()));
+        // If another program took the core for long, short turns would starve the work.
+        let lost = now.elapsed();
+        TURN_ENDS.set(Some(now + lost + if lost > 10 * TURN { lost } else { TURN }));
     }
 }
 
 /// Lets acknowledgements have the core and the writer before the calling thread. It cannot be undone.
 pub fn yield_to_live_work() {
-    TURN_BEGAN.set(Some(Instant::now()));
+    TURN_ENDS.set(Some(Instant::now() + TURN));
     // On Linux a priority belongs to one thread.
     #[cfg(target_os = "linux")]
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).ok();

@@ -119,13 +119,12 @@ impl Appliance {
             Worker::new("probe", Bell::Upkeep, upkeep::Prober::new(hub.clone())),
             Worker::new("alerts", Bell::Upkeep, alerts::Alerter::new(hub.clone())),
             Worker::new("vip", Bell::Upkeep, Releveller::new(hub.clone())).in_background(),
-            Worker::new("debounce", Bell::Org, Debouncer::new(hub.clone())).in_background(),
+            Worker::new("debounce", Bell::Org, Debouncer::new(hub.clone())),
             Worker::new(
                 "recompute",
                 Bell::Org,
                 Recomputer { hub: hub.clone(), graphs: graphs.clone() },
-            )
-            .in_background(),
+            ),
             Worker::new("push", Bell::Org, Pusher(hub.clone())),
         ];
         workers.extend(

@@ -58,7 +58,7 @@ pub use writer::{Piece, WriteError};
 use crate::index::Index;
 use crate::model::message::Message;
 use crate::model::time::Clock;
-use crate::stage::Bells;
+use crate::stage::{self, Bells};
 use readers::Readers;
 use writer::Writer;
 
@@ -119,9 +119,11 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Tx) -> anyhow::Result<T> + Send + 'static,
     ) -> anyhow::Result<T> {
-        self.writer.write(work).map_err(|error| match self.published.damage.get() {
-            Some(damage) => error.context(damage.clone()),
-            None => error,
+        self.writer.write(stage::is_background(), work).map_err(|error| {
+            match self.published.damage.get() {
+                Some(damage) => error.context(damage.clone()),
+                None => error,
+            }
         })
     }
 

@@ -9,6 +9,8 @@ const LIVE_JOBS: usize = 8192;
 /// Background work stays out of the commits of live work until it has waited this long.
 const BACKGROUND_PATIENCE: Duration = Duration::from_millis(10);
 
+const LULL: Duration = Duration::from_millis(50);
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Refused {
     Full,
@@ -19,6 +21,8 @@ struct Waiting<Job> {
     live: VecDeque<Job>,
     background: VecDeque<(Instant, Job)>,
     is_closed: bool,
+    /// When a request last found the queue empty.
+    last_request: Option<Instant>,
 }
 
 impl<Job> Waiting<Job> {
@@ -43,7 +47,12 @@ impl Drop for Alarm<'_> {
 
 impl<Job> Queue<Job> {
     pub fn new() -> Self {
-        let waiting = Waiting { live: [].into(), background: [].into(), is_closed: false };
+        let waiting = Waiting {
+            live: [].into(),
+            background: [].into(),
+            is_closed: false,
+            last_request: None,
+        };
         Self { waiting: Mutex::new(waiting), filled: Condvar::new() }
     }
 
@@ -67,6 +76,9 @@ impl<Job> Queue<Job> {
             LIVE_JOBS.. => Err(Refused::Full),
             ahead => {
                 waiting.live.push_back(job);
+                if ahead == 0 {
+                    waiting.last_request = Some(Instant::now());
+                }
                 Ok((ahead == 0).then(|| Alarm(&self.filled)))
             }
         }
@@ -93,6 +105,10 @@ impl<Job> Queue<Job> {
     /// Only live work joins an open transaction, so it never waits for two pieces of the other kind.
     pub fn joiner(&self) -> Option<Job> {
         self.waiting.lock().live.pop_front()
+    }
+
+    pub fn expects_requests(&self) -> bool {
+        self.waiting.lock().last_request.is_some_and(|at| at.elapsed() < LULL)
     }
 
     pub fn has_live_work(&self) -> bool {

@@ -99,10 +99,11 @@ impl Writer {
 
     pub fn write<T: Send + 'static>(
         &self,
+        is_background: bool,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (job, outcome) = job(true, work);
-        self.queue.push(job, stage::is_background()).map_err(WriteError::from)?;
+        self.queue.push(job, is_background).map_err(WriteError::from)?;
         outcome.blocking_recv().map_err(|_| WriteError::Storage)?
     }
 
@@ -114,7 +115,7 @@ impl Writer {
         let (work, mut rest) = (Arc::new(work), items.into_iter());
         while rest.len() > 0 {
             let (work, queue) = (work.clone(), self.queue.clone());
-            rest = self.write(move |tx| {
+            rest = self.write(true, move |tx| {
                 let mut piece = Piece { rest, queue, began: None, turns: 1 };
                 work(tx, &mut piece).map(|()| piece.rest)
             })?;
@@ -155,7 +156,9 @@ impl<T> Iterator for Piece<T> {
         let spent = self.began.get_or_insert_with(Instant::now).elapsed();
         if spent > stage::TURN * self.turns {
             // On a shared core, a request that has arrived cannot even be queued until we yield.
-            std::thread::yield_now();
+            if self.queue.expects_requests() {
+                std::thread::yield_now();
+            }
             if spent > BATCH_TIME || self.queue.has_live_work() {
                 return None;
             }
