@@ -31,7 +31,6 @@ fn a_full_disk_gives_503_and_no_flood_and_mends_by_itself() {
 
     let ballast = format!("/proc/{}/root{data_dir}/ballast", server.id());
     let (mut acknowledged, mut refused) = (BTreeSet::new(), Vec::new());
-    let hint = site.sandbox.rename_group("wrSale", "冬茶");
     for round in 0..2 {
         // The disk runs out in the midst of the work.
         fill(&ballast, 2 << 20);
@@ -49,7 +48,9 @@ fn a_full_disk_gives_503_and_no_flood_and_mends_by_itself() {
             }
         }
         fill(&ballast, 0);
-        wait_until("callbacks are refused too", || site.sandbox.deliver(&hint[0]) == 503);
+        // Each must need new pages: rewriting old ones can go on for ever.
+        let chatter = || site.sandbox.staff_says("zhou", &"x".repeat(20_000));
+        wait_until("callbacks are refused too", || site.sandbox.deliver(&chatter()) == 503);
         assert_eq!(get(&site, "/v1/staff/lin/permissions").0, 200, "reading still works");
 
         fs::remove_file(&ballast).unwrap();
