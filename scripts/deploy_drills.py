@@ -152,7 +152,7 @@ def start_s3():
 
 
 def check_metrics(demo_output):
-    admin, token = re.search(r"admin API +(\S+)\s+token +(\S+)", demo_output).groups()
+    admin, token = re.search(r"console +(\S+)\s+token +(\S+)", demo_output).groups()
     text = request(f"{admin}/metrics", token)
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
     served = set(re.findall(r"(?m)^\w+", text))
