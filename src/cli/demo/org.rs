@@ -168,7 +168,12 @@ fn relocate(set: &Set, more: impl FnOnce() -> Vec<Event>) -> Result<String> {
         storm.signals += later.signals;
         storm.people_changed += later.people_changed;
     }
-    ensure!(calls <= MAX_CALLS, "it took {calls} calls");
+    // A window has room for a second of callbacks. Under an emulator they take several.
+    let windows = 1 + acknowledged as u64 / 1000;
+    ensure!(
+        calls <= MAX_CALLS * windows,
+        "it took {calls} calls for {acknowledged} ms of callbacks"
+    );
     ensure!(storm.people_changed == PEOPLE as u64, "{} people changed", storm.people_changed);
     let window_end = storm.first_signal_ms + hub.config().org.window();
     Ok(format!(
