@@ -25,6 +25,7 @@ CREATE TABLE t_wecom_customer (
     search_id       INTEGER NOT NULL,            -- its row in customer_search
     PRIMARY KEY (external_userid, sales_userid)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX t_wecom_customer_unionid ON t_wecom_customer (unionid) WHERE unionid NOTNULL;
 
 -- Words of names, remarks and phone numbers. Unlike a B-tree index, it is written by appending.
 CREATE VIRTUAL TABLE customer_search USING fts5 (words, external_userid UNINDEXED, columnsize = 0);
@@ -200,6 +201,7 @@ CREATE TABLE org_signal (
     callbacks INTEGER NOT NULL,
     UNIQUE (kind, subject)
 ) STRICT;
+CREATE INDEX org_signal_renames ON org_signal (seq) WHERE instr(hints, '"new_userid":"');
 
 CREATE TABLE org_storm (
     id              INTEGER PRIMARY KEY,

@@ -15,12 +15,13 @@ use crate::machine::{self, Machine};
 use crate::peer::agent;
 use crate::process::{PROMPTLY, Process};
 use crate::receiver::Receiver;
+use crate::report;
 use crate::rounds::{Counts, Server};
 use crate::traffic::{self, RULES};
 
 /// Asking for the status costs the server's core some time, which a latency would show.
 pub const RARELY: Duration = Duration::from_millis(500);
-const UNPACED: u32 = 100_000_000;
+pub const UNPACED: u32 = 100_000_000;
 const CONFIG: &str = "wecom-edge.toml";
 pub const DATABASE: &str = "wecom-edge.db";
 
@@ -100,6 +101,12 @@ impl<'a> Appliance<'a> {
 
     pub fn restart(self, settings: &Settings) -> Result<Self> {
         Self::launch(self.machine, self.company, self.stop()?, settings)
+    }
+
+    /// Stops, and gives the milliseconds that `restore` then takes.
+    pub fn time_restore(self, backup: &str) -> Result<f64> {
+        let (machine, folder) = (self.machine, self.stop()?);
+        report::time(|| spawn(machine, folder.path(), &["restore", "--from", backup])?.finish())
     }
 
     /// Adds TOML tables to the config of the running appliance.

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinSet;
 
+use crate::machine;
 use crate::process::PATIENCE;
 use crate::report::{self, millis};
 use crate::traffic::Traffic;
@@ -119,7 +120,11 @@ pub fn steady_during(
         anyhow::Ok(latencies)
     };
     let latencies = thread::scope(|scope| {
-        let senders = Vec::from_iter(streams.into_iter().map(|s| scope.spawn(|| converse(s))));
+        let start_senders = || {
+            machine::outrank_the_sandbox();
+            Vec::from_iter(streams.into_iter().map(|stream| scope.spawn(|| converse(stream))))
+        };
+        let senders = scope.spawn(start_senders).join().expect("starting the senders panicked");
         sleep_until(started);
         let outcome = job();
         is_over.store(true, Relaxed);

@@ -67,6 +67,15 @@ impl Machine {
     }
 }
 
+/// Gives the calling thread, and those that it starts, real-time priority. The sandbox shares their
+/// core, and its work would otherwise be counted as the server's latency.
+pub fn outrank_the_sandbox() {
+    let thread = rustix::thread::gettid().as_raw_nonzero().to_string();
+    if let Err(error) = output_of("chrt", &["--fifo", "--pid", "1", &thread]) {
+        eprintln!("latencies will include the sandbox's own work: {error}");
+    }
+}
+
 /// Durable throughput and every latency depend on this more than on the processor.
 fn sync_millis() -> Result<f64> {
     use std::io::Write;

@@ -11,6 +11,9 @@ use super::sql::{Json, Sql, json};
 use super::{Tx, erase, file};
 use crate::model::records::Attributes;
 
+/// Up to this many rows, each phone number is searched for. Past it, one walk of the shadow is quicker.
+const PHONES_SEARCHED: i64 = 20_000;
+
 pub fn of(db: &Connection, customer: &str) -> Result<Attributes> {
     let found =
         db.first("SELECT data FROM attributes WHERE external_userid = ?", [customer], |row| {
@@ -96,28 +99,40 @@ impl Workbench {
         let db = &self.db;
         db.execute_batch("COMMIT")?;
         db.run("ATTACH ? AS shadow", [file::path(data_dir).to_string_lossy()])?;
-        let fills = [
-            "INSERT INTO owner SELECT 0, key, key, 1 FROM (SELECT key FROM file_row WHERE kind = 0 GROUP BY key)
-             WHERE EXISTS (SELECT 1 FROM t_wecom_customer WHERE external_userid = key)",
-            "INSERT INTO owner SELECT 1, unionid, min(external_userid), 1 + (min(external_userid) != max(external_userid))
-             FROM t_wecom_customer WHERE unionid NOTNULL GROUP BY unionid",
-            "INSERT INTO owner SELECT 2, value, min(external_userid), 1 + (min(external_userid) != max(external_userid))
-             FROM t_wecom_customer, json_each(phone) WHERE phone != '[]' GROUP BY value",
-        ];
-        for kind in db.column::<usize>("SELECT DISTINCT kind FROM file_row", [])? {
-            db.run(fills[kind], [])?;
+        let keys = "(SELECT key FROM file_row WHERE kind = ?1 GROUP BY key)";
+        let by_column = |name| {
+            format!(
+                "SELECT key, external_userid FROM {keys} CROSS JOIN t_wecom_customer ON {name} = key"
+            )
+        };
+        let phones = "SELECT value AS key, external_userid FROM t_wecom_customer, json_each(phone)
+                      WHERE phone != '[]'";
+        let is_short = db.one::<i64>("SELECT count(*) FROM file_row", [])? <= PHONES_SEARCHED;
+        for kind in db.column::<i64>("SELECT DISTINCT kind FROM file_row", [])? {
+            let holders = match kind {
+                0 => by_column("external_userid"),
+                1 => by_column("unionid"),
+                _ if is_short => format!(
+                    "{phones} AND external_userid IN (SELECT external_userid FROM {keys}
+                         CROSS JOIN customer_search ON words MATCH json_quote(key))"
+                ),
+                _ => phones.into(),
+            };
+            let fill = format!(
+                "INSERT INTO owner SELECT ?1, key, min(external_userid),
+                     1 + (min(external_userid) != max(external_userid)) FROM ({holders}) GROUP BY key"
+            );
+            db.run(&fill, [kind])?;
         }
-        Ok(db.execute_batch(
-            "DETACH shadow;
-             CREATE TABLE matched AS
-                 SELECT line, key, kind = 2, ifnull(fits, 0) AS fits, iif(fits = 1, customer, '') AS customer, patch
-                 FROM file_row LEFT JOIN owner USING (kind, key) ORDER BY 5, 1",
-        )?)
+        Ok(db.execute_batch("DETACH shadow")?)
     }
 
     /// Rows that fit nobody or several come first, in the file's order; the rest by customer.
     pub fn each(&self, mut visit: impl FnMut(Matched) -> Result<()>) -> Result<()> {
-        let mut query = self.db.prepare("SELECT * FROM matched")?;
+        let mut query = self.db.prepare(
+            "SELECT line, key, kind = 2, ifnull(fits, 0), iif(fits = 1, customer, ''), patch
+             FROM file_row LEFT JOIN owner USING (kind, key) ORDER BY 5, 1",
+        )?;
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
             let (line, key, is_phone, fits, customer, patch) = row.try_into()?;

@@ -100,7 +100,8 @@ fn too_many_concurrent_calls_lower_the_concurrency() {
     site.sandbox.delay(SEND, 5);
     enqueue(&site, json!({"channel": "app", "to": hire(&site, 200), "text": "到货"}));
     assert_eq!(site.settled().len(), 200);
-    assert!(site.sandbox.calls(SEND) < 330, "{} calls", site.sandbox.calls(SEND));
+    // At worst a full wave of 128 is refused, then half as many, and so on. Unlowered, it is thousands.
+    assert!(site.sandbox.calls(SEND) < 500, "{} calls", site.sandbox.calls(SEND));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A file for each section of the report, and what they share.
 
 mod against;
+mod bursts;
 mod console;
 mod delivery;
 mod latency;
@@ -37,6 +38,8 @@ pub enum Section {
     Soak,
     /// Each command and admin route, small and large
     Wide,
+    /// Everyone writing at once, on each channel and by each kind of rule
+    Bursts,
     /// Each console page and list route, with a million customers
     Console,
     /// Throughput beside the build that --rival names
@@ -58,6 +61,7 @@ impl Section {
             Self::Delivery => delivery::run(bench),
             Self::Soak => soak::run(bench),
             Self::Wide => wide::run(bench),
+            Self::Bursts => bursts::run(bench),
             Self::Console => console::run(bench),
             Self::Against => against::run(bench),
         }

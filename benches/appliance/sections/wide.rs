@@ -1,4 +1,4 @@
-//! Every command and admin read, on a small company and a large one.
+//! Commands and admin calls, on a small company and a large one.
 
 use std::collections::BTreeMap;
 
@@ -60,6 +60,15 @@ const ROUTES: [&str; 23] = [
     "/v1/staff/EMPLOYEE/permissions/report",
 ];
 
+/// Method, route and body.
+const WRITES: [(&str, &str, &str); 5] = [
+    ("POST", "/v1/say", r#"{"sender": "CUSTOMER", "chat_id": "CHAT", "text": "KEYWORD"}"#),
+    ("POST", "/v1/messages", r#"{"channel": "main", "to": THOUSAND, "text": "到货了"}"#),
+    ("PATCH", "/v1/customers/CUSTOMER/attributes", r#"{"spend": 12000}"#),
+    ("POST", "/v1/attributes", r#"[{"phone": "13800000001", "spend": 12000}]"#),
+    ("DELETE", "/v1/customers/CUSTOMER", ""),
+];
+
 pub fn run(bench: &Bench) -> Result<()> {
     let size = &bench.size;
     heading(
@@ -88,8 +97,17 @@ pub fn run(bench: &Bench) -> Result<()> {
         row(format!("`{command}`"), &|site| site.time_command(command));
     }
     for route in ROUTES {
-        row(format!("`GET {route}`"), &|site| site.time_route(route));
+        row(format!("`GET {route}`"), &|site| site.time_call("GET", route, ""));
     }
+    for (method, route, body) in WRITES {
+        row(format!("`{method} {route}`"), &|site| site.time_call(method, route, body));
+    }
+    let restore = |Site { ours, .. }| {
+        ours.command(&["backup", "--to", Site::OUTPUT])?;
+        ours.time_restore(Site::OUTPUT)
+    };
+    let cell = |site| restore(site).map_or_else(|why| report::could_not_run(&why), figure);
+    table.row("`restore`", sites.map(cell));
     Ok(())
 }
 
@@ -101,7 +119,7 @@ fn typical(timed: impl Fn() -> Result<f64>) -> Result<f64> {
     Ok(median(times))
 }
 
-fn intents() -> Result<String> {
+pub fn intents() -> Result<String> {
     let mut examples = BTreeMap::<String, Vec<String>>::new();
     for row in csv::Reader::from_path(format!("{INTENT_DATA}/shop-examples.csv"))?.deserialize() {
         let (text, intent) = row?;
@@ -142,6 +160,7 @@ impl<'a> Site<'a> {
             ("EMPLOYEE", Organisation::person_id(0)),
             ("KEYWORD", keyword(0)),
             ("NOBODY", "查无此人".into()),
+            ("THOUSAND", json!(Vec::from_iter((0..1000).map(Population::customer_id))).to_string()),
             ("SEND", self.send_id.clone()),
             ("OUTPUT", Self::OUTPUT.into()),
             ("ATTRIBUTES", self.attributes.clone()),
@@ -162,9 +181,11 @@ impl<'a> Site<'a> {
         Ok(millis)
     }
 
-    fn time_route(&self, route: &str) -> Result<f64> {
+    fn time_call(&self, method: &str, route: &str, body: &str) -> Result<f64> {
         // Parsing percent-encodes the Chinese.
         let url = url::Url::parse(&format!("http://localhost{}", self.fill(route)))?;
-        report::time(|| self.ours.ask("GET", &url[url::Position::BeforePath..], "").map(drop))
+        let (path, body) = (&url[url::Position::BeforePath..], self.fill(body));
+        self.ours.wait_for_empty("outbox")?;
+        report::time(|| self.ours.ask(method, path, &body).map(drop))
     }
 }
