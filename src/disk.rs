@@ -2,8 +2,12 @@
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use crate::model::time::Millis;
+
+const FLUSH_EVERY: Duration = Duration::from_millis(10);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Space {
@@ -37,6 +41,23 @@ pub fn read_at_most(path: &Path, most_kib: u64) -> io::Result<Vec<u8>> {
         }
         _ => Ok(bytes),
     }
+}
+
+/// Runs `work`, and meanwhile writes out what it leaves in the page cache, a little at a time. Left
+/// to the kernel, it would all go at once, and every commit would wait behind it.
+pub fn while_flushing<T>(folder: &Path, work: impl FnOnce() -> T) -> T {
+    let (working, ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(FLUSH_EVERY) == Err(RecvTimeoutError::Timeout) {
+                // The whole file system, since SQLite's files for sorting have no names.
+                #[cfg(target_os = "linux")]
+                std::fs::File::open(folder).map(rustix::fs::syncfs).ok();
+            }
+        });
+        let _working = working;
+        work()
+    })
 }
 
 pub fn folder_of(file: &Path) -> &Path {

@@ -102,7 +102,7 @@ impl Rulebook {
             of_rules.chain(config.handover.iter().map(|handover| (None, &handover.keywords)))
         {
             for keyword in keywords {
-                folded.push(NewText::verbatim(keyword).folded);
+                folded.push(NewText::verbatim(keyword).folded().to_owned());
                 keyword_owners.push((owner, keyword.clone()));
                 if folded.last().is_some_and(String::is_empty) {
                     let key = owner
@@ -203,7 +203,7 @@ impl Rulebook {
                 best = Some((at, how, what));
             }
         };
-        for found in self.keywords.find_overlapping_iter(&text.folded) {
+        for found in self.keywords.find_overlapping_iter(text.folded()) {
             match &self.keyword_owners[found.pattern()] {
                 (Some(at), keyword) => consider(*at, "keyword", keyword),
                 (None, _) => asks_for_person = true,

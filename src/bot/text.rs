@@ -24,15 +24,38 @@ pub struct NewText {
     pub raw: String,
     /// Half-width, with single spaces. Its case is kept.
     pub spaced: String,
-    /// As `spaced`, with spaces only between ASCII characters.
-    tight: String,
-    /// As `tight`, in lower case.
-    pub folded: String,
+    /// As `spaced`, with spaces only between ASCII characters. `None` if it has no space.
+    tight: Option<String>,
+    /// As `tight`, in lower case. `None` if it has no capital.
+    lowered: Option<String>,
 }
 
 fn is_invisible(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}' | '\u{fe0e}' | '\u{fe0f}' | '\u{feff}' | '\u{fffd}')
         || (c.is_control() && !c.is_whitespace())
+}
+
+/// Nearly all messages are only of characters that NFKC changes one by one, or not at all.
+fn plain(c: char) -> Option<char> {
+    match c {
+        ' '..='~' | '。' | '、' | '\u{4e00}'..='\u{9fff}' => Some(c),
+        '！'..='～' => char::from_u32(c as u32 - 0xfee0),
+        _ => (is_nfkc_quick([c].into_iter()) == IsNormalized::Yes
+            && canonical_combining_class(c) == 0
+            && !is_invisible(c))
+        .then_some(c),
+    }
+}
+
+fn tighten(spaced: &str) -> String {
+    let mut tight = String::with_capacity(spaced.len());
+    for word in spaced.split(' ') {
+        if tight.ends_with(|c: char| c.is_ascii()) && word.starts_with(|c: char| c.is_ascii()) {
+            tight.push(' ');
+        }
+        tight.push_str(word);
+    }
+    tight
 }
 
 impl NewText {
@@ -46,51 +69,39 @@ impl NewText {
 
     /// For keywords from the config, in which `@` is just a character.
     pub fn verbatim(text: &str) -> Self {
-        let (mut spaced, mut tight) =
-            (String::with_capacity(text.len()), String::with_capacity(text.len()));
-        let mut after_space = false;
-        let push = |c: char| {
-            if c.is_whitespace() {
-                after_space = !spaced.is_empty();
-                return;
-            }
-            if std::mem::take(&mut after_space) {
-                spaced.push(' ');
-                if c.is_ascii() && tight.ends_with(|last: char| last.is_ascii()) {
-                    tight.push(' ');
-                }
-            }
-            spaced.push(c);
-            tight.push(c);
+        let mut spaced = String::with_capacity(text.len());
+        let push = |spaced: &mut String, c: char| match c.is_whitespace() {
+            true if spaced.is_empty() || spaced.ends_with(' ') => {}
+            true => spaced.push(' '),
+            false => spaced.push(c),
         };
-        // Nearly all messages are only these, which NFKC changes one by one or not at all.
-        let plain = |c: char| match c {
-            ' '..='~' | '。' | '、' | '\u{4e00}'..='\u{9fff}' => Some(c),
-            '！'..='～' => char::from_u32(c as u32 - 0xfee0),
-            _ => (is_nfkc_quick([c].into_iter()) == IsNormalized::Yes
-                && canonical_combining_class(c) == 0
-                && !is_invisible(c))
-            .then_some(c),
-        };
-        match text.chars().all(|c| plain(c).is_some()) {
-            true => text.chars().filter_map(plain).for_each(push),
-            false => text.chars().filter(|&c| !is_invisible(c)).nfkc().for_each(push),
+        if text.chars().try_for_each(|c| plain(c).map(|c| push(&mut spaced, c))).is_none() {
+            spaced.clear();
+            text.chars().filter(|&c| !is_invisible(c)).nfkc().for_each(|c| push(&mut spaced, c));
         }
+        spaced.truncate(spaced.trim_end().len());
+        let tight = spaced.contains(' ').then(|| tighten(&spaced));
         let has_case = |c: char| !('\u{2e80}'..='\u{9fff}').contains(&c) && c.is_uppercase();
-        let folded = if tight.contains(has_case) { tight.to_lowercase() } else { tight.clone() };
-        Self { raw: text.trim().to_owned(), spaced, tight, folded }
+        let lowered =
+            spaced.contains(has_case).then(|| tight.as_ref().unwrap_or(&spaced).to_lowercase());
+        Self { raw: text.trim().to_owned(), spaced, tight, lowered }
+    }
+
+    /// Half-width, in lower case, with spaces only between ASCII characters.
+    pub fn folded(&self) -> &str {
+        self.lowered.as_ref().or(self.tight.as_ref()).unwrap_or(&self.spaced)
     }
 
     /// The forms that a pattern is tried on. The last lets it spell full-width characters.
     pub fn forms(&self) -> impl Iterator<Item = &str> {
-        let others = [&self.tight, &self.raw].into_iter().filter(|form| **form != self.spaced);
+        let others = self.tight.iter().chain([&self.raw]).filter(|form| **form != self.spaced);
         std::iter::once(&self.spaced).chain(others).map(String::as_str)
     }
 
     /// Whether the whole message is one of `words`, closing punctuation aside.
     pub fn is_one_of(&self, words: &[String]) -> bool {
         let bare = |text: &str| text.trim_end_matches(['.', '。', '!', '~', ' ']).to_owned();
-        words.iter().any(|word| bare(&Self::verbatim(word).folded) == bare(&self.folded))
+        words.iter().any(|word| bare(Self::verbatim(word).folded()) == bare(self.folded()))
     }
 }
 
@@ -110,7 +121,7 @@ mod tests {
             ("「阿禾：金卡口令」\n- - - - - - - - - - - - - - -\n好的", "好的"),
             ("金卡口令\n------\n谢谢", "金卡口令------谢谢"),
         ] {
-            assert_eq!(NewText::of(typed).folded, folded, "{typed:?}");
+            assert_eq!(NewText::of(typed).folded(), folded, "{typed:?}");
         }
     }
 

@@ -43,8 +43,8 @@ pub fn run(config: Config, Command::Eval { file }: Command, json: bool) -> Resul
 fn intent_named<'a>(config: &'a Config, label: &str) -> Option<&'a str> {
     let names = || config.intents.iter().map(|intent| intent.name.as_str());
     names().find(|name| *name == label).or_else(|| {
-        let folded = NewText::verbatim(label).folded;
-        let mut alike = names().filter(|name| NewText::verbatim(name).folded == folded);
+        let wanted = NewText::verbatim(label);
+        let mut alike = names().filter(|name| NewText::verbatim(name).folded() == wanted.folded());
         alike.next().filter(|_| alike.next().is_none())
     })
 }

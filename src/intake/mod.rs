@@ -7,9 +7,11 @@ pub mod kf;
 mod refusal;
 pub mod socket;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 pub use bridge::Credentials;
@@ -37,17 +39,21 @@ pub struct Intake {
 /// The query of a callback, decoded once.
 #[derive(Default)]
 struct Query<'a> {
-    signature: std::borrow::Cow<'a, str>,
-    timestamp: std::borrow::Cow<'a, str>,
-    nonce: std::borrow::Cow<'a, str>,
+    signature: Cow<'a, str>,
+    timestamp: Cow<'a, str>,
+    nonce: Cow<'a, str>,
     echostr: String,
 }
 
 impl<'a> Query<'a> {
     fn parse(text: &'a str) -> Self {
         let mut query = Self::default();
-        for (name, value) in form_urlencoded::parse(text.as_bytes()) {
-            match &*name {
+        for (name, value) in text.split('&').filter_map(|pair| pair.split_once('=')) {
+            let value = match value.contains('%') {
+                true => percent_decode_str(value).decode_utf8_lossy(),
+                false => value.into(),
+            };
+            match name {
                 "msg_signature" => query.signature = value,
                 "timestamp" => query.timestamp = value,
                 "nonce" => query.nonce = value,
@@ -157,13 +163,14 @@ impl Intake {
         let (&receiver, cipher) = self.ciphers.get_key_value(receiver).ok_or(Refusal::NotFound)?;
         let plain = open_envelope(cipher, Query::parse(query).stamp(), body)?;
         if receiver == channels::SMARTBOT {
-            return match json::parse(&plain) {
-                Ok(body) => self.smartbot_said(&body, None).await,
+            return match json::parse(&plain).map(|body| smartbot::read_message(&body, None)) {
+                Ok(Some(message)) => self.accept(message, None).await,
+                Ok(None) => Ok(()),
                 Err(_) => self.keep_stray(receiver, &plain).await,
             };
         }
-        let plain = String::from_utf8(plain)
-            .unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into());
+        let plain = simdutf8::basic::from_utf8(&plain)
+            .map_or_else(|_| String::from_utf8_lossy(&plain), Cow::Borrowed);
         match event::parse(&plain) {
             Some(Callback::Message(said)) => {
                 let message = direct_message(
@@ -181,17 +188,6 @@ impl Intake {
                 Ok(self.hub.store.accept(move |tx| events::apply(tx, &hub, event)).await?)
             }
             None => self.keep_stray(receiver, plain.as_bytes()).await,
-        }
-    }
-
-    async fn smartbot_said(
-        &self,
-        body: &serde_json::Value,
-        req_id: Option<&str>,
-    ) -> Result<(), Refusal> {
-        match smartbot::read_message(body, req_id) {
-            Some(message) => self.accept(message, None).await,
-            None => Ok(()),
         }
     }
 

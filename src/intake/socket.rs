@@ -14,13 +14,14 @@ use tokio::time::{Instant, interval_at, sleep, timeout};
 use tokio_tungstenite::tungstenite::Message as Frame;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
-use super::{Intake, Refusal};
+use super::{Intake, Refusal, stamp};
 use crate::channel::smartbot::{Outgoing, Socket};
 use crate::config::wecom::SmartBot;
 use crate::hub::Link;
 use crate::model::json;
 use crate::model::time::{SECOND, backoff};
 use crate::net;
+use crate::store::{Tx, inbox};
 use crate::wecom::errcode::{self, Class};
 use crate::wecom::smartbot as frames;
 use crate::wecom::token::WRONG_SECRET_PAUSE;
@@ -31,6 +32,7 @@ const WRITE_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_FRAME_BYTES: usize = 1 << 20;
 /// Of messages that wait in memory for room on the disk or in the queue.
 const MAX_UNSTORED_BYTES: usize = 8 << 20;
+const FRAMES_A_COMMIT: usize = 64;
 const STORE_RETRY: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
@@ -170,9 +172,23 @@ async fn store_in_order(
     intake: Arc<Intake>,
     mut queue: UnboundedReceiver<(Value, OwnedSemaphorePermit)>,
 ) {
-    while let Some((frame, _room)) = queue.recv().await {
-        while intake.smartbot_said(&frame["body"], Some(req_id_of(&frame))).await.is_err() {
+    let mut waiting = Vec::new();
+    while queue.recv_many(&mut waiting, FRAMES_A_COMMIT).await > 0 {
+        while store(&intake, &waiting).await.is_err() {
             sleep(STORE_RETRY).await;
         }
+        waiting.clear();
     }
+}
+
+async fn store(intake: &Intake, frames: &[(Value, OwnedSemaphorePermit)]) -> Result<(), Refusal> {
+    intake.check_backlog()?;
+    let messages: Vec<_> = (frames.iter())
+        .filter_map(|(frame, _)| frames::read_message(&frame["body"], Some(req_id_of(frame))))
+        .map(|message| stamp(&intake.hub, message, None))
+        .collect();
+    let append = move |tx: &mut Tx| {
+        messages.iter().try_for_each(|message| inbox::append(tx, message).map(drop))
+    };
+    Ok(intake.hub.store.accept(append).await?)
 }

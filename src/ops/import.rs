@@ -11,15 +11,18 @@ use serde_json::Value;
 
 use super::Rejection;
 use super::phones::Phones;
+use crate::disk;
 use crate::hub::Hub;
 use crate::model::json::scalar_text;
 use crate::model::records::Attributes;
 use crate::sheet::limits::{CELL_CHARS, COLUMNS};
 use crate::sheet::{self, Keys, Row, SheetError};
 use crate::stage::in_background;
-use crate::store::attributes::{self, KeyKind, Matched, Workbench};
+use crate::store::attributes;
+use crate::store::workbench::{KeyKind, Matched, Workbench};
 
 const BATCH_ROWS: usize = 1000;
+const LARGE_FILE_BYTES: u64 = 2 << 20;
 const SAMPLE_ROWS: usize = 5;
 const UNMATCHED_LISTED: usize = 1000;
 
@@ -51,7 +54,7 @@ pub struct Imported {
 
 pub fn from_file(hub: &Hub, path: &Path, apply: bool) -> Result<Imported> {
     let numeric = hub.config().numeric_attributes();
-    in_background(|| {
+    let import = || {
         run(hub, apply, |add| {
             let summary =
                 sheet::read(path, &numeric, add).map_err(|error| match error.downcast_ref() {
@@ -63,6 +66,10 @@ pub fn from_file(hub: &Hub, path: &Path, apply: bool) -> Result<Imported> {
                 })?;
             Ok((summary.format, summary.attributes))
         })
+    };
+    in_background(|| match disk::size(path) {
+        ..LARGE_FILE_BYTES => import(),
+        _ => disk::while_flushing(&hub.config().data_dir, import),
     })
 }
 
@@ -153,7 +160,7 @@ fn run(
     })?;
     let not_yet = "the first import from WeCom has not finished, so customers cannot be matched yet; let `serve` finish it";
     ensure!(hub.store.index().switches().imported, Rejection::new(409, "not_ready", not_yet));
-    bench.match_against(data_dir)?;
+    bench.find_owners(data_dir)?;
     let mut report =
         Imported { applied: apply, format, attributes: names, sample, ..Imported::default() };
     let _turn = ONE_AT_A_TIME.lock();
@@ -165,7 +172,7 @@ fn run(
         })
     };
     let mut batch: Vec<Matched> = Vec::new();
-    bench.each(|row| {
+    bench.each(&hub.store, |row| {
         report.count(&row);
         match batch.last_mut() {
             _ if row.fits != 1 => return Ok(()),
@@ -179,6 +186,7 @@ fn run(
         Ok(())
     })?;
     stage(batch)?;
+    report.keep_first_unmatched();
     import.map_or(Ok(()), |import| hub.store.write(move |tx| attributes::commit(tx, import)))?;
     Ok(report)
 }
@@ -190,15 +198,22 @@ impl Imported {
             return self.matched += 1;
         }
         self.unmatched += 1;
-        if self.unmatched_rows.len() < UNMATCHED_LISTED {
-            let reason = match (row.key.is_empty(), row.fits) {
-                (true, _) => "it has no id or phone number",
-                (_, 0) => "it matches nobody",
-                _ => "it fits more than one customer",
-            };
-            let key = if row.is_phone { Phones::Masked.number(&row.key) } else { row.key.clone() };
-            self.unmatched_rows.push(Unmatched { row: row.line, key, reason: reason.into() });
+        let key = row.key.as_ref().unwrap_or(&row.customer);
+        let reason = match (key.is_empty(), row.fits) {
+            (true, _) => "it has no id or phone number",
+            (_, 0) => "it matches nobody",
+            _ => "it fits more than one customer",
+        };
+        let key = if row.is_phone { Phones::Masked.number(key) } else { key.clone() };
+        self.unmatched_rows.push(Unmatched { row: row.line, key, reason: reason.into() });
+        if self.unmatched_rows.len() == 2 * UNMATCHED_LISTED {
+            self.keep_first_unmatched();
         }
+    }
+
+    fn keep_first_unmatched(&mut self) {
+        self.unmatched_rows.sort_by_key(|unmatched| unmatched.row);
+        self.unmatched_rows.truncate(UNMATCHED_LISTED);
     }
 }
 

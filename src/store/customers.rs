@@ -49,6 +49,10 @@ pub fn of(db: &Connection, customer: &str) -> Result<Vec<Relation>> {
     )
 }
 
+pub fn exists(db: &Connection, customer: &str) -> Result<bool> {
+    db.any("SELECT 1 FROM t_wecom_customer WHERE external_userid = ?", [customer])
+}
+
 pub fn get(db: &Connection, customer: &CustomerId, sales: &StaffId) -> Result<Option<Relation>> {
     let sql = format!(
         "SELECT {COLUMNS} FROM t_wecom_customer WHERE external_userid = ? AND sales_userid = ?"

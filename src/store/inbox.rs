@@ -49,20 +49,23 @@ pub fn append(tx: &mut Tx, message: &Message) -> Result<bool> {
     if tx.seen.contains(key) || tx.index().is_erased(|| erase::digest(&message.sender)) {
         return Ok(false);
     }
-    tx.run(
-        "INSERT INTO inbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            &*message.channel,
-            &message.id,
-            &message.chat,
-            &*message.sender,
-            message.kind,
-            &message.text,
-            message.extras.as_ref().map(Json),
-            message.received_ms,
-            message.expires_ms,
+    let insert = match &mut tx.append {
+        Some(insert) => insert,
+        none => none.insert(
+            tx.db.prepare_cached("INSERT INTO inbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?,
         ),
-    )?;
+    };
+    insert.execute((
+        &*message.channel,
+        &message.id,
+        &message.chat,
+        &*message.sender,
+        message.kind,
+        &message.text,
+        message.extras.as_ref().map(Json),
+        message.received_ms,
+        message.expires_ms,
+    ))?;
     tx.seen.insert(key);
     tx.appended.push(key);
     tx.ring(Bell::Bot);

@@ -44,6 +44,7 @@ pub mod sync;
 pub mod tags;
 pub mod twins;
 mod tx;
+pub mod workbench;
 mod writer;
 
 use std::path::Path;

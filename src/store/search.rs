@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rusqlite::Connection;
 
-use super::customers::search_words;
+use super::customers::{exists, search_words};
 use super::sql::Sql;
 use crate::model::ids::CustomerId;
 
@@ -24,7 +24,7 @@ pub fn customers(
     after: i64,
     limit: usize,
 ) -> Result<Found> {
-    if db.any("SELECT 1 FROM t_wecom_customer WHERE external_userid = ?", [text])? {
+    if exists(db, text)? {
         return Ok((Vec::from_iter((after == 0).then(|| text.into())), None));
     }
     let spaced = search_words(text);

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use anyhow::Result;
 use parking_lot::RwLockReadGuard;
-use rusqlite::Connection;
+use rusqlite::{CachedStatement, Connection};
 
 use super::Published;
 use super::seen::Seen;
@@ -41,6 +41,8 @@ pub struct Tx<'a> {
     pub(super) db: &'a Connection,
     pub(super) published: &'a Published,
     pub(super) seen: &'a mut Seen,
+    /// Kept at hand: finding it in the cache costs a fifth as much as running it.
+    pub(super) append: Option<CachedStatement<'a>>,
     /// Keys of the messages appended so far.
     pub(super) appended: Vec<u64>,
     pub(super) decided: i64,

@@ -22,7 +22,7 @@ use crate::stage::{self, Bell};
 /// A transaction takes no more work once it has been open this long.
 const BATCH_TIME: Duration = Duration::from_millis(4);
 /// A checkpoint holds up the acknowledgements that arrive during it, so it is kept small.
-const CHECKPOINT_PAGES: i32 = 400;
+const CHECKPOINT_PAGES: i32 = 1000;
 /// Appends keep rewriting a few pages, but each page of background work is another to copy.
 const BACKGROUND_CHECKPOINT_PAGES: i32 = 80;
 const SHORT_READ: Duration = Duration::from_millis(200);
@@ -185,7 +185,7 @@ struct Desk {
     clock: Clock,
     queue: Arc<Queue<Job>>,
     wal_pages: Arc<AtomicI32>,
-    /// A long reader, such as a backup, kept an erasure from emptying the WAL. Each commit tries again.
+    /// A long reader, such as a backup, kept an erasure from emptying the WAL. It is tried until it works.
     wal_holds_erased: bool,
 }
 
@@ -212,6 +212,9 @@ impl Desk {
                 self.db.release_memory().ok();
                 stage::release_memory();
             }
+            while self.wal_holds_erased && !self.queue.fills_within(SHORT_READ) {
+                self.wal_holds_erased = !file::empty_wal(&self.db, Duration::ZERO).unwrap_or(false);
+            }
         }
     }
 
@@ -221,6 +224,7 @@ impl Desk {
             db,
             published,
             seen,
+            append: None,
             appended: Vec::new(),
             decided: 0,
             touched: Default::default(),

@@ -6,6 +6,7 @@ use aes::cipher::block_padding::NoPadding;
 use aes::cipher::{BlockModeDecrypt, BlockModeEncrypt, InnerIvInit, KeyInit};
 use base64::Engine;
 use base64::engine::{GeneralPurposeConfig, Simd};
+use hex::FromHex;
 use sha1::{Digest, Sha1};
 use subtle::ConstantTimeEq;
 
@@ -99,17 +100,20 @@ impl Cipher {
     }
 
     pub fn sign(&self, timestamp: &str, nonce: &str, ciphertext: &str) -> String {
+        hex::encode(self.digest(timestamp, nonce, ciphertext))
+    }
+
+    fn digest(&self, timestamp: &str, nonce: &str, ciphertext: &str) -> [u8; 20] {
         let mut parts = [self.token.as_str(), timestamp, nonce, ciphertext];
         parts.sort_unstable();
-        let hasher = parts.iter().fold(Sha1::new(), Digest::chain_update);
-        hex::encode(hasher.finalize())
+        parts.iter().fold(Sha1::new(), Digest::chain_update).finalize().into()
     }
 
     /// Verifies, then decrypts. The timestamp's age is not judged: a box may boot with a wrong
     /// clock, and replays are harmless further in.
     pub fn open(&self, stamp: Stamp, ciphertext: &str) -> Result<Vec<u8>, CryptoError> {
-        let expected = self.sign(stamp.timestamp, stamp.nonce, ciphertext);
-        if !bool::from(expected.as_bytes().ct_eq(stamp.signature.as_bytes())) {
+        let offered = <[u8; 20]>::from_hex(stamp.signature).map_err(|_| CryptoError::Signature)?;
+        if !bool::from(self.digest(stamp.timestamp, stamp.nonce, ciphertext).ct_eq(&offered)) {
             return Err(CryptoError::Signature);
         }
         let sealed = BASE64.decode(ciphertext).map_err(|_| CryptoError::Ciphertext)?;

@@ -1,5 +1,9 @@
 //! What a decrypted callback says (developer documentation, pages 90239 and 92130).
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::directory_event::{read_change, read_subscription};
 use super::xml::Fields;
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
@@ -153,9 +157,15 @@ pub fn parse(xml: &str) -> Option<Callback> {
 /// Takes out a text that holds `]]>`. Left in, it would end its CDATA early, and what the sender
 /// typed after it would be read as XML.
 fn lift_content(xml: &str) -> Option<(String, String)> {
-    let (before, rest) = xml.split_once("<Content><![CDATA[")?;
-    let (text, after) = rest.rsplit_once("]]></Content>")?;
-    text.contains("]]>").then(|| (format!("{before}{after}"), text.replace("]]><![CDATA[", "")))
+    const CLOSE: &str = "]]></Content>";
+    static CDATA_END: LazyLock<Finder> = LazyLock::new(|| Finder::new("]]>"));
+    static CONTENT: LazyLock<Finder> = LazyLock::new(|| Finder::new("<Content><![CDATA["));
+    let (before, rest) = xml.split_at(CONTENT.find(xml.as_bytes())?);
+    let rest = &rest[CONTENT.needle().len()..];
+    let later_ends = CDATA_END.find_iter(rest.as_bytes()).skip(1);
+    let last = later_ends.filter(|&at| rest[at..].starts_with(CLOSE)).last()?;
+    let (text, after) = (&rest[..last], &rest[last + CLOSE.len()..]);
+    Some((format!("{before}{after}"), text.replace("]]><![CDATA[", "")))
 }
 
 fn read_message(fields: &Fields, lifted: Option<String>) -> Option<Callback> {

@@ -14,11 +14,26 @@ use crate::traffic::{Kind, Traffic};
 
 const ROOT_DEPARTMENT: u32 = 1;
 const STORM_CONNECTIONS: usize = 8;
+const REPEATS: usize = 3;
 const MESSAGES_KEPT: usize = 1000;
 
 struct Pair {
     quiet: Steady,
     busy: Steady,
+}
+
+impl Pair {
+    fn ratio(&self) -> f64 {
+        self.busy.p99() / self.quiet.p99()
+    }
+}
+
+/// The run with the median ratio. The others are printed too, since a stall can be rare.
+fn typical(run: impl Fn() -> Result<Pair>) -> Result<Pair> {
+    let mut pairs = (0..REPEATS).map(|_| run()).collect::<Result<Vec<_>>>()?;
+    pairs.sort_by(|a, b| a.ratio().total_cmp(&b.ratio()));
+    eprintln!("ratios: {:.1?}", Vec::from_iter(pairs.iter().map(Pair::ratio)));
+    Ok(pairs.swap_remove(REPEATS / 2))
 }
 
 pub fn run(bench: &Bench) -> Result<()> {
@@ -29,22 +44,22 @@ pub fn run(bench: &Bench) -> Result<()> {
         "Latency during background work",
         &format!(
             "p99 to the acknowledgement of bridge messages at the same rate, in a quiet run and then \
-             during the work. A reconcile or pruning is watched for up to {:?}, and the rest to their end.",
+             during the work. A reconcile or pruning is watched for up to {:?}, and the rest to their end, as the median of {REPEATS} runs.",
             bench.size.watch
         ),
     );
     let table =
         Table::new(&["During", "Quiet ms", "Busy ms", "Messages", "Ratio", "Target", "Met"]);
     let row = |name, pair: Result<Pair>| match pair {
-        Ok(Pair { quiet, busy }) => {
+        Ok(ref pair @ Pair { ref quiet, ref busy }) => {
             let cells = [figure(quiet.p99()), figure(busy.p99()), whole(busy.latencies.len())];
-            table.row(name, [cells, AtMost(3.0).cells(busy.p99() / quiet.p99())].concat());
+            table.row(name, [cells, AtMost(3.0).cells(pair.ratio())].concat());
         }
         Err(error) => table.row(name, [report::could_not_run(&error)]),
     };
-    row("An org storm", org_storm(bench, &ours));
-    row("`backup`", compare(bench, &ours, || ours.command(&["backup", "--to", "backup.db"])));
-    row("`import` of a row for each customer", import(bench, &ours));
+    row("An org storm", typical(|| org_storm(bench, &ours)));
+    row("`backup`", typical(|| backup(bench, &ours)));
+    row("`import` of a row for each customer", typical(|| import(bench, &ours)));
     row(
         "A reconcile with the pace lifted",
         compare(bench, &ours, || watch_reconcile(bench, &ours)),
@@ -155,6 +170,12 @@ fn org_storm(bench: &Bench, ours: &Appliance) -> Result<Pair> {
         // To its end, since the debounce puts the costly part last.
         ours.process.wait_until("the storm to settle", RARELY, || Ok(ours.pending("org")? == 0))
     })
+}
+
+fn backup(bench: &Bench, ours: &Appliance) -> Result<Pair> {
+    let pair = compare(bench, ours, || ours.command(&["backup", "--to", "backup.db"]))?;
+    std::fs::remove_file(ours.file("backup.db"))?;
+    Ok(pair)
 }
 
 fn import(bench: &Bench, ours: &Appliance) -> Result<Pair> {
