@@ -3,10 +3,12 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::model::time::Millis;
 
+/// As much as a disk writes or frees in about a millisecond.
+pub const STEP_BYTES: u64 = 512 << 10;
 const FLUSH_EVERY: Duration = Duration::from_millis(10);
 
 #[derive(Debug, Clone, Copy)]
@@ -58,6 +60,16 @@ pub fn while_flushing<T>(folder: &Path, work: impl FnOnce() -> T) -> T {
         let _working = working;
         work()
     })
+}
+
+/// Empties a scratch file in steps. A disk that trims what is freed does nothing else meanwhile.
+pub fn shrink(file: &std::fs::File) {
+    let size = file.metadata().map_or(0, |about| about.len());
+    for steps in (0..size / STEP_BYTES).rev() {
+        let began = Instant::now();
+        file.set_len(steps * STEP_BYTES).ok();
+        std::thread::sleep(began.elapsed() * 2);
+    }
 }
 
 pub fn folder_of(file: &Path) -> &Path {

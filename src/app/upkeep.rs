@@ -12,7 +12,7 @@ use crate::store::retention;
 /// With a call's timeout on top, a dead address is still tried at least every ten seconds.
 const PROBE_EVERY: Millis = 2 * SECOND;
 /// Between batches of deletions, so that acknowledgements get most of the writer's time.
-const PRUNE_BREATH: Millis = 4;
+const PRUNE_BREATH: Millis = 12;
 
 pub struct Retention {
     hub: Arc<Hub>,

@@ -58,7 +58,6 @@ pub(super) struct Ledger {
 struct Traffic {
     calls: u64,
     in_flight: usize,
-    peak: usize,
 }
 
 impl Ledger {
@@ -71,7 +70,6 @@ impl Ledger {
         let traffic = self.traffic.entry(endpoint).or_default();
         traffic.calls += 1;
         traffic.in_flight += 1;
-        traffic.peak = traffic.peak.max(traffic.in_flight);
         traffic.in_flight
     }
 
@@ -116,17 +114,11 @@ impl Sandbox {
         self.state().ledger.quota_trips
     }
 
-    /// The most calls that were in flight at once at one endpoint.
-    pub fn peak_concurrency(&self, endpoint: &str) -> usize {
-        endpoints::assert_known(endpoint);
-        self.state().ledger.traffic.get(endpoint).map_or(0, |traffic| traffic.peak)
-    }
-
-    /// Zeroes the counts of calls, peaks and trips. Quotas and deliveries are not affected.
+    /// Zeroes the counts of calls and trips. Quotas and deliveries are not affected.
     pub fn reset_counts(&self) {
         let ledger = &mut self.state().ledger;
         ledger.quota_trips = 0;
-        ledger.traffic.values_mut().for_each(|traffic| (traffic.calls, traffic.peak) = (0, 0));
+        ledger.traffic.values_mut().for_each(|traffic| traffic.calls = 0);
     }
 
     fn count_calls(&self, counts: impl Fn(&str) -> bool) -> u64 {

@@ -16,16 +16,16 @@
 //! | Change corp tags | `tags` | `create_tag_group`, `create_tag`, `rename_tag`, `delete_tag` (both also for a group), `shuffle_tags` |
 //! | Change groups | `groups` | `create_group`, `rename_group`, `set_notice`, `change_owner`, `join_group`, `leave_group`, `remove_from_group`, `dismiss_group` |
 //! | Call back | `courier` | `connect`, `verify_url`, `deliver`, `deliver_all`, `announce`, `seal` |
-//! | Use the bridge | `channel::bridge` | `bridge_say`, `bridge_message`, `bridge_attempts`, `bridge_accepted` |
+//! | Use the bridge | `channel::bridge` | `bridge_say`, `bridge_message`, `bridge_attempts` |
 //! | Use the app | `channel::app`, `media` | `staff_says`, `staff_sends_image`, `media` |
-//! | Use 微信客服 | `channel::kf` | `kf_says`, `kf_taps_menu`, `kf_sends_image`, `kf_enters`, `kf_servicer_says`, `kf_set_state`, `kf_fail_send`, `kf_doorbell` |
+//! | Use 微信客服 | `channel::kf` | `kf_says`, `kf_taps_menu`, `kf_sends_image`, `kf_enters`, `kf_servicer_says`, `kf_fail_send` |
 //! | Use the smart bot | `channel::bot` | `bot_message`, `bot_image`, `bot_enter_chat` |
 //! | Use its WebSocket | `channel::bot_socket` | `bot_socket_url`, `bot_push`, `bot_is_subscribed`, `bot_subscriptions`, `bot_evict`, `bot_drop_link`, `bot_mute` |
-//! | Use the other exits | `channel::webhook`, `broadcast`, `shop` | `webhook_url`, `pending_broadcasts`, `confirm_broadcasts`, `shop_url`, `set_shop_reply`, `shop_requests` |
+//! | Use the other exits | `channel::webhook`, `broadcast`, `shop` | `webhook_url`, `confirm_broadcasts`, `shop_url`, `set_shop_reply`, `shop_requests` |
 //! | Break things | `faults`, `server` | `fail`, `delay`, `hold`, `clear_faults`, `set_reachable` |
 //! | Refuse calls | `admission` | `set_trusted`, `access_tokens`, `expire_tokens`, `void_tokens`, `set_quota`, `lift_quotas`, `block`, `set_concurrency` |
 //! | Read the truth | `truth` | `relations`, `groups`, `tags`, `staff`, `departments`, `directory_tags` |
-//! | See what happened | `ledger` | `delivered`, `delivered_count`, `violations`, `calls`, `reads`, `total_calls`, `quota_trips`, `peak_concurrency`, `reset_counts` |
+//! | See what happened | `ledger` | `delivered`, `delivered_count`, `violations`, `calls`, `reads`, `total_calls`, `quota_trips`, `reset_counts` |
 //!
 //! A change alters the state and *returns* the callbacks that WeCom would send, as a `Vec<Event>`,
 //! so that a test can shuffle, repeat or drop them. The list is empty when WeCom sends nothing, and
@@ -83,7 +83,6 @@ use std::sync::Arc;
 use parking_lot::MutexGuard;
 
 pub use self::channel::bridge::BridgeAttempt;
-pub use self::channel::kf::ServiceState;
 pub use self::channel::shop::ShopRequest;
 pub use self::corp::{StaffStatus, Standing};
 pub use self::credentials::{CallbackKeys, Credentials};

@@ -115,7 +115,7 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
              PRAGMA secure_delete = ON;
              PRAGMA temp_store = MEMORY;
              PRAGMA cache_size = -8192;
-             PRAGMA journal_size_limit = 16777216;",
+             PRAGMA journal_size_limit = 67108864;",
         )?;
         if is_new {
             let tx = db.transaction()?;

@@ -7,6 +7,7 @@ use rusqlite::Connection;
 
 use super::sql::{Json, Sql};
 use super::{Store, customers, file};
+use crate::disk;
 use crate::model::records::Attributes;
 
 /// So that no read pins the WAL for long.
@@ -38,7 +39,13 @@ pub struct Matched {
 /// and the real table is then written in key order.
 pub struct Workbench {
     db: Connection,
-    _file: tempfile::NamedTempFile,
+    file: tempfile::NamedTempFile,
+}
+
+impl Drop for Workbench {
+    fn drop(&mut self) {
+        disk::shrink(self.file.as_file());
+    }
 }
 
 impl Workbench {
@@ -47,13 +54,13 @@ impl Workbench {
         let mut db = Connection::open(file.path())?;
         file::take_turns_in_queries(&mut db)?;
         db.execute_batch(
-            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -8192;
+            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -1024;
              CREATE TABLE file_row (line INTEGER PRIMARY KEY, kind INTEGER, key TEXT, patch TEXT);
              CREATE TABLE owner (kind INTEGER, key TEXT, customer TEXT, fits INTEGER, PRIMARY KEY (kind, key))
                  WITHOUT ROWID;
              BEGIN",
         )?;
-        Ok(Self { db, _file: file })
+        Ok(Self { db, file })
     }
 
     pub fn add(&self, line: u64, kind: KeyKind, key: &str, patch: &Attributes) -> Result<()> {

@@ -365,6 +365,19 @@ fn the_smart_bots_messages_outwait_a_full_queue_and_its_answers_a_closed_stream(
 }
 
 #[test]
+fn a_frame_that_is_not_acknowledged_is_unknown_and_not_sent_again() {
+    let mut site = Site::seeded("");
+    site.configure(&by_socket(&site, "wecom.timeout_ms = 1000"));
+    site = site.started();
+    wait_until("it has subscribed", || site.status()["smartbot"] == "subscribed");
+    site.sandbox.bot_mute(true);
+    assert!(site.sandbox.bot_push(&site.sandbox.bot_message(Some("wrStaff"), "zhou", "库存")));
+    wait_until("the frame is stored", || site.count("inbox") == 1);
+    assert_eq!(bot_answers(&mut site).len(), 1);
+    assert_eq!(site.count("outbox WHERE state = 'unknown'"), 1);
+}
+
+#[test]
 fn the_smart_bots_socket_goes_through_the_proxy() {
     let mut site = Site::seeded("");
     let exit = site.sandbox.bot_socket_url().replace("ws://", "").replace("/bot", "");

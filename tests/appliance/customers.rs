@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use wecom_edge::model::time::{DAY, MINUTE};
 use wecom_edge::sandbox::{BRIDGE, Contact, Fault, Population, When};
 
-use crate::site::{NOTHING, Site, VIP_RULE};
+use crate::site::{NOTHING, Site, VIP_RULE, wait_until};
 
 const BIG_SPENDERS: &str = r#"
 [[vip]]
@@ -78,6 +78,28 @@ fn a_phone_number_must_fit_exactly_one_customer() {
         [attributes(&site, "wmVip"), attributes(&site, "wmSpouse")],
         [json!({"tier": "a"}), json!({})]
     );
+}
+
+#[test]
+fn short_and_long_files_match_the_same_numbers_and_list_the_first_strangers_in_order() {
+    let site = Site::seeded("");
+    site.sandbox.seed(|| {
+        let abroad = Contact { phones: &["+852 9123 4567"], ..Contact::named("阿港") };
+        site.sandbox.add_contact("zhou", "wmAbroad", abroad);
+        site.sandbox.add_contact("zhou", "wmNamesake", Contact::named("13800000001"));
+    });
+    let site = site.started();
+    for strangers in [1500, 20_500] {
+        let mut file =
+            format!("external_userid,phone,n\n,00852 91234567,{strangers}\n,13800000001,1\n");
+        file.extend((0..strangers).rev().map(|n| format!("wmNobody{n},,1\n")));
+        let (_, report) = upload(&site, file);
+        assert_eq!((&report["matched"], &report["unmatched"]), (&json!(2), &json!(strangers)));
+        let listed = report["unmatched_rows"].as_array().unwrap().iter();
+        assert!(listed.map(|row| row["row"].as_u64().unwrap()).eq(4..1004));
+        assert_eq!(attributes(&site, "wmAbroad"), json!({"n": strangers}));
+        assert_eq!(attributes(&site, "wmNamesake"), json!({}));
+    }
 }
 
 #[test]
@@ -256,8 +278,7 @@ fn an_erasure_during_a_long_read_leaves_the_wal_once_that_has_ended() {
     assert_eq!(site.request("DELETE", "/v1/customers/wmVip", "").0, 204);
     assert!(holds_it());
     drop(reader);
-    site.send("wrSale", "wmFriend", "闲聊");
-    assert!(!holds_it());
+    wait_until("the WAL is emptied, with no further write", || !holds_it());
 }
 
 #[test]

@@ -45,6 +45,26 @@ fn a_screenshot_fills_a_slot_and_delays_nobody_else() {
 
 #[test]
 #[ignore = "needs scripts/test-models"]
+fn a_screenshot_is_fetched_and_read_from_the_app_and_the_smart_bot() {
+    let mut site = Site::seeded("");
+    let keys = site.sandbox.credentials().bot.clone();
+    site.configure(&format!(
+        "[smartbot]\ntoken = '{}'\nencoding_aes_key = '{}'\n[models]\nocr = {:?}\n\
+         [[rule]]\nname = 'order'\nkeywords = ['202603180088123456']\n[[rule.case]]\nreply = 'found'",
+        keys.token,
+        keys.encoding_aes_key,
+        cached("ocr-v6")
+    ));
+    site = site.started();
+    let screenshot = std::fs::read(cached("screenshots/light.png")).unwrap();
+    site.announce([site.sandbox.staff_sends_image("zhou", &screenshot)]);
+    assert_eq!(site.settled(), ["zhou: found"]);
+    site.announce([site.sandbox.bot_image("Lin", &screenshot).unwrap()]);
+    assert_eq!(site.settled(), ["lin: found"]);
+}
+
+#[test]
+#[ignore = "needs scripts/test-models"]
 fn sentence_vectors_catch_a_paraphrase_that_ngrams_miss() {
     let config = format!(
         "[models]\nsentence = {:?}\n[[rule]]\nname = 'r'\nintent = 'shipping'\ncooldown_s = 0\n[[rule.case]]\nreply = 'soon'\n\

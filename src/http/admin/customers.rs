@@ -20,6 +20,7 @@ use super::error::{ApiResult, Body, Path, Query};
 use super::guard::Caller;
 use super::openapi::{Describe, Draft};
 use crate::config::server::Role;
+use crate::disk;
 use crate::model::records::Attributes;
 use crate::ops::export::{self, Table};
 use crate::ops::import::{self, Imported};
@@ -138,9 +139,17 @@ pub async fn import_file(
             .unwrap_or_default();
         size += piece.len() as u64;
         file.write_all(&piece).await?;
+        if size % disk::STEP_BYTES < piece.len() as u64 {
+            file.sync_data().await?;
+        }
     }
     file.flush().await?;
-    api.json(move |hub| import::from_file(hub, spool.path(), !options.preview)).await
+    api.json(move |hub| {
+        let report = import::from_file(hub, spool.path(), !options.preview);
+        disk::shrink(spool.as_file());
+        report
+    })
+    .await
 }
 
 /// Hands what a blocking thread writes to a response body, at the reader's pace.

@@ -46,17 +46,6 @@ impl Sandbox {
     pub fn bridge_attempts(&self) -> Vec<BridgeAttempt> {
         self.state().channels.bridge.attempts.clone()
     }
-
-    /// The bridge's part of `delivered`: each id once.
-    pub fn bridge_accepted(&self) -> Vec<Delivered> {
-        self.state()
-            .ledger
-            .delivered
-            .iter()
-            .filter(|sent| sent.channel == Channel::Bridge)
-            .cloned()
-            .collect()
-    }
 }
 
 impl State {

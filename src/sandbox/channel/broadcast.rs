@@ -12,11 +12,6 @@ use crate::sandbox::{Channel, Delivered, Sandbox};
 pub struct Broadcasts(Vec<Delivered>);
 
 impl Sandbox {
-    /// The messages of the tasks that staff have yet to confirm.
-    pub fn pending_broadcasts(&self) -> Vec<Delivered> {
-        self.state().channels.broadcasts.0.clone()
-    }
-
     /// Staff tap "send" on every task.
     pub fn confirm_broadcasts(&self) {
         let state = &mut *self.state();

@@ -113,11 +113,6 @@ impl Sandbox {
         state.doorbell()
     }
 
-    /// Forces a service state, with no event.
-    pub fn kf_set_state(&self, customer: &str, state: ServiceState) {
-        self.state().conversation(customer).state = state;
-    }
-
     /// An accepted message turns out not to have arrived: it leaves `delivered`, and
     /// `msg_send_fail` is logged. `None` if no such message was delivered.
     pub fn kf_fail_send(&self, msgid: &str, fail_type: u8) -> Option<Event> {
@@ -128,11 +123,6 @@ impl Sandbox {
         let customer = delivered.remove(index).to?;
         state.log_kf_failure(&customer, msgid, fail_type);
         Some(state.doorbell())
-    }
-
-    /// A doorbell with a fresh token, and no new message.
-    pub fn kf_doorbell(&self) -> Event {
-        self.state().doorbell()
     }
 }
 
