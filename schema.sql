@@ -244,7 +244,7 @@ CREATE TABLE decision (
 CREATE INDEX decision_by_key ON decision (message_key);
 CREATE INDEX decision_by_sender ON decision (sender);
 
--- Authentic callbacks that we did not understand.
+-- Authentic callbacks, and records from bridges, that we did not understand.
 CREATE TABLE stray_callback (
     id INTEGER PRIMARY KEY, receiver TEXT NOT NULL, body TEXT NOT NULL, received_ms INTEGER NOT NULL
 ) STRICT;
@@ -254,6 +254,7 @@ CREATE TABLE cooldown (
     conversation INTEGER NOT NULL, rule TEXT NOT NULL, until_ms INTEGER NOT NULL,
     PRIMARY KEY (conversation, rule)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX cooldown_ends ON cooldown (until_ms);
 
 -- A dialogue under way, a run of misses, or a handover. No row: idle.
 CREATE TABLE conversation (
@@ -262,6 +263,7 @@ CREATE TABLE conversation (
     state    TEXT NOT NULL,  -- JSON
     until_ms INTEGER NOT NULL
 ) STRICT;
+CREATE INDEX conversation_ends ON conversation (until_ms);
 
 CREATE TABLE offer_claim (
     code        TEXT PRIMARY KEY,
@@ -311,6 +313,8 @@ CREATE TABLE outbox (
 ) STRICT;
 CREATE INDEX outbox_lane ON outbox (channel, target, id) WHERE state = 'queued';
 CREATE INDEX outbox_twins ON outbox (target, text) WHERE channel = 'app';
+CREATE INDEX outbox_receipts ON outbox (json_extract(result, '$.receipt'))
+    WHERE json_extract(result, '$.receipt') NOTNULL;
 CREATE INDEX outbox_riders ON outbox (carrier) WHERE carrier IS NOT NULL;
 CREATE INDEX outbox_held ON outbox (channel, target) WHERE state = 'held';
 CREATE INDEX outbox_by_state ON outbox (state, expires_ms);

@@ -79,7 +79,15 @@ impl Reloader {
             ),
         ];
         if let Some((key, _)) = fixed_at_start.into_iter().find(|(_, same)| !same) {
-            return Err(new.error(key, "a change here needs a restart"));
+            let error = new.error(
+                key,
+                "a change here needs a restart; until then only tokens and [org] are reloaded",
+            );
+            // A revocation must not wait for it.
+            let mut partly = Config::clone(&old);
+            (partly.admin.token, partly.admin.access, partly.org) =
+                (new.admin.token, new.admin.access, new.org);
+            return self.install(Arc::new(partly), &models).and(Err(error));
         }
         self.install(Arc::new(new), &models)?;
         // Sends that a dry run held may leave now.

@@ -17,11 +17,13 @@ const PRUNE_BREATH: Millis = 12;
 pub struct Retention {
     hub: Arc<Hub>,
     due: Millis,
+    /// The newest message at the last batch, while there are more to come.
+    head: Option<i64>,
 }
 
 impl Retention {
     pub fn new(hub: Arc<Hub>) -> Self {
-        Self { hub, due: 0 }
+        Self { hub, due: 0, head: None }
     }
 }
 
@@ -31,14 +33,18 @@ impl Stage for Retention {
         if now >= self.due {
             let limits = self.hub.config().retention.clone();
             let before = now - limits.days.times(DAY);
+            let head = self.hub.store.inbox_head();
+            let (keep, arrived) = (limits.max_messages.0 as i64, head - self.head.unwrap_or(head));
             let has_more = self.hub.store.write(move |tx| {
-                let has_more = retention::prune_messages(tx, before, limits.max_messages.0 as i64)?
-                    | retention::prune_sends(tx, before)?;
+                let has_more = retention::prune_messages(tx, before, keep, arrived)?
+                    | retention::prune_sends(tx, before)?
+                    | retention::prune_ended(tx)?;
                 if !has_more {
                     retention::prune_rest(tx, before)?;
                 }
                 Ok(has_more)
             })?;
+            self.head = has_more.then_some(head);
             self.due = self.hub.clock.now() + if has_more { PRUNE_BREATH } else { MINUTE };
         }
         Ok(Next::At(self.due))

@@ -139,7 +139,8 @@ pub struct Outbound {
     pub group: Option<String>,
     pub group_mention: Option<String>,
     pub private: Option<String>,
-    pub success: Filter,
+    /// `None` only for our own format: many gateways put their refusals in a 200.
+    pub success: Option<Filter>,
     pub duplicate: Filter,
     pub retry: Filter,
     /// The gateway's own id for the send, in its reply.

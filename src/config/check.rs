@@ -160,6 +160,11 @@ impl Config {
             self.require(one_mapping, &key("preset"), "use either `preset` or `inbound`")?;
             let sends = bridge.outbound.is_none() || bridge.send_url.is_some();
             self.require(sends, &key("outbound"), "add the bridge's `send_url`")?;
+            self.require(
+                bridge.outbound.as_ref().is_none_or(|mapping| mapping.success.is_some()),
+                &key("outbound.success"),
+                "say which replies mean sent, such as { \"/errcode\" = [0] }, or {} for any 2xx",
+            )?;
             let Some(inbound) = &bridge.inbound else { continue };
             let senders = [&inbound.official_sender, &inbound.vendor_sender, &inbound.sender_name];
             let remedy =

@@ -73,11 +73,8 @@ impl Intake {
         offered: &Credentials<'_>,
         body: &[u8],
     ) -> Result<(u16, String), Refusal> {
-        authorize(
-            self.hub.config().bridges.get(name).ok_or(Refusal::NotFound)?,
-            offered,
-            Some(body),
-        )?;
+        let config = self.hub.config();
+        authorize(config.bridges.get(name).ok_or(Refusal::NotFound)?, offered, Some(body))?;
         let Some(mapping) = self.mappings.get(name) else {
             let (message, at) = bridge::read(body)?;
             self.accept(Message { channel: name.into(), ..message }, at).await?;
@@ -98,6 +95,11 @@ impl Intake {
                                 at,
                             ),
                         )?;
+                    }
+                    Record::Unread(record) => {
+                        hub.metrics.strays.inc();
+                        let token = config.bridges[&channel].token.expose();
+                        inbox::keep_stray(tx, &channel, &record.replace(token, "[token]"))?;
                     }
                     Record::Report { delivered: true, .. } => {}
                     Record::Report { id, .. } => {

@@ -81,6 +81,7 @@ pub fn status(hub: &Hub) -> Result<Status> {
         if let Some((last, directory)) = last.as_mut().zip(directory.as_ref()) {
             last.report.problems.extend_from_slice(&directory.problems);
             last.report.interrupted |= directory.interrupted;
+            last.report.mass_removal |= directory.mass_removal;
         }
         Ok(Status {
             ready: settings::has(db, Setting::Imported)? && org_state.ready,

@@ -70,6 +70,9 @@ impl Dispatcher {
             self.hub.store.read(|db| Ok((outbox::overdue(db, now, 1)?, outbox::sending(db)?)))?;
         stuck.retain(|send| !self.in_flight.contains(&send.id));
         let mut expired = 0;
+        if !stuck.is_empty() {
+            self.requeues_seen = -1;
+        }
         if !overdue.is_empty() || !stuck.is_empty() {
             let (hub, channels) = (self.hub.clone(), self.channels.clone());
             expired = self.hub.store.write(move |tx| {
@@ -81,11 +84,13 @@ impl Dispatcher {
                 overdue.iter().try_for_each(|send| settle::expire(tx, &hub, send, None))?;
                 Ok(overdue.len())
             })?;
-            self.requeues_seen = -1;
+        }
+        if expired == SWEEP_ROWS {
+            return Ok(());
         }
         self.schedule.forget_rested(now);
         self.hub.store.count_unsent()?;
-        self.next_sweep = if expired == SWEEP_ROWS { now } else { now + SECOND };
+        self.next_sweep = now + SECOND;
         Ok(())
     }
 

@@ -97,7 +97,7 @@ pub fn visitor_wrote(
         "INSERT INTO kf_visitor VALUES (?1, ?2, ?3, 0, '[]', 0) ON CONFLICT DO UPDATE SET wrote_ms = ?3, sends = 0",
         (visitor, account, at),
     )?;
-    let held = "state = 'held' AND hold = 'visitor' AND channel = 'kf' AND target = ?1 AND expires_ms > ?2";
+    let held = "state = 'held' AND hold = 'visitor' AND channel = 'kf' AND target = ?1 AND +expires_ms > ?2";
     let released: Vec<i64> = tx.column(
         &format!(
             "UPDATE outbox SET extras = json_set(extras, '$.account', ?3) WHERE {held} RETURNING id"

@@ -175,13 +175,13 @@ impl Store {
         self.published.undecided.load(Relaxed)
     }
 
-    /// Unfinished sends, as of the outbox's last count. It is what bounds their number.
+    /// Sends that wait or are held, as of the outbox's last count. It is what bounds their number.
     pub fn unsent(&self) -> i64 {
         self.unsent.load(Relaxed)
     }
 
     pub fn count_unsent(&self) -> anyhow::Result<()> {
-        self.read(outbox::unfinished).map(|count| self.unsent.store(count, Relaxed))
+        self.read(outbox::unsent).map(|count| self.unsent.store(count, Relaxed))
     }
 
     pub fn bells(&self) -> &Bells {

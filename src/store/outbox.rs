@@ -316,6 +316,10 @@ pub fn sending(db: &Connection) -> Result<Vec<Send>> {
     db.rows("SELECT * FROM outbox WHERE state = 'sending'", [], read_row)
 }
 
+pub fn unsent(db: &Connection) -> Result<i64> {
+    db.one("SELECT count(*) FROM outbox WHERE state IN ('queued', 'sending', 'held')", [])
+}
+
 pub fn unfinished(db: &Connection) -> Result<i64> {
     db.one("SELECT count(*) FROM outbox WHERE state IN ('queued', 'sending')", [])
 }

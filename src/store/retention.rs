@@ -11,15 +11,17 @@ use crate::model::time::{DAY, HOUR, MINUTE, Millis};
 const BATCH: i64 = 150;
 
 /// Deletes the oldest messages, with their decisions, that are from before `before` or beyond the
-/// newest `keep`. Returns whether there may be more.
-pub fn prune_messages(tx: &mut Tx, before: Millis, keep: i64) -> Result<bool> {
+/// newest `keep`. It takes as many more as have `arrived` since the last batch, so that it gains
+/// on any flood. Returns whether there may be more.
+pub fn prune_messages(tx: &mut Tx, before: Millis, keep: i64, arrived: i64) -> Result<bool> {
+    let batch = BATCH + arrived.min(20 * BATCH);
     let head = inbox::head(tx)?;
     let first_waiting: Option<i64> = tx.one("SELECT min(seq) FROM waiting", [])?;
     let decided = inbox::cursor(tx)?.min(first_waiting.map_or(head, |seq| seq - 1));
     let last: Option<i64> = tx.one(
         "SELECT max(seq) FROM (SELECT seq, received_ms FROM inbox WHERE seq <= ? ORDER BY seq LIMIT ?)
          WHERE received_ms < ? OR seq <= ?",
-        (decided, BATCH, before, head - keep),
+        (decided, batch, before, head - keep),
     )?;
     tx.run("DELETE FROM decision WHERE seq <= ?", [last])?;
     // The newest row stays, emptied, or SQLite would start its numbers again behind the cursor.
@@ -27,7 +29,7 @@ pub fn prune_messages(tx: &mut Tx, before: Millis, keep: i64) -> Result<bool> {
         "UPDATE inbox SET sender = '', text = '', extras = NULL WHERE seq = ?1 AND seq = ?2 AND sender != ''",
         (head, last),
     )?;
-    Ok(tx.run("DELETE FROM inbox WHERE seq <= ? AND seq < ?", (last, head))? > 0)
+    Ok(tx.run("DELETE FROM inbox WHERE seq <= ? AND seq < ?", (last, head))? as i64 == batch)
 }
 
 /// Returns whether there may be more.
@@ -42,18 +44,30 @@ pub fn prune_sends(tx: &mut Tx, before: Millis) -> Result<bool> {
     let requests = tx.run(
         "DELETE FROM send_request WHERE first_id IN (
              SELECT first_id FROM send_request
-             WHERE last_id < (SELECT ifnull(min(id), 9e18) FROM outbox) ORDER BY first_id LIMIT ?)",
-        [BATCH],
+             WHERE first_id < ?1 AND last_id < ?1 ORDER BY first_id LIMIT ?2)",
+        [tx.one::<Option<i64>>("SELECT min(id) FROM outbox", [])?.unwrap_or(i64::MAX), BATCH],
     )?;
-    Ok(deleted + requests > 0)
+    Ok(deleted.max(requests) as i64 == BATCH)
+}
+
+/// Cooldowns and conversations that are over. Returns whether there may be more.
+pub fn prune_ended(tx: &mut Tx) -> Result<bool> {
+    // An undecided message is judged as of its arrival, so what held then must outlast it.
+    let settled = if inbox::undecided(tx)? == 0 { tx.now } else { tx.now - HOUR };
+    let cooldowns = tx.run(
+        "DELETE FROM cooldown WHERE (conversation, rule) IN (
+             SELECT conversation, rule FROM cooldown WHERE until_ms < ? LIMIT ?)",
+        [settled, BATCH],
+    )?;
+    let conversations = tx.run(
+        "DELETE FROM conversation WHERE id IN (SELECT id FROM conversation WHERE until_ms < ? LIMIT ?)",
+        [settled, BATCH],
+    )?;
+    Ok(cooldowns.max(conversations) as i64 == BATCH)
 }
 
 /// The small tables. `before` is the retention limit for anything that holds people's text.
 pub fn prune_rest(tx: &mut Tx, before: Millis) -> Result<()> {
-    // An undecided message is judged as of its arrival, so what held then must outlast it.
-    let settled = if inbox::undecided(tx)? == 0 { tx.now } else { tx.now - HOUR };
-    tx.run("DELETE FROM cooldown WHERE until_ms < ?", [settled])?;
-    tx.run("DELETE FROM conversation WHERE until_ms < ?", [settled])?;
     tx.run("DELETE FROM stray_callback WHERE received_ms < ?", [before])?;
     tx.run("DELETE FROM member_link WHERE applied AND received_ms < ?", [tx.now - 10 * MINUTE])?;
     tx.run("DELETE FROM kf_visitor WHERE wrote_ms < ?", [tx.now - kf::WINDOW - DAY])?;

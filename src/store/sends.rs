@@ -119,11 +119,10 @@ pub fn fail_late(tx: &mut Tx, channel: &str, id: SendId, why: &str) -> Result<()
     .map(drop)
 }
 
-/// Finds a recent send by the id that a gateway gave it.
+/// Finds a send by the id that a gateway gave it.
 pub fn by_receipt(db: &Connection, channel: &str, receipt: &str) -> Result<Option<SendId>> {
     db.maybe(
-        "SELECT id FROM (SELECT id, channel, result FROM outbox ORDER BY id DESC LIMIT 10000)
-         WHERE channel = ? AND result ->> 'receipt' = ?",
+        "SELECT id FROM outbox WHERE channel = ? AND json_extract(result, '$.receipt') = ? ORDER BY id DESC",
         [channel, receipt],
     )
 }

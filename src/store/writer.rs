@@ -76,6 +76,8 @@ fn job<T: Send + 'static>(
 
 impl Writer {
     pub fn start(mut db: Connection, published: Arc<Published>, clock: Clock) -> Result<Self> {
+        // A crash may have come between an erasure and the emptying of the WAL.
+        file::empty_wal(&db, Duration::ZERO).ok();
         let wal_pages = Arc::new(AtomicI32::new(0));
         let noted = wal_pages.clone();
         // This replaces the automatic checkpoint, which runs before the commit can be reported.

@@ -427,4 +427,6 @@ fn a_reload_swaps_the_rules_and_a_bad_one_changes_nothing() {
         site.reload("[wecom]\ntimeout_ms = 1").unwrap_err().to_string().contains("needs a restart")
     );
     converse(&mut site, &[("x", "new")]);
+    site.reload("wecom.timeout_ms = 1\nadmin.token = 'in-place-of-a-leaked-one'").unwrap_err();
+    assert_eq!(site.request("GET", "/v1/status", "").0, 401, "a revocation waits for no restart");
 }

@@ -282,6 +282,21 @@ fn an_erasure_during_a_long_read_leaves_the_wal_once_that_has_ended() {
 }
 
 #[test]
+fn pruning_goes_on_past_one_batch() {
+    let mut site = Site::ready(
+        "[retention]\nmax_messages = 10\n[[rule]]\nname = 'r'\nkeywords = ['x']\ncase = [{ reply = 'y' }]",
+    );
+    let said =
+        |n| site.sandbox.bridge_message(&format!("m{n}"), Some("wrSale"), &format!("wm{n}"), "x");
+    site.sandbox.deliver_all(&Vec::from_iter((0..400).map(said)), 8);
+    site.work();
+    assert_eq!(site.count("cooldown"), 400);
+    site.clock.advance(31 * DAY);
+    site.pass(2 * MINUTE);
+    assert_eq!([site.count("inbox"), site.count("cooldown"), site.count("decision")], [1, 0, 0]);
+}
+
+#[test]
 fn old_text_is_deleted_and_later_messages_are_still_answered() {
     let mut site = Site::ready(VIP_RULE);
     site.say("wrSale", "wmVip", "金卡口令");

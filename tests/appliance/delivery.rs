@@ -94,6 +94,19 @@ fn a_quota_block_leaves_that_endpoint_alone_and_the_others_flowing() {
 }
 
 #[test]
+fn held_sends_count_towards_the_backlog() {
+    let mut site = Site::ready("messages.max_backlog = 2");
+    site.request("PUT", "/v1/pauses/all", "");
+    enqueue(&site, json!({"channel": "app", "to": ["zhou", "Lin"], "text": "到货"}));
+    site.pass(3 * SECOND);
+    assert_eq!(site.count("outbox WHERE state = 'held'"), 2);
+    assert_eq!(
+        site.post("/v1/messages", json!({"channel": "app", "to": "zhou", "text": "x"})).0,
+        503
+    );
+}
+
+#[test]
 fn too_many_concurrent_calls_lower_the_concurrency() {
     let mut site = Site::ready("[wecom]\ncalls_per_minute = 100000");
     site.sandbox.set_concurrency(4);

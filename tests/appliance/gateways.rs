@@ -72,6 +72,15 @@ fn a_gateway_that_knows_only_names_never_earns_a_privilege() {
             (200, r#"{"code":0,"message":"ok"}"#.into())
         );
     }
+    assert_eq!(site.count("stray_callback"), 0, "the filter left the probe out");
+    post(
+        &site,
+        "/bridge/gw/s3cret",
+        NO_HEADER,
+        json!({"textType": 1, "spoken": "你好", "key": "s3cret"}),
+    );
+    let kept = "stray_callback WHERE instr(body, '你好') AND NOT instr(body, 's3cret')";
+    assert_eq!(site.count(kept), 1, "a wrong pointer loses nothing");
     let command = json!({"type": 203, "titleList": ["wrSale"], "receivedContent": "add the owner", "atList": ["wmVip", "\"],\"x\":[\""]});
     assert_eq!(sent(&mut site), [json!({"socketType": 2, "list": [command]})]);
     assert!(
@@ -81,6 +90,14 @@ fn a_gateway_that_knows_only_names_never_earns_a_privilege() {
     );
     post(&site, "/bridge/gw/s3cret", NO_HEADER, json!({"messageId": "job-9", "errorCode": 201101}));
     assert_eq!(states(&site), ["failed", "merged"]);
+}
+
+#[test]
+fn a_mapping_must_say_which_replies_mean_sent() {
+    let mapping =
+        "[bridge.gw]\ntoken = 's3cret'\nsend_url = '@SHOP@'\noutbound.private = '{{ text }}'";
+    let error = Site::ready("").reload(mapping).unwrap_err();
+    assert_eq!(error.key, "bridge.gw.outbound.success");
 }
 
 #[test]

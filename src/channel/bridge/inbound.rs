@@ -23,6 +23,8 @@ pub enum Record {
     Said { message: Message, at: Option<Millis> },
     /// A gateway's later word on a send, under our id or its own.
     Report { id: String, delivered: bool },
+    /// The mapping selects it, but finds no sender, or neither text nor image.
+    Unread(String),
 }
 
 fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T, BadBody> {
@@ -89,7 +91,7 @@ pub fn read(body: &[u8]) -> Result<(Message, Option<Millis>), BadBody> {
     Ok((message, at.transpose()?))
 }
 
-/// A gateway's format. What the mapping does not select, such as a probe, gives no record.
+/// A gateway's format. What the mapping does not select gives no record.
 pub fn read_mapped(body: &[u8], mapping: &Inbound, now: Millis) -> Result<Vec<Record>, BadBody> {
     let mut root: Value = parse(body)?;
     let at = mapping.records.0.iter().find(|pointer| root.pointer(pointer).is_some());
@@ -133,6 +135,11 @@ fn read_record(record: &Value, mapping: &Inbound, now: Millis) -> Option<Record>
     if !matches_all(record, &mapping.only) || matches_any(record, &mapping.skip) {
         return None;
     }
+    read_message(record, mapping, now).or_else(|| Some(Record::Unread(record.to_string())))
+}
+
+fn read_message(record: &Value, mapping: &Inbound, now: Millis) -> Option<Record> {
+    let text = |pointers| first_text(record, pointers);
     let id = |pointers| text(pointers).filter(|id| id != "0");
     // The id to go by, and whether it is short of official.
     let identify = |official, vendor, name| {

@@ -87,14 +87,12 @@ fn judge(mapping: &Outbound, reply: &Reply) -> Result<Option<Value>, Outcome> {
     if matches_any(&body, &mapping.duplicate) {
         return Ok(None);
     }
-    let codes = mapping
-        .success
-        .keys()
+    let codes = (mapping.success.iter().flatten().map(|(pointer, _)| pointer))
         .filter_map(|pointer| body.pointer(pointer).filter(|code| !code.is_string()));
     let why = format!("the gateway answered {}", json!(codes.collect::<Vec<_>>()));
     match reply.status {
         _ if matches_any(&body, &mapping.retry) => Err(Outcome::Retry(why)),
-        200..300 if matches_all(&body, &mapping.success) => {
+        200..300 if mapping.success.iter().all(|success| matches_all(&body, success)) => {
             Ok(first_text(&body, &mapping.receipt).map(|receipt| json!({"receipt": receipt})))
         }
         200..300 if body.is_null() => {

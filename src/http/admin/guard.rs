@@ -94,7 +94,7 @@ impl IntoResponse for Turned {
     fn into_response(self) -> Response {
         let (rejection, header) = match self {
             Self::Unknown | Self::OutOfAttempts => (
-                Rejection::new(401, "unauthorized", "send Authorization: Bearer <admin.token>"),
+                Rejection::new(401, "unauthorized", "send Authorization: Bearer <token>"),
                 Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
             ),
             Self::Throttled(wait) => (

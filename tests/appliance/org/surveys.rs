@@ -219,3 +219,16 @@ fn a_deleted_tag_grants_nothing_after_the_next_reconcile() {
     site.sync();
     assert_eq!(held(&site, "bo"), ["west"]);
 }
+
+#[test]
+fn losing_many_employees_at_once_raises_the_alert() {
+    let site = company(POLICY);
+    let staff = Vec::from_iter((0..25).map(|n| format!("hand{n}")));
+    site.sandbox.seed(|| {
+        staff.iter().for_each(|userid| drop(site.sandbox.add_staff(userid, "临时", &[3])))
+    });
+    let mut site = site.started();
+    site.sandbox.seed(|| staff.iter().for_each(|userid| drop(site.sandbox.staff_departs(userid))));
+    site.sync();
+    assert!(site.request_text("GET", "/metrics", "").1.contains("reconcile_mass_removal 1"));
+}
