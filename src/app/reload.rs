@@ -81,7 +81,7 @@ impl Reloader {
         if let Some((key, _)) = fixed_at_start.into_iter().find(|(_, same)| !same) {
             let error = new.error(
                 key,
-                "a change here needs a restart; until then only tokens and [org] are reloaded",
+                "a change here needs a restart; until then only admin tokens and [org] are reloaded",
             );
             // A revocation must not wait for it.
             let mut partly = Config::clone(&old);

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use hyper::HeaderMap;
+use serde_json::Value;
 use subtle::ConstantTimeEq;
 
 use super::{Intake, Refusal, stamp};
@@ -12,7 +13,7 @@ use crate::model::ids::SendId;
 use crate::model::json;
 use crate::model::message::Message;
 use crate::model::signature::{bearer_token, hmac_hex};
-use crate::store::{inbox, sends};
+use crate::store::{Tx, erase, inbox, sends};
 
 /// The parts of a request where a token may be.
 pub struct Credentials<'a> {
@@ -60,6 +61,17 @@ fn authorize(bridge: &Bridge, offered: &Credentials, body: Option<&[u8]>) -> Res
     if is_right { Ok(()) } else { Err(Refusal::Unauthorized) }
 }
 
+/// Any text in it may be its sender, since the mapping could not read it.
+fn names_the_erased(tx: &Tx, record: &Value) -> anyhow::Result<bool> {
+    let parts: Vec<&Value> = match record {
+        Value::String(text) => return erase::is_erased(tx, text),
+        Value::Array(items) => items.iter().collect(),
+        Value::Object(fields) => fields.values().collect(),
+        _ => Vec::new(),
+    };
+    parts.into_iter().try_fold(false, |found, part| Ok(found || names_the_erased(tx, part)?))
+}
+
 impl Intake {
     /// Checks what can be checked before the body is read.
     pub fn admit(&self, name: &str, offered: &Credentials) -> Result<(), Refusal> {
@@ -98,8 +110,14 @@ impl Intake {
                     }
                     Record::Unread(record) => {
                         hub.metrics.strays.inc();
-                        let token = config.bridges[&channel].token.expose();
-                        inbox::keep_stray(tx, &channel, &record.replace(token, "[token]"))?;
+                        if !names_the_erased(tx, &record)? {
+                            let token = config.bridges[&channel].token.expose();
+                            inbox::keep_stray(
+                                tx,
+                                &channel,
+                                &record.to_string().replace(token, "[token]"),
+                            )?;
+                        }
                     }
                     Record::Report { delivered: true, .. } => {}
                     Record::Report { id, .. } => {

@@ -74,11 +74,12 @@ fn view(hub: &Hub, db: &Connection, stored: Stored, phones: Phones) -> Result<Me
         seq,
         text: start(&text, SHOWN_CHARS),
         sender_name: sender_name.map(|name| phones.text(&name)),
-        chat_name: names::of_group(db, message.chat.as_deref().unwrap_or_default())?,
+        chat_name: names::of_group(db, message.chat.as_deref().unwrap_or_default())?
+            .map(|name| phones.text(&name)),
         channel: message.channel.into(),
         id: message.id,
         chat_id: message.chat,
-        sender: message.sender.into(),
+        sender: phones.id(&message.sender, message.extras.as_deref()),
         kind: message.kind,
         received_ms: message.received_ms,
         trail: TrailView {

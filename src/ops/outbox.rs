@@ -43,12 +43,17 @@ impl SendView {
     }
 
     fn of(db: &Connection, send: Send, phones: Phones) -> Result<Self> {
-        let Parcel { channel, target, to_group, mentions, text, origin, rich, .. } = send.parcel;
+        let Parcel { channel, target, to_group, mentions, text, origin, rich, extras, .. } =
+            send.parcel;
         let name = match to_group {
             true => names::of_group(db, &target)?,
             false => names::of_person(db, &target, origin.chat.as_deref())?,
         };
-        let (to, chat_id) = if to_group { (None, Some(target)) } else { (Some(target), None) };
+        let (to, chat_id) = if to_group {
+            (None, Some(target))
+        } else {
+            (Some(phones.id(&target, Some(&extras))), None)
+        };
         Ok(Self {
             name: name.map(|name| phones.text(&name)),
             id: send.id,
@@ -57,7 +62,7 @@ impl SendView {
             channel: channel.into(),
             to,
             chat_id,
-            mentions,
+            mentions: mentions.iter().map(|id| phones.id(id, Some(&extras))).collect(),
             text: phones.text(&offers::blank_codes(&text)),
             rule: origin.rule,
             inbox_seq: origin.seq,

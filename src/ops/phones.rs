@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::model::message::Extras;
 use crate::model::records::Attributes;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -36,6 +37,12 @@ impl Phones {
             at += 1;
         }
         chars.into_iter().collect()
+    }
+
+    /// A person's id, which is their nickname where a gateway knows no better.
+    pub fn id(self, id: &str, source: Option<&Extras>) -> String {
+        let from_a_gateway = source.is_some_and(|extras| !extras.fields.is_empty());
+        if from_a_gateway { self.text(id) } else { id.into() }
     }
 
     pub fn attributes(self, mut attributes: Attributes) -> Attributes {

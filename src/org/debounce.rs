@@ -235,7 +235,8 @@ impl Debouncer {
     fn end_survey(&self, Survey { pull, request, overtaken }: &Survey) -> Result<()> {
         let hub = &*self.hub;
         let drift = Landing { hub, pull, answered: HashSet::default(), overtaken }.store()?;
-        let (removed, before) = (drift.staff.removed, pull.plan.stored.len() as u64);
+        let serving = pull.plan.stored.values().filter(|person| !person.deleted);
+        let (removed, before) = (drift.staff.removed, serving.count() as u64);
         let mass_removal = removed >= MASS_REMOVAL && removed * 10 >= before;
         if mass_removal {
             tracing::error!(removed, "a reconcile found that many employees have been deleted");

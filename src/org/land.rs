@@ -71,11 +71,23 @@ impl Landing<'_> {
     /// Leaves `landing` set, for the caller's last write to clear. Returns what changed.
     pub fn store(self) -> Result<Report> {
         let (store, mut report) = (&self.hub.store, Report::default());
-        for (old, new) in &self.pull.found.renames {
-            follow_userid(store, old, new)?;
+        let Findings { tags, renames, .. } = &self.pull.found;
+        if !renames.is_empty() {
+            let old = Vec::from_iter(renames.iter().map(|(old, _)| old));
+            follow_userids(
+                store,
+                renames,
+                store.read(|db| rekey::customers_of(db, &old))?,
+                rekey::customer,
+            )?;
+            follow_userids(
+                store,
+                renames,
+                store.read(|db| rekey::groups_of(db, &old))?,
+                rekey::group,
+            )?;
         }
         store.write(|tx| state::amend(tx, |state| state.landing = true))?;
-        let Findings { tags, renames, .. } = &self.pull.found;
         let plan = &self.pull.plan;
         let topics = plan.departments.len() + plan.tags.len() + tags.len() + renames.len();
         if plan.is_survey || self.pull.found.has_tree() || topics > 0 {
@@ -203,10 +215,20 @@ impl Landing<'_> {
     }
 }
 
-fn follow_userid(store: &Store, old: &StaffId, new: &StaffId) -> Result<()> {
-    let (ids, customers) =
-        ((old.clone(), new.clone()), store.read(|db| rekey::customers_of(db, old))?);
-    write_each(store, customers, move |tx, id, _| rekey::customer(tx, &id, &ids.0, &ids.1))?;
-    let (ids, groups) = ((old.clone(), new.clone()), store.read(|db| rekey::groups_of(db, old))?);
-    write_each(store, groups, move |tx, chat, _| rekey::group(tx, &chat, &ids.0, &ids.1))
+/// Moves the rows that were `found` under the old ids, by `rekey`.
+fn follow_userids<Key: Clone + Send + 'static>(
+    store: &Store,
+    renames: &[(StaffId, StaffId)],
+    found: Vec<(StaffId, Key)>,
+    rekey: fn(&mut Tx, &Key, &StaffId, &StaffId) -> Result<()>,
+) -> Result<()> {
+    let mut keys: HashMap<StaffId, Vec<Key>> = HashMap::default();
+    found.into_iter().for_each(|(userid, key)| keys.entry(userid).or_default().push(key));
+    for (old, new) in renames.iter().cloned() {
+        let moving = keys.remove(&old).unwrap_or_default();
+        // A later rename may take them further.
+        keys.entry(new.clone()).or_default().extend(moving.iter().cloned());
+        write_each(store, moving, move |tx, key, _| rekey(tx, &key, &old, &new))?;
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use crate::hub::Hub;
 use crate::model::ids::SendId;
 use crate::model::message::channels;
 use crate::model::parcel::{Parcel, Rich};
-use crate::model::time::{DAY, Millis};
+use crate::model::time::{DAY, Millis, SECOND};
 use crate::stage::{Next, Stage};
 use crate::store::org::state::{self, Push};
 use crate::store::org::{PUSH_TARGET, snapshots};
@@ -36,9 +36,10 @@ impl Stage for Pusher {
         let lane =
             Lane { channel: channels::CALL.into(), target: PUSH_TARGET.into(), to_group: false };
         let now = self.0.clock.now();
-        if store.read(|db| outbox::queued(db, &lane, SendId(0), MAX_WAITING))?.len() == MAX_WAITING
-        {
-            return Ok(Next::At(now + WHILE_FULL));
+        let waiting = store.read(|db| outbox::queued(db, &lane, SendId(0), MAX_WAITING))?;
+        if waiting.len() == MAX_WAITING {
+            let is_failing = waiting[0].attempts > 0;
+            return Ok(Next::At(now + if is_failing { SECOND } else { WHILE_FULL }));
         }
         let body = json!({ "type": "permissions", "changes": changes });
         let parcel = Parcel {

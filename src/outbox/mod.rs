@@ -44,7 +44,8 @@ pub struct Dispatcher {
     /// Results not yet on disk.
     unsettled: Vec<Finished>,
     last_seen: SendId,
-    requeues_seen: i64,
+    /// False at the start and after an error: every queued row is then read.
+    knows_the_queue: bool,
     next_sweep: Millis,
 }
 
@@ -59,7 +60,7 @@ impl Dispatcher {
             results: channel(),
             unsettled: Vec::new(),
             last_seen: SendId(0),
-            requeues_seen: -1,
+            knows_the_queue: false,
             next_sweep: 0,
         }
     }
@@ -70,9 +71,7 @@ impl Dispatcher {
             self.hub.store.read(|db| Ok((outbox::overdue(db, now, 1)?, outbox::sending(db)?)))?;
         stuck.retain(|send| !self.in_flight.contains(&send.id));
         let mut expired = 0;
-        if !stuck.is_empty() {
-            self.requeues_seen = -1;
-        }
+        self.knows_the_queue &= stuck.is_empty();
         if !overdue.is_empty() || !stuck.is_empty() {
             let (hub, channels) = (self.hub.clone(), self.channels.clone());
             expired = self.hub.store.write(move |tx| {
@@ -95,9 +94,10 @@ impl Dispatcher {
     }
 
     fn note_arrivals(&mut self) -> Result<()> {
-        let arrivals =
-            self.hub.store.read(|db| outbox::arrivals(db, self.last_seen, self.requeues_seen))?;
-        (self.last_seen, self.requeues_seen) = (arrivals.last, arrivals.requeues);
+        let requeued = self.hub.store.take_requeued();
+        let news = std::mem::take(&mut self.knows_the_queue).then_some(&*requeued);
+        let arrivals = self.hub.store.read(|db| outbox::arrivals(db, self.last_seen, news))?;
+        (self.last_seen, self.knows_the_queue) = (arrivals.last, true);
         arrivals
             .lanes
             .into_iter()

@@ -74,7 +74,10 @@ pub fn erase(store: &Store, customer: &CustomerId) -> Result<()> {
         "target = ?1 OR person = ?1 OR instr(mentions, json_quote(?1)) OR instr(rich, json_quote(?1))",
         &[
             // A row that also serves other people loses only this one.
-            "UPDATE outbox SET person = NULL, guard = NULL, extras = '{}', result = NULL,
+            "UPDATE outbox SET person = NULL, guard = NULL, extras = iif(finished_ms NOTNULL, '{}',
+                    json_remove(extras, '$.fields.vendor_sender', '$.fields.sender_name', '$.fields.mention'))
+             WHERE id = ?2 AND person = ?1 AND json_array_length(mentions) > 1",
+            "UPDATE outbox SET result = NULL,
                     mentions = (SELECT json_group_array(value) FROM json_each(mentions) WHERE value != ?1)
              WHERE id = ?2 AND json_array_length(mentions) > 1",
             "UPDATE outbox SET result = NULL, rich = json_set(rich, '$.broadcast.recipients', json((

@@ -51,7 +51,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::{RwLock, RwLockReadGuard};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 pub use rusqlite::Connection;
 pub use tx::Tx;
 pub use writer::{Piece, WriteError};
@@ -69,6 +69,7 @@ struct Published {
     index_changes: AtomicU64,
     undecided: AtomicI64,
     inbox_head: AtomicI64,
+    requeued: Mutex<Vec<i64>>,
     bells: Bells,
     /// Set once a write has met damage.
     damage: OnceLock<file::Damaged>,
@@ -92,6 +93,7 @@ impl Store {
             index_changes: AtomicU64::new(0),
             undecided: AtomicI64::new(inbox::undecided(&db)?),
             inbox_head: AtomicI64::new(inbox::head(&db)?),
+            requeued: Mutex::default(),
             bells: Bells::default(),
             damage: OnceLock::new(),
         });
@@ -182,6 +184,11 @@ impl Store {
 
     pub fn count_unsent(&self) -> anyhow::Result<()> {
         self.read(outbox::unsent).map(|count| self.unsent.store(count, Relaxed))
+    }
+
+    /// The ids of the sends that have gone back into their lanes since it was last called.
+    pub fn take_requeued(&self) -> Vec<i64> {
+        std::mem::take(&mut self.published.requeued.lock())
     }
 
     pub fn bells(&self) -> &Bells {

@@ -4,7 +4,6 @@ use anyhow::Result;
 use rusqlite::{Connection, Params, Row};
 use serde_json::Value;
 
-use super::settings::{self, Setting};
 use super::sql::{Json, Sql, json};
 use super::{Tx, inbox, marks};
 use crate::model::ids::SendId;
@@ -141,46 +140,41 @@ pub struct Arrivals {
     /// Each with whether the row has only seconds to live, as a greeting has.
     pub lanes: Vec<(Lane, bool)>,
     pub last: SendId,
-    pub requeues: i64,
 }
 
-/// Older rows come back only through [`requeue`], which counts itself so that this can start over.
-pub fn arrivals(db: &Connection, last: SendId, requeues_seen: i64) -> Result<Arrivals> {
-    let requeues = settings::get(db, Setting::Requeues)?.unwrap_or(0);
+/// The queued rows after `last` and among `requeued`; without that list, all of them.
+pub fn arrivals(db: &Connection, last: SendId, requeued: Option<&[i64]>) -> Result<Arrivals> {
     let read = |row: &Row| {
         Ok((
             Lane { channel: row.get(0)?, target: row.get(1)?, to_group: row.get(2)? },
             row.get::<_, Millis>(3)? <= MINUTE,
         ))
     };
-    let lanes = if requeues == requeues_seen {
-        db.rows(
-            "SELECT channel, target, to_group, expires_ms - created_ms FROM outbox
-             WHERE id > ? AND +state = 'queued'",
-            [last],
+    let select = "SELECT channel, target, to_group, expires_ms - created_ms FROM outbox";
+    let lanes = match requeued {
+        Some(ids) => db.rows(
+            &format!(
+                "{select} WHERE id IN (SELECT value FROM json_each(?)) AND +state = 'queued'
+                 UNION ALL {select} WHERE id > ? AND +state = 'queued'"
+            ),
+            (Json(ids), last),
             read,
-        )?
-    } else {
-        db.rows(
-            "SELECT channel, target, to_group, expires_ms - created_ms FROM outbox
-             WHERE state = 'queued' ORDER BY +id",
-            [],
-            read,
-        )?
-    };
-    Ok(Arrivals { lanes, last: db.one("SELECT ifnull(max(id), 0) FROM outbox", [])?, requeues })
+        ),
+        None => db.rows(&format!("{select} WHERE state = 'queued' ORDER BY +id"), [], read),
+    }?;
+    Ok(Arrivals { lanes, last: db.one("SELECT ifnull(max(id), 0) FROM outbox", [])? })
 }
 
-/// Puts the rows that match `filter` back in their lanes.
+/// Puts the rows that match `filter` back in their lanes. It is the only way back for an old row.
 pub(super) fn requeue(tx: &mut Tx, filter: &str, params: impl Params) -> Result<usize> {
-    let rows =
-        tx.run(&format!("UPDATE outbox SET state = 'queued', hold = NULL WHERE {filter}"), params)?;
-    if rows > 0 {
-        let requeues: i64 = settings::get(tx, Setting::Requeues)?.unwrap_or(0);
-        settings::put(tx, Setting::Requeues, requeues + 1)?;
+    let sql =
+        format!("UPDATE outbox SET state = 'queued', hold = NULL WHERE {filter} RETURNING id");
+    let ids: Vec<i64> = tx.column(&sql, params)?;
+    if !ids.is_empty() {
+        tx.requeued.extend(&ids);
         tx.ring(Bell::Outbox);
     }
-    Ok(rows)
+    Ok(ids.len())
 }
 
 /// The lane's queued rows after `after`, oldest first.

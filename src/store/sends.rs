@@ -102,7 +102,11 @@ pub fn resend(tx: &mut Tx, id: SendId, ttl: Millis) -> Result<bool> {
 pub fn drop_send(tx: &mut Tx, id: SendId) -> Result<bool> {
     use SendState::{Dropped, Expired, Failed, Held, Queued, Unknown};
     match outbox::get(tx, id)? {
-        Some(send) if matches!(send.state, Queued | Held | Failed | Unknown | Expired) => {
+        // What follows from its end has been set off already.
+        Some(send) if matches!(send.state, Failed | Unknown | Expired) => {
+            tx.run("UPDATE outbox SET state = ? WHERE id = ?", (Dropped, id)).map(|_| true)
+        }
+        Some(send) if matches!(send.state, Queued | Held) => {
             outbox::end(tx, &send, Dropped, send.detail.as_deref(), None).map(|()| true)
         }
         _ => Ok(false),

@@ -26,8 +26,6 @@ pub enum Setting {
     VipBasis,
     /// The highest attribute import ever begun, so that an abandoned one's id is not used again.
     LastImportId,
-    /// How often old outbox rows have been queued again.
-    Requeues,
 }
 
 pub fn get<T: FromSql>(db: &Connection, setting: Setting) -> Result<Option<T>> {

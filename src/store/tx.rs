@@ -46,6 +46,8 @@ pub struct Tx<'a> {
     /// Keys of the messages appended so far.
     pub(super) appended: Vec<u64>,
     pub(super) decided: i64,
+    /// Sends that are back in their lanes, or were until a rollback.
+    pub(super) requeued: Vec<i64>,
     pub(super) touched: foldhash::HashSet<Touched>,
     pub(super) bells: Vec<Bell>,
     /// Truncate the WAL after the commit.

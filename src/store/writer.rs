@@ -229,6 +229,7 @@ impl Desk {
             append: None,
             appended: Vec::new(),
             decided: 0,
+            requeued: Vec::new(),
             touched: Default::default(),
             bells: Vec::new(),
             empty_wal: false,
@@ -263,6 +264,7 @@ impl Desk {
         }
         published.undecided.fetch_add(tx.appended.len() as i64 - tx.decided, Relaxed);
         published.inbox_head.fetch_add(tx.appended.len() as i64, Relaxed);
+        published.requeued.lock().append(&mut tx.requeued);
         reports.into_iter().for_each(|report| report());
         tx.bells.iter().for_each(|&bell| published.bells.ring(bell));
         Ok(())

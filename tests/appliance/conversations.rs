@@ -213,6 +213,11 @@ fn a_call_that_fails_has_its_own_text_and_one_whose_caller_lost_the_right_is_not
             &mut site,
             &[("取消订单A1024", "cancel A1024?"), ("确认", "sorry"), ("取消订单", "which order?")],
         );
+        let sends = site.get("/v1/messages")["items"].take();
+        let call = sends.as_array().unwrap().iter().find(|send| send["channel"] == "call").unwrap();
+        let path = format!("/v1/messages/{}", call["id"].as_str().unwrap());
+        assert!(site.request("DELETE", &path, "").0 < 300);
+        assert_eq!(site.settled(), NOTHING, "tidying up tells the customer nothing new");
     }
     let mut site = Site::ready(&format!("{CANCEL}unknown = 'ask us later'"));
     site.sandbox.fail(SHOP, Fault::Status(504), When::always());

@@ -268,6 +268,26 @@ fn an_erased_customer_leaves_no_byte_in_the_folder_and_does_not_come_back() {
 }
 
 #[test]
+fn erasing_one_person_leaves_a_shared_reply_under_the_others_guard() {
+    let mut site = Site::ready(
+        "[[rule]]\nname = 'r'\nkeywords = ['x']\ncase = [{ relation = 'friend', reply = 'y' }]",
+    );
+    site.sandbox.fail(BRIDGE, Fault::Status(503), When::always());
+    for sender in ["wmFriend", "wmVip"] {
+        site.send("wrSale", sender, "x");
+    }
+    site.work();
+    assert_eq!(site.count("outbox WHERE json_array_length(mentions) = 2"), 1);
+    assert_eq!(site.request("DELETE", "/v1/customers/wmVip", "").0, 204);
+    assert_eq!(
+        site.count(
+            "outbox WHERE person = 'wmFriend' AND guard NOTNULL AND mentions = '[\"wmFriend\"]'"
+        ),
+        1
+    );
+}
+
+#[test]
 fn an_erasure_during_a_long_read_leaves_the_wal_once_that_has_ended() {
     let mut site = Site::ready(VIP_RULE);
     site.say("wrSale", "wmVip", "我的悄悄话");

@@ -90,6 +90,16 @@ fn a_gateway_that_knows_only_names_never_earns_a_privilege() {
     );
     post(&site, "/bridge/gw/s3cret", NO_HEADER, json!({"messageId": "job-9", "errorCode": 201101}));
     assert_eq!(states(&site), ["failed", "merged"]);
+
+    post(&site, "/bridge/gw/s3cret", NO_HEADER, said("王姐13800000001"));
+    site.settle();
+    for listing in ["/v1/inbox", "/v1/messages"] {
+        let shown = site.get(listing).to_string();
+        assert!(shown.contains("王姐138****0001") && !shown.contains("13800000001"), "{shown}");
+    }
+    site.request("DELETE", "/v1/customers/wmVip", "");
+    post(&site, "/bridge/gw/s3cret", NO_HEADER, json!({"textType": 1, "from": {"id": "wmVip"}}));
+    assert_eq!(site.count("stray_callback WHERE instr(body, 'wmVip')"), 0);
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub enum Record {
     /// A gateway's later word on a send, under our id or its own.
     Report { id: String, delivered: bool },
     /// The mapping selects it, but finds no sender, or neither text nor image.
-    Unread(String),
+    Unread(Value),
 }
 
 fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T, BadBody> {
@@ -135,7 +135,7 @@ fn read_record(record: &Value, mapping: &Inbound, now: Millis) -> Option<Record>
     if !matches_all(record, &mapping.only) || matches_any(record, &mapping.skip) {
         return None;
     }
-    read_message(record, mapping, now).or_else(|| Some(Record::Unread(record.to_string())))
+    read_message(record, mapping, now).or_else(|| Some(Record::Unread(record.clone())))
 }
 
 fn read_message(record: &Value, mapping: &Inbound, now: Millis) -> Option<Record> {

@@ -5,25 +5,28 @@ use rusqlite::Connection;
 
 use crate::model::ids::{ChatId, CustomerId, StaffId};
 use crate::model::records::Subject;
-use crate::store::sql::Sql;
+use crate::store::sql::{Json, Sql};
 use crate::store::tx::Touched;
 use crate::store::{Tx, customers, groups, marks};
 
-/// No index leads from an employee to their rows, so this scans, on a reader.
-pub fn customers_of(db: &Connection, userid: &StaffId) -> Result<Vec<CustomerId>> {
-    db.column(
-        "SELECT external_userid FROM t_wecom_customer WHERE sales_userid = ?1
-         UNION SELECT external_userid FROM follow_event WHERE sales_userid = ?1
-         UNION SELECT subject FROM refetch_mark WHERE kind = 'customer' AND aspect = lower(?1)",
-        [userid],
+/// No index leads from an employee to their rows, so this scans: on a reader, and once for them all.
+pub fn customers_of(db: &Connection, userids: &[&StaffId]) -> Result<Vec<(StaffId, CustomerId)>> {
+    db.tuples(
+        "WITH wanted AS (SELECT lower(value) FROM json_each(?))
+         SELECT lower(sales_userid), external_userid FROM t_wecom_customer WHERE sales_userid IN wanted
+         UNION SELECT lower(sales_userid), external_userid FROM follow_event WHERE sales_userid IN wanted
+         UNION SELECT aspect, subject FROM refetch_mark WHERE kind = 'customer' AND aspect IN wanted",
+        [Json(userids)],
     )
 }
 
-pub fn groups_of(db: &Connection, userid: &StaffId) -> Result<Vec<ChatId>> {
-    db.column(
-        "SELECT chat_id FROM t_wecom_group WHERE owner = ?1
-         UNION SELECT chat_id FROM t_wecom_group_member WHERE kind = 'staff' AND external_userid = ?1 COLLATE NOCASE",
-        [userid],
+pub fn groups_of(db: &Connection, userids: &[&StaffId]) -> Result<Vec<(StaffId, ChatId)>> {
+    db.tuples(
+        "WITH wanted AS (SELECT lower(value) FROM json_each(?))
+         SELECT lower(owner), chat_id FROM t_wecom_group WHERE owner IN wanted
+         UNION SELECT lower(external_userid), chat_id FROM t_wecom_group_member
+             WHERE kind = 'staff' AND lower(external_userid) IN wanted",
+        [Json(userids)],
     )
 }
 
