@@ -39,7 +39,6 @@ pub fn export(
     out: impl Write,
 ) -> Result<()> {
     let db = file::open_for_reading(&config.data_dir, &config.wecom.corp_id)?;
-    file::cache_for_a_long_walk(&db)?;
     let columns: &[&str] = match table {
         Table::Customers => return export_customers(config, &db, format, phones, out),
         Table::Groups => &["chat_id", "name", "owner", "status", "members"],

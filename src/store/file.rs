@@ -180,11 +180,6 @@ pub(super) fn tune_reader(db: &mut Connection) -> rusqlite::Result<()> {
     db.execute_batch("PRAGMA cache_size = -128")
 }
 
-/// Room for the inner pages of the largest table, which each look-up would otherwise read again.
-pub fn cache_for_a_long_walk(db: &Connection) -> Result<()> {
-    Ok(db.execute_batch("PRAGMA cache_size = -8192")?)
-}
-
 pub fn check_identity(db: &Connection, corp_id: &str) -> Result<()> {
     ensure!(
         db.one::<i64>("PRAGMA application_id", [])? == APPLICATION_ID,
