@@ -224,7 +224,8 @@ fn follow_userids<Key: Clone + Send + 'static>(
 ) -> Result<()> {
     let mut keys: HashMap<StaffId, Vec<Key>> = HashMap::default();
     found.into_iter().for_each(|(userid, key)| keys.entry(userid).or_default().push(key));
-    for (old, new) in renames.iter().cloned() {
+    for (old, new) in renames {
+        let (old, new) = (old.clone(), new.clone());
         let moving = keys.remove(&old).unwrap_or_default();
         // A later rename may take them further.
         keys.entry(new.clone()).or_default().extend(moving.iter().cloned());
