@@ -165,7 +165,7 @@ pub fn arrivals(db: &Connection, last: SendId, requeued: Option<&[i64]>) -> Resu
     Ok(Arrivals { lanes, last: db.one("SELECT ifnull(max(id), 0) FROM outbox", [])? })
 }
 
-/// Puts the rows that match `filter` back in their lanes. It is the only way back for an old row.
+/// Puts the rows that match `filter` back in their lanes. The dispatcher is told which.
 pub(super) fn requeue(tx: &mut Tx, filter: &str, params: impl Params) -> Result<usize> {
     let sql =
         format!("UPDATE outbox SET state = 'queued', hold = NULL WHERE {filter} RETURNING id");
@@ -310,6 +310,7 @@ pub fn sending(db: &Connection) -> Result<Vec<Send>> {
     db.rows("SELECT * FROM outbox WHERE state = 'sending'", [], read_row)
 }
 
+/// As [`unfinished`], and the held ones too: they take room, but are not pending work.
 pub fn unsent(db: &Connection) -> Result<i64> {
     db.one("SELECT count(*) FROM outbox WHERE state IN ('queued', 'sending', 'held')", [])
 }

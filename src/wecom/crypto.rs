@@ -6,7 +6,6 @@ use aes::cipher::block_padding::NoPadding;
 use aes::cipher::{BlockModeDecrypt, BlockModeEncrypt, InnerIvInit, KeyInit};
 use base64::Engine;
 use base64::engine::{GeneralPurposeConfig, Simd};
-use hex::FromHex;
 use sha1::{Digest, Sha1};
 use subtle::ConstantTimeEq;
 
@@ -112,8 +111,10 @@ impl Cipher {
     /// Verifies, then decrypts. The timestamp's age is not judged: a box may boot with a wrong
     /// clock, and replays are harmless further in.
     pub fn open(&self, stamp: Stamp, ciphertext: &str) -> Result<Vec<u8>, CryptoError> {
-        let offered = <[u8; 20]>::from_hex(stamp.signature).map_err(|_| CryptoError::Signature)?;
-        if !bool::from(self.digest(stamp.timestamp, stamp.nonce, ciphertext).ct_eq(&offered)) {
+        let mut expected = [0; 40];
+        hex::encode_to_slice(self.digest(stamp.timestamp, stamp.nonce, ciphertext), &mut expected)
+            .map_err(|_| CryptoError::Signature)?;
+        if !bool::from(expected.as_slice().ct_eq(stamp.signature.as_bytes())) {
             return Err(CryptoError::Signature);
         }
         let sealed = BASE64.decode(ciphertext).map_err(|_| CryptoError::Ciphertext)?;

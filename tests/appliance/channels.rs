@@ -316,6 +316,14 @@ fn by_socket(site: &Site, extra: &str) -> String {
     )
 }
 
+fn subscribed(extra: &str) -> Site {
+    let mut site = Site::seeded("");
+    site.configure(&by_socket(&site, extra));
+    site = site.started();
+    wait_until("it has subscribed", || site.status()["smartbot"] == "subscribed");
+    site
+}
+
 #[test]
 fn the_smart_bot_by_websocket_answers_reconnects_and_yields_when_evicted() {
     let mut site = Site::seeded("");
@@ -348,10 +356,7 @@ fn the_smart_bot_by_websocket_answers_reconnects_and_yields_when_evicted() {
 
 #[test]
 fn the_smart_bots_messages_outwait_a_full_queue_and_its_answers_a_closed_stream() {
-    let mut site = Site::seeded("");
-    site.configure(&by_socket(&site, "messages.max_backlog = 1"));
-    site = site.started();
-    wait_until("it has subscribed", || site.status()["smartbot"] == "subscribed");
+    let mut site = subscribed("messages.max_backlog = 1");
     for _ in 0..3 {
         assert!(site.sandbox.bot_push(&site.sandbox.bot_message(Some("wrStaff"), "zhou", "库存")));
     }
@@ -366,10 +371,7 @@ fn the_smart_bots_messages_outwait_a_full_queue_and_its_answers_a_closed_stream(
 
 #[test]
 fn a_frame_that_is_not_acknowledged_is_unknown_and_not_sent_again() {
-    let mut site = Site::seeded("");
-    site.configure(&by_socket(&site, "wecom.timeout_ms = 1000"));
-    site = site.started();
-    wait_until("it has subscribed", || site.status()["smartbot"] == "subscribed");
+    let mut site = subscribed("wecom.timeout_ms = 1000");
     site.sandbox.bot_mute(true);
     assert!(site.sandbox.bot_push(&site.sandbox.bot_message(Some("wrStaff"), "zhou", "库存")));
     wait_until("the frame is stored", || site.count("inbox") == 1);
