@@ -3,7 +3,7 @@
 
 -- "WCED", so that another program's file is refused.
 PRAGMA application_id = 1464026436;
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;
 
 -- Single values. The names are in src/store/settings.rs.
 CREATE TABLE setting (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
@@ -232,6 +232,9 @@ CREATE TABLE inbox (
 ) STRICT;
 
 CREATE TABLE waiting (seq INTEGER PRIMARY KEY) STRICT;
+
+-- Messages that their senders took back, by the hash of channel and id. The bot leaves them alone.
+CREATE TABLE recalled (message_key INTEGER PRIMARY KEY, at_ms INTEGER NOT NULL) STRICT;
 
 -- Why a message was answered or not. One that no rule wanted has no row.
 CREATE TABLE decision (

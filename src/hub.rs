@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::model::time::{Clock, Millis};
+use crate::problems::Problems;
 use crate::store::{Store, restored};
 use crate::wecom::client::Client;
 
@@ -27,6 +28,7 @@ pub struct Hub {
     pub store: Store,
     pub client: Client,
     pub metrics: Arc<Metrics>,
+    pub problems: Problems,
     /// The smart bot's WebSocket, when it runs by one.
     pub smartbot: Mutex<Option<Link>>,
     /// When this database was last put back from a backup, by the wall clock.
@@ -46,6 +48,7 @@ impl Hub {
             config: RwLock::new(config),
             smartbot: Mutex::default(),
             failure: OnceLock::new(),
+            problems: Problems::new(clock.clone()),
             clock,
             metrics,
         }))

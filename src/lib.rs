@@ -19,6 +19,7 @@
 //! [`sandbox`] stands in for WeCom in `demo`, tests and benchmarks. `serve` never touches it.
 
 pub mod app;
+pub mod archive;
 pub mod bot;
 pub mod channel;
 pub mod cli;
@@ -35,6 +36,7 @@ pub mod net;
 pub mod ops;
 pub mod org;
 pub mod outbox;
+pub mod problems;
 pub mod sandbox;
 pub mod shadow;
 pub mod sheet;

@@ -25,6 +25,7 @@ pub struct Metrics {
     joins: Counters<1>,
     calls: Counters<2>,
     sends: Counters<2>,
+    dropped: Counters<2>,
 }
 
 impl Default for Metrics {
@@ -78,6 +79,12 @@ impl Default for Metrics {
             joins: add(r, "joins", "Joins for matched messages, by outcome", Family::default()),
             calls: add(r, "api_calls", "Calls to WeCom, by endpoint and code", Family::default()),
             sends: add(r, "sends", "Sends that ended, by channel and state", Family::default()),
+            dropped: add(
+                r,
+                "records_dropped",
+                "Records not stored, by channel and reason",
+                Family::default(),
+            ),
             registry,
         };
         // A series that begins at 1 shows no increase, so the likeliest errors begin at 0.
@@ -97,6 +104,10 @@ impl Metrics {
 
     pub fn count_refusal(&self, reason: &str) {
         self.refusals.get_or_create(&[("reason", reason.into())]).inc();
+    }
+
+    pub fn count_dropped(&self, channel: &str, reason: &str) {
+        self.dropped.get_or_create(&[("channel", channel.into()), ("reason", reason.into())]).inc();
     }
 
     pub fn count_join(&self, outcome: &str) {

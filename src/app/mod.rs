@@ -3,6 +3,7 @@
 mod alerts;
 mod reload;
 mod sockets;
+mod stages;
 pub mod systemd;
 mod upkeep;
 mod workers;
@@ -20,27 +21,21 @@ pub use reload::Reloader;
 pub use sockets::Inherited;
 pub use workers::Worker;
 
-use crate::bot::Bot;
 use crate::channel::Channels;
 use crate::config::Config;
 use crate::http::admin::{Admin, Api};
 use crate::http::{listener, public::Public, tls::Certificate};
 use crate::hub::Hub;
-use crate::intake::{Intake, kf::Puller, socket};
+use crate::intake::{Intake, socket};
 use crate::model::time::Clock;
-use crate::org::{Debouncer, GraphCache, Pusher, Recomputer};
-use crate::outbox::Dispatcher;
-use crate::shadow::{Fetcher, Reconciler, Releveller, Shadow};
-use crate::stage::Bell;
-use crate::store::{file, kf, org, outbox, pauses, status, sync};
+use crate::org::GraphCache;
+use crate::store::{file, status};
 use workers::Crew;
 
 const MAX_PUBLIC_CONNECTIONS: u64 = 10_000;
 const MAX_ADMIN_CONNECTIONS: usize = 256;
 /// Descriptors kept back for the database, the admin listener and calls out.
 const RESERVED_DESCRIPTORS: u64 = 640;
-/// Calls in flight for live refetches, and again for a reconcile.
-const SHADOW_THREADS: usize = 4;
 /// At shutdown, how long replies already decided may still leave. The rest go at the next start.
 const DRAIN: Duration = Duration::from_secs(2);
 
@@ -85,18 +80,7 @@ impl Appliance {
         let [public_tls, admin_tls] = Certificate::load_both(&config)?;
         let (models, book) = Reloader::first_rulebook(&config)?;
         let hub = Hub::open(config.clone(), clock)?;
-        let accounts = config.kf.as_ref().map(|kf| kf.accounts.clone()).unwrap_or_default();
-        let enrolled = accounts.clone();
-        hub.store.write(move |tx| {
-            outbox::prepare(tx)?;
-            org::prepare(tx)?;
-            pauses::release(tx)?;
-            kf::enrol(tx, &enrolled)?;
-            sync::resume_or_request(tx)
-        })?;
-        if hub.store.read(status::has_unserved_events)? {
-            hub.clock.assume_jump();
-        }
+        stages::prepare(&hub)?;
         let channels = Arc::new(Channels::new(&hub)?);
         let intake = Arc::new(Intake::new(hub.clone())?);
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -105,39 +89,8 @@ impl Appliance {
             .max_blocking_threads(1024)
             .build()?;
 
-        let shadow = Shadow::new(hub.clone());
         let graphs = Arc::new(GraphCache::default());
-        let mut workers = vec![
-            Worker::new("bot", Bell::Bot, Bot::new(hub.clone(), book.clone())),
-            Worker::new(
-                "outbox",
-                Bell::Outbox,
-                Dispatcher::new(hub.clone(), channels.clone(), runtime.handle().clone()),
-            ),
-            Worker::new("retention", Bell::Upkeep, upkeep::Retention::new(hub.clone()))
-                .in_background(),
-            Worker::new("probe", Bell::Upkeep, upkeep::Prober::new(hub.clone())),
-            Worker::new("alerts", Bell::Upkeep, alerts::Alerter::new(hub.clone())),
-            Worker::new("vip", Bell::Upkeep, Releveller::new(hub.clone())).in_background(),
-            Worker::new("debounce", Bell::Org, Debouncer::new(hub.clone())),
-            Worker::new(
-                "recompute",
-                Bell::Org,
-                Recomputer { hub: hub.clone(), graphs: graphs.clone() },
-            ),
-            Worker::new("push", Bell::Org, Pusher(hub.clone())),
-        ];
-        workers.extend(
-            accounts
-                .into_iter()
-                .map(|account| Worker::new("kf", Bell::Kf, Puller::new(hub.clone(), account))),
-        );
-        for _ in 0..SHADOW_THREADS {
-            workers.push(Worker::new("refetch", Bell::Shadow, Fetcher(shadow.clone())));
-            workers.push(
-                Worker::new("reconcile", Bell::Shadow, Reconciler(shadow.clone())).in_background(),
-            );
-        }
+        let workers = stages::workers(&hub, &book, &channels, &graphs, runtime.handle());
 
         let entered = runtime.enter();
         let (public, admin) = (

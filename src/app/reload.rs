@@ -69,6 +69,7 @@ impl Reloader {
                 "messages.call_timeout_ms",
                 old.messages.call_timeout_ms == new.messages.call_timeout_ms,
             ),
+            ("archive", old.archive == new.archive),
             ("kf", old.kf == new.kf),
             ("smartbot", old.smartbot == new.smartbot),
             ("webhook", old.webhooks == new.webhooks),

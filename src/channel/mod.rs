@@ -1,9 +1,12 @@
 //! The ways out, a file each behind [`Channel`], and the formats of the ways in.
 
 mod app;
+pub mod archive;
+pub mod arrival;
 pub mod bridge;
 mod broadcast;
 mod call;
+pub mod ending;
 mod kf;
 pub mod smartbot;
 mod tag;

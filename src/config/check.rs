@@ -21,6 +21,7 @@ impl Config {
     pub(super) fn check(&self) -> Checked {
         self.check_wecom()?;
         self.check_channels()?;
+        self.check_archive()?;
         self.check_org()?;
         self.check_access()?;
         for (at, level) in self.vip_levels.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! The configuration file: its shape, its defaults, and errors that name the key and the remedy.
 
+pub mod archive;
 pub mod bridge;
 mod check;
 pub mod org;
@@ -18,6 +19,7 @@ use sha2::{Digest, Sha256};
 use crate::model::condition::{AttributeTest, VipLevel};
 use crate::model::message::channels;
 use crate::model::time::{Millis, SECOND};
+use archive::Archive;
 use bridge::Bridge;
 use rules::{Dialogue, Handover, Intent, Models, Offer, Rule};
 use server::{Admin, Alerts, Server};
@@ -68,6 +70,7 @@ pub struct Config {
     pub sync: Sync,
     #[serde(default)]
     pub retention: Retention,
+    pub archive: Option<Archive>,
     pub kf: Option<Kf>,
     pub smartbot: Option<SmartBot>,
     #[serde(default, rename = "webhook")]
@@ -218,6 +221,7 @@ impl Config {
         };
         let exists = match name {
             channels::APP | channels::WELCOME | channels::BROADCAST => true,
+            channels::ARCHIVE if self.archive.is_some() => true,
             channels::KF => self.kf.is_some(),
             channels::SMARTBOT => self.smartbot.is_some(),
             _ => self.bridges.contains_key(name) || self.webhooks.contains_key(name),

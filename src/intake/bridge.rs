@@ -6,8 +6,10 @@ use hyper::HeaderMap;
 use serde_json::Value;
 use subtle::ConstantTimeEq;
 
-use super::{Intake, Refusal, stamp};
+use super::{Intake, Refusal};
+use crate::channel::arrival::stamp;
 use crate::channel::bridge::{self, BadBody, Record, first_text};
+use crate::channel::ending;
 use crate::config::bridge::{Bridge, Pointers, TokenPlace};
 use crate::model::ids::SendId;
 use crate::model::json;
@@ -126,7 +128,13 @@ impl Intake {
                             |id| Ok(Some(id)),
                         )?;
                         ours.map_or(Ok(()), |id| {
-                            sends::fail_late(tx, &channel, id, "the gateway reported a failure")
+                            ending::fail_late(
+                                tx,
+                                &hub,
+                                &channel,
+                                id,
+                                "the gateway reported a failure",
+                            )
                         })?;
                     }
                 }

@@ -17,12 +17,13 @@ use serde::Deserialize;
 pub use bridge::Credentials;
 pub use refusal::Refusal;
 
+use crate::channel::arrival::{from_seconds, stamp};
 use crate::config::Secret;
 use crate::config::bridge::Inbound;
 use crate::hub::Hub;
 use crate::model::json;
 use crate::model::message::{Extras, Kind, Media, Message, channels};
-use crate::model::time::{Millis, SECOND};
+use crate::model::time::Millis;
 use crate::store::inbox;
 use crate::wecom::crypto::{Cipher, Stamp};
 use crate::wecom::event::{self, Callback, Content};
@@ -68,24 +69,6 @@ impl<'a> Query<'a> {
     fn stamp(&self) -> Stamp<'_> {
         Stamp { signature: &self.signature, timestamp: &self.timestamp, nonce: &self.nonce }
     }
-}
-
-/// Fills in when a message arrived and when it grows too old, given when it was said.
-fn stamp(hub: &Hub, message: Message, said_at: Option<Millis>) -> Message {
-    let now = hub.clock.now();
-    let age = said_at.map_or(0, |at| hub.clock.wall().saturating_sub(at).clamp(0, now.max(0)));
-    // What was said before a restore may have been answered after the backup. Senders count whole
-    // seconds, and a restore dated in the future had a wrong clock.
-    let predates_restore = said_at.zip(hub.restored_ms).is_some_and(|(said, restored)| {
-        said / SECOND < restored / SECOND && restored <= hub.clock.wall()
-    });
-    let expires_ms = now + hub.config().ttl() - age;
-    let expires_ms = if predates_restore { expires_ms.min(now) } else { expires_ms };
-    Message { received_ms: now, expires_ms, ..message }
-}
-
-fn from_seconds(at_s: Option<i64>) -> Option<Millis> {
-    at_s.map(|at_s| at_s.saturating_mul(SECOND))
 }
 
 /// A message from one of WeCom's one-to-one channels, without its times.

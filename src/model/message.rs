@@ -16,6 +16,8 @@ use super::time::Millis;
 /// go by their own names.
 pub mod channels {
     pub const APP: &str = "app";
+    /// Not reserved: without an `[archive]` section, a bridge may have this name.
+    pub const ARCHIVE: &str = "archive";
     pub const KF: &str = "kf";
     pub const SMARTBOT: &str = "smartbot";
     pub const WELCOME: &str = "welcome";
@@ -46,8 +48,15 @@ pub enum Kind {
     #[default]
     Text,
     Image,
-    /// Voice, a file and the like: kept, never answered.
+    Voice,
+    Video,
+    File,
+    /// A link, mini-program, product, order, location or merged record. The text is its words.
+    Card,
+    /// Something else that has no words, such as a sticker.
     Other,
+    /// What a servicer said to the sender in 微信客服. It is kept for the trail and never answered.
+    ServicerReply,
     NewContact,
     StrangerJoined,
     KfEnter,
@@ -61,6 +70,8 @@ pub enum Media {
     /// A `media_id` for WeCom's `media/get`.
     Id(String),
     Url(String),
+    /// An `sdkfileid`, which only the archive's library can fetch.
+    Archive(String),
     /// The smart bot's files are encrypted; without a key of their own, with its callback key.
     Sealed {
         url: String,
@@ -105,6 +116,9 @@ pub struct Extras {
     pub ticket: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub media: Option<Media>,
+    /// The message that this one quotes, where the channel gives it apart from the text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
     /// Values that a gateway wants back, such as its device id.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub fields: BTreeMap<String, String>,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::hub::{Hub, Link};
 use crate::model::records::PauseScope;
 use crate::model::time::Millis;
+use crate::problems::Problem;
 use crate::store::settings::{self, Setting};
 use crate::store::status::{self, Pending};
 use crate::store::sync::{self, Run};
@@ -52,6 +53,8 @@ pub struct Status {
     pub ready: bool,
     pub version: String,
     pub dry_run: bool,
+    /// What is wrong now. A healthy appliance lists nothing.
+    pub problems: Vec<Problem>,
     pub pending: Pending,
     pub counts: Counts,
     pub sends: Sends,
@@ -87,6 +90,7 @@ pub fn status(hub: &Hub) -> Result<Status> {
             ready: settings::has(db, Setting::Imported)? && org_state.ready,
             version: env!("CARGO_PKG_VERSION").into(),
             dry_run: hub.config().dry_run,
+            problems: hub.problems.list(),
             pending,
             counts: Counts { relations, groups, members, staff, departments },
             sends: Sends { failed, unknown, held },

@@ -50,6 +50,7 @@
 //! ```
 
 mod admission;
+pub mod archive;
 mod call;
 mod channel;
 mod corp;

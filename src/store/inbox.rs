@@ -142,3 +142,14 @@ pub fn keep_stray(tx: &mut Tx, receiver: &str, body: &str) -> Result<()> {
     tx.run("DELETE FROM stray_callback WHERE id <= ?", [tx.last_insert_rowid() - STRAYS_KEPT])
         .map(drop)
 }
+
+/// Notes that the sender took a message back. If it is still undecided, it is not acted on.
+pub fn recall(tx: &mut Tx, channel: &str, message_id: &str) -> Result<()> {
+    let key = fingerprint(&[channel, message_id]) as i64;
+    tx.run("REPLACE INTO recalled (message_key, at_ms) VALUES (?, ?)", (key, tx.now))?;
+    Ok(())
+}
+
+pub fn is_recalled(db: &Connection, message: &Message) -> Result<bool> {
+    db.any("SELECT 1 FROM recalled WHERE message_key = ?", [message.key() as i64])
+}

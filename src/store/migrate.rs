@@ -11,7 +11,7 @@ use crate::model::time::Clock;
 
 /// The first step leads from format 1 to format 2, and so on. Each change to `schema.sql` adds
 /// one, and raises `user_version` there.
-const STEPS: &[&str] = &[];
+const STEPS: &[&str] = &[include_str!("migrations/format-2.sql")];
 
 pub const FORMAT: usize = STEPS.len() + 1;
 

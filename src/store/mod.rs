@@ -4,6 +4,7 @@
 //! brings the index up to date with exactly those as it commits.
 
 pub mod ages;
+pub mod archive;
 pub mod attributes;
 pub mod audit;
 pub mod backup;

@@ -26,6 +26,8 @@ pub enum Setting {
     VipBasis,
     /// The highest attribute import ever begun, so that an abandoned one's id is not used again.
     LastImportId,
+    /// JSON: how far the conversation archive has been read. See `store/archive.rs`.
+    Archive,
 }
 
 pub fn get<T: FromSql>(db: &Connection, setting: Setting) -> Result<Option<T>> {

@@ -1,6 +1,7 @@
 //! The appliance through its front doors. One test binary, so that it links once.
 
 mod access;
+mod archive;
 mod backup;
 mod channels;
 mod commands;
@@ -12,8 +13,10 @@ mod description;
 mod doctor;
 mod front;
 mod gateways;
+mod imports;
 mod intake;
 mod limits;
+mod listings;
 mod metrics;
 mod operator;
 mod ordeals;
@@ -21,8 +24,10 @@ mod org;
 mod org_property;
 mod passphrase;
 mod perception;
+mod privacy;
 mod process;
 mod restore;
+mod roots;
 mod shadow;
 mod shadow_property;
 mod simulation;

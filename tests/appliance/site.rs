@@ -276,6 +276,18 @@ impl Site {
         self.get("/v1/status")
     }
 
+    /// What is listed as wrong, each as `code subject`.
+    pub fn problems(&self) -> Vec<String> {
+        let line = |problem: &Value| {
+            format!(
+                "{} {}",
+                problem["code"].as_str().unwrap(),
+                problem["subject"].as_str().unwrap()
+            )
+        };
+        self.status()["problems"].as_array().unwrap().iter().map(line).collect()
+    }
+
     /// Reconciles, and returns the report.
     pub fn sync(&mut self) -> Value {
         assert_eq!(self.post("/v1/sync", json!({})).0, 202);

@@ -1,6 +1,7 @@
 //! The set-up doctor. It changes nothing and sends nothing, so it is safe beside the appliance.
 
 mod api;
+mod archive;
 mod machine;
 
 use anyhow::Result;
@@ -41,5 +42,5 @@ impl Finding {
 }
 
 pub fn examine(config: &Config) -> Result<Vec<Finding>> {
-    Ok([machine::examine(config)?, api::examine(config)?].concat())
+    Ok([machine::examine(config)?, api::examine(config)?, archive::examine(config)].concat())
 }

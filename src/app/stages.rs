@@ -1,0 +1,67 @@
+//! The list of stages.
+
+use std::sync::Arc;
+
+use super::workers::Worker;
+use super::{alerts, upkeep};
+use crate::bot::{Bot, CurrentRulebook};
+use crate::channel::Channels;
+use crate::hub::Hub;
+use crate::intake::kf::Puller;
+use crate::org::{Debouncer, GraphCache, Pusher, Recomputer};
+use crate::outbox::Dispatcher;
+use crate::shadow::{Fetcher, Reconciler, Releveller, Shadow};
+use crate::stage::Bell;
+use crate::store::{kf, org, outbox, pauses, status, sync};
+
+/// Calls in flight for live refetches, and again for a reconcile.
+const SHADOW_THREADS: usize = 4;
+
+/// Readies the tables for the stages, after a stop of any kind.
+pub fn prepare(hub: &Arc<Hub>) -> anyhow::Result<()> {
+    let accounts = hub.config().kf.as_ref().map(|kf| kf.accounts.clone()).unwrap_or_default();
+    hub.store.write(move |tx| {
+        outbox::prepare(tx)?;
+        org::prepare(tx)?;
+        pauses::release(tx)?;
+        kf::enrol(tx, &accounts)?;
+        sync::resume_or_request(tx)
+    })?;
+    if hub.store.read(status::has_unserved_events)? {
+        hub.clock.assume_jump();
+    }
+    Ok(())
+}
+
+pub fn workers(
+    hub: &Arc<Hub>,
+    book: &CurrentRulebook,
+    channels: &Arc<Channels>,
+    graphs: &Arc<GraphCache>,
+    runtime: &tokio::runtime::Handle,
+) -> Vec<Worker> {
+    let dispatcher = Dispatcher::new(hub.clone(), channels.clone(), runtime.clone());
+    let recomputer = Recomputer { hub: hub.clone(), graphs: graphs.clone() };
+    let mut workers = vec![
+        Worker::new("bot", Bell::Bot, Bot::new(hub.clone(), book.clone())),
+        Worker::new("outbox", Bell::Outbox, dispatcher),
+        Worker::new("retention", Bell::Upkeep, upkeep::Retention::new(hub.clone())).in_background(),
+        Worker::new("probe", Bell::Upkeep, upkeep::Prober::new(hub.clone())),
+        Worker::new("alerts", Bell::Upkeep, alerts::Alerter::new(hub.clone())),
+        Worker::new("vip", Bell::Upkeep, Releveller::new(hub.clone())).in_background(),
+        Worker::new("debounce", Bell::Org, Debouncer::new(hub.clone())),
+        Worker::new("recompute", Bell::Org, recomputer),
+        Worker::new("push", Bell::Org, Pusher(hub.clone())),
+    ];
+    for account in hub.config().kf.iter().flat_map(|kf| &kf.accounts) {
+        workers.push(Worker::new("kf", Bell::Kf, Puller::new(hub.clone(), account.clone())));
+    }
+    let shadow = Shadow::new(hub.clone());
+    for _ in 0..SHADOW_THREADS {
+        workers.push(Worker::new("refetch", Bell::Shadow, Fetcher(shadow.clone())));
+        workers.push(
+            Worker::new("reconcile", Bell::Shadow, Reconciler(shadow.clone())).in_background(),
+        );
+    }
+    workers
+}

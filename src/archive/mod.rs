@@ -1,0 +1,1 @@
+//! Runs the helper process that loads the archive's library.

@@ -1,0 +1,23 @@
+//! What every channel does to a message before it is stored.
+
+use crate::hub::Hub;
+use crate::model::message::Message;
+use crate::model::time::{Millis, SECOND};
+
+/// Fills in when a message arrived and when it grows too old, given when it was said.
+pub fn stamp(hub: &Hub, message: Message, said_at: Option<Millis>) -> Message {
+    let now = hub.clock.now();
+    let age = said_at.map_or(0, |at| hub.clock.wall().saturating_sub(at).clamp(0, now.max(0)));
+    // What was said before a restore may have been answered after the backup. Senders count whole
+    // seconds, and a restore dated in the future had a wrong clock.
+    let predates_restore = said_at.zip(hub.restored_ms).is_some_and(|(said, restored)| {
+        said / SECOND < restored / SECOND && restored <= hub.clock.wall()
+    });
+    let expires_ms = now + hub.config().ttl() - age;
+    let expires_ms = if predates_restore { expires_ms.min(now) } else { expires_ms };
+    Message { received_ms: now, expires_ms, ..message }
+}
+
+pub fn from_seconds(at_s: Option<i64>) -> Option<Millis> {
+    at_s.map(|at_s| at_s.saturating_mul(SECOND))
+}
