@@ -252,7 +252,7 @@ CREATE TABLE stray_callback (
     id INTEGER PRIMARY KEY, receiver TEXT NOT NULL, body TEXT NOT NULL, received_ms INTEGER NOT NULL
 ) STRICT;
 
--- `conversation` is a hash of channel, chat and sender.
+-- `conversation` is a hash of the channel, the group or 微信客服 account, and the sender.
 CREATE TABLE cooldown (
     conversation INTEGER NOT NULL, rule TEXT NOT NULL, until_ms INTEGER NOT NULL,
     PRIMARY KEY (conversation, rule)
@@ -279,6 +279,19 @@ CREATE TABLE offer_claim (
 ) STRICT;
 CREATE TABLE offer_tally (
     offer TEXT PRIMARY KEY, claimed INTEGER NOT NULL, redeemed INTEGER NOT NULL DEFAULT 0
+) STRICT, WITHOUT ROWID;
+-- The offers whose codes last until the campaign ends. It follows the config, and overrides
+-- offer_claim.expires_ms. NULL: the campaign has no end.
+CREATE TABLE offer_end (offer TEXT PRIMARY KEY, ends_ms INTEGER) STRICT, WITHOUT ROWID;
+
+-- Tags that a case has removed. They grant nothing, although pulls may still show them.
+CREATE TABLE spent_tag (
+    external_userid TEXT NOT NULL,
+    sales_userid    TEXT NOT NULL COLLATE NOCASE,
+    tag_id          TEXT NOT NULL,
+    ended_ms        INTEGER,                     -- when the call that removes it ended
+    removed         INTEGER NOT NULL DEFAULT 0,  -- 1: WeCom accepted that call
+    PRIMARY KEY (external_userid, sales_userid, tag_id)
 ) STRICT, WITHOUT ROWID;
 
 -------------------------------------------------------------------------------------- Delivery
@@ -320,6 +333,9 @@ CREATE INDEX outbox_receipts ON outbox (json_extract(result, '$.receipt'))
     WHERE json_extract(result, '$.receipt') NOTNULL;
 CREATE INDEX outbox_riders ON outbox (carrier) WHERE carrier IS NOT NULL;
 CREATE INDEX outbox_held ON outbox (channel, target) WHERE state = 'held';
+CREATE INDEX outbox_paused ON outbox (channel, target, id) WHERE hold = 'pause';
+CREATE INDEX outbox_by_person ON outbox (person, origin_chat, to_group)
+    WHERE state = 'queued' AND person IS NOT NULL;
 CREATE INDEX outbox_by_state ON outbox (state, expires_ms);
 CREATE INDEX outbox_by_message ON outbox (inbox_seq) WHERE inbox_seq IS NOT NULL;
 
@@ -335,26 +351,40 @@ CREATE TABLE pause (scope TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (scope,
     STRICT, WITHOUT ROWID;
 
 CREATE TABLE kf_account (
-    open_kfid  TEXT PRIMARY KEY,
-    cursor     TEXT,
-    backlog_s  INTEGER,                     -- until the first pull ends: older messages get no answer
-    rings      INTEGER NOT NULL DEFAULT 1,  -- doorbells so far
-    answered   INTEGER NOT NULL DEFAULT 0,  -- how many of them a finished pull covers
-    token      TEXT,
-    token_ms   INTEGER NOT NULL DEFAULT 0,
-    entry_link TEXT
+    open_kfid     TEXT PRIMARY KEY,
+    cursor        TEXT,
+    backlog_s     INTEGER,                     -- until the first pull ends: older messages get no answer
+    notifications INTEGER NOT NULL DEFAULT 1,  -- callbacks so far that said "there is something to pull"
+    handled       INTEGER NOT NULL DEFAULT 0,  -- how many of them a finished pull covers
+    token         TEXT,                        -- from the latest notification
+    token_ms      INTEGER NOT NULL DEFAULT 0,
+    entry_link    TEXT,
+    position      INTEGER                      -- its place among the served accounts; NULL: not served
 ) STRICT, WITHOUT ROWID;
 
--- WeCom allows five sends in the 48 hours after a visitor's latest message.
+-- One visitor of one account: what we may still send them, and who has their session.
 CREATE TABLE kf_visitor (
     external_userid TEXT NOT NULL,
     open_kfid       TEXT NOT NULL,
-    wrote_ms        INTEGER NOT NULL,
+    wrote_ms        INTEGER NOT NULL,  -- WeCom allows five sends in the 48 hours after this
     sends           INTEGER NOT NULL,
     released        TEXT NOT NULL,     -- JSON list of the held sends that their writing last released
     released_ms     INTEGER NOT NULL,
+    session         TEXT NOT NULL DEFAULT 'bot',  -- bot, queued or servicer
+    session_ms      INTEGER NOT NULL DEFAULT 0,   -- since when
+    bot_from_seq    INTEGER NOT NULL DEFAULT 0,   -- earlier messages were not meant for the bot
+    unchecked_seq   INTEGER,                      -- messages from here on wait until WeCom tells the state
+    lapsed          INTEGER NOT NULL DEFAULT 0,   -- 1: WeCom says that the bot has it; a pull must confirm
+    transfer_id     INTEGER,                      -- the send that hands the session over
+    hint_due_ms     INTEGER,                      -- when to tell them how to reach a person
+    hinted_ms       INTEGER NOT NULL DEFAULT 0,
+    unanswered_ms   INTEGER,                      -- a message of theirs grew too old to answer
     PRIMARY KEY (external_userid, open_kfid)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX kf_visitor_unchecked ON kf_visitor (open_kfid) WHERE unchecked_seq IS NOT NULL;
+CREATE INDEX kf_visitor_hints ON kf_visitor (hint_due_ms) WHERE hint_due_ms IS NOT NULL;
+CREATE INDEX kf_visitor_queued ON kf_visitor (session_ms) WHERE session = 'queued';
+CREATE INDEX kf_visitor_unanswered ON kf_visitor (unanswered_ms) WHERE unanswered_ms IS NOT NULL;
 
 -------------------------------------------------------------------------------- Administration
 

@@ -1,12 +1,16 @@
 //! Putting a changed config into effect while serving. A bad file changes nothing.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 
 use crate::bot::{CurrentRulebook, LoadedModels, Rulebook};
+use crate::channel::call::PUSH_SUBJECT;
 use crate::config::{Config, ConfigError};
 use crate::hub::Hub;
+use crate::problems::{Code, Problem};
+use crate::store::{Tx, offers, pauses};
 
 pub struct Reloader {
     hub: Arc<Hub>,
@@ -48,13 +52,37 @@ impl Reloader {
 
     fn install(&self, config: Arc<Config>, models: &LoadedModels) -> Result<(), ConfigError> {
         let book = Arc::new(Rulebook::compile(config.clone(), models.clone())?);
-        *self.book.write() = book;
+        // In this order, so that the outbox knows the rule behind whatever the bot decides.
         self.hub.replace_config(config);
+        *self.book.write() = book;
         Ok(())
     }
 
     pub fn reload(&self) -> Result<(), ConfigError> {
-        self.apply(Config::load(&self.hub.config().file)?)
+        let loaded = Config::load(&self.hub.config().file);
+        self.apply(loaded.inspect_err(|error| self.report_failure(error))?)
+    }
+
+    fn report_failure(&self, error: &ConfigError) {
+        let message = format!("the changed config is not in force: {}", error.problem);
+        let remedy = "mend the file and reload; `wecom-edge check --offline` tries it";
+        let problem = Problem::new(Code::ReloadFailed, &error.key, message, remedy);
+        self.hub.problems.replace(Code::ReloadFailed, vec![problem]);
+    }
+
+    /// Ends the problems that a change of the rules may have mended. Those that remain come back.
+    fn forget_problems(&self, old: &Config, new: &Config) {
+        let problems = &self.hub.problems;
+        for code in [Code::ReloadFailed, Code::TextFailing, Code::HandoverUnheard] {
+            problems.replace(code, Vec::new());
+        }
+        let kept: HashSet<&String> = new.rules.iter().map(|rule| &rule.name).collect();
+        for rule in old.rules.iter().filter(|rule| !kept.contains(&rule.name)) {
+            problems.sends.forget(&rule.name);
+        }
+        if old.org.push_url != new.org.push_url {
+            problems.sends.forget(PUSH_SUBJECT);
+        }
     }
 
     pub fn apply(&self, new: Config) -> Result<(), ConfigError> {
@@ -79,7 +107,17 @@ impl Reloader {
                 (&old.models.sentence, &old.models.ocr) == (&new.models.sentence, &new.models.ocr),
             ),
         ];
-        if let Some((key, _)) = fixed_at_start.into_iter().find(|(_, same)| !same) {
+        let changed: Vec<&str> = fixed_at_start
+            .into_iter()
+            .filter_map(|(key, is_same)| (!is_same).then_some(key))
+            .collect();
+        let needs_restart = |key: &&str| {
+            let message = "a change here needs a restart; until then only admin tokens and [org] are reloaded";
+            Problem::new(Code::RestartNeeded, *key, message, "restart the appliance")
+        };
+        self.hub.problems.replace(Code::RestartNeeded, changed.iter().map(needs_restart).collect());
+        if let Some(&key) = changed.first() {
+            self.hub.problems.replace(Code::ReloadFailed, Vec::new());
             let error = new.error(
                 key,
                 "a change here needs a restart; until then only admin tokens and [org] are reloaded",
@@ -90,11 +128,25 @@ impl Reloader {
                 (new.admin.token, new.admin.access, new.org);
             return self.install(Arc::new(partly), &models).and(Err(error));
         }
-        self.install(Arc::new(new), &models)?;
-        // Sends that a dry run held may leave now.
-        if let Err(error) = self.hub.store.write(crate::store::pauses::release) {
-            tracing::warn!("held sends stay held: {error:#}");
+        let new = Arc::new(new);
+        self.install(new.clone(), &models).inspect_err(|error| self.report_failure(error))?;
+        self.forget_problems(&old, &new);
+        if let Err(error) = self.hub.store.write(move |tx| follow_config(tx, &new)) {
+            tracing::warn!(
+                "held sends and offers' ends follow at the next reload or start: {error:#}"
+            );
         }
         Ok(())
     }
+}
+
+/// Brings the tables in line with a config that has just come into force.
+pub fn follow_config(tx: &mut Tx, config: &Config) -> anyhow::Result<()> {
+    for (name, offer) in &config.offers {
+        match offer.valid_for_s {
+            Some(_) => offers::keep_own_ends(tx, name)?,
+            None => offers::follow_campaign_end(tx, name, offer.codes_end(&config.timezone))?,
+        }
+    }
+    pauses::review_held(tx)
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::hub::Hub;
 use crate::model::time::{DAY, MINUTE, Millis, SECOND};
 use crate::stage::{Next, Stage};
-use crate::store::retention;
+use crate::store::{retention, spent_tags};
 
 /// With a call's timeout on top, a dead address is still tried at least every ten seconds.
 const PROBE_EVERY: Millis = 2 * SECOND;
@@ -38,7 +38,8 @@ impl Stage for Retention {
             let has_more = self.hub.store.write(move |tx| {
                 let has_more = retention::prune_messages(tx, before, keep, arrived)?
                     | retention::prune_sends(tx, before)?
-                    | retention::prune_ended(tx)?;
+                    | retention::prune_ended(tx)?
+                    | spent_tags::forget_old(tx)?;
                 if !has_more {
                     retention::prune_rest(tx, before)?;
                 }

@@ -7,11 +7,14 @@ use std::time::Duration;
 
 use crate::hub::Hub;
 use crate::model::time::{Millis, SECOND};
+use crate::problems::{Code, Problem};
 use crate::stage::{self, Bell, Next, Stage};
 use crate::store::file;
 
 /// Bells may be lost, so no stage sleeps for longer.
 const LONGEST_SLEEP: Millis = SECOND;
+/// A failing stage may have steps with nothing to do, so it has recovered only after this long.
+const RECOVERY: Millis = 10 * SECOND;
 
 pub struct Worker {
     pub name: &'static str,
@@ -34,6 +37,7 @@ impl Worker {
             stage::yield_to_live_work();
         }
         let bells = hub.store.bells();
+        let mut failed_at: Option<Millis> = None;
         loop {
             stage::take_turns();
             let heard = bells.rings(self.bell);
@@ -42,7 +46,12 @@ impl Worker {
             }
             // Stages that all looked at the same moment would each keep a reader open.
             let longest = LONGEST_SLEEP - fastrand::i64(0..LONGEST_SLEEP / 4);
-            let sleep = match self.stage.step() {
+            let stepped = self.stage.step();
+            if stepped.is_ok() && failed_at.take_if(|at| hub.clock.now() - *at > RECOVERY).is_some()
+            {
+                hub.problems.clear(Code::StageFailing, self.name);
+            }
+            let sleep = match stepped {
                 Ok(Next::Now) => continue,
                 Ok(Next::At(at) | Next::Awaiting(at)) => {
                     at.saturating_sub(hub.clock.now()).clamp(1, longest)
@@ -57,6 +66,13 @@ impl Worker {
                 // A full disk, most likely. Everything is still in the tables, so try again.
                 Err(error) => {
                     tracing::error!(stage = self.name, "{error:#}");
+                    failed_at = Some(hub.clock.now());
+                    hub.problems.report(Problem::new(
+                        Code::StageFailing,
+                        self.name,
+                        format!("this stage cannot work: {error}"),
+                        "check that the disk of data_dir has room, and read the log",
+                    ));
                     std::thread::sleep(Duration::from_millis(LONGEST_SLEEP as u64));
                     continue;
                 }

@@ -30,12 +30,14 @@ pub struct Entry {
 struct Line {
     entries: VecDeque<Entry>,
     obstacle: Option<Obstacle>,
+    /// It is in `Lines::clear`.
+    is_listed: bool,
 }
 
 #[derive(Default)]
 pub struct Lines {
     lines: HashMap<i64, Line>,
-    /// Lines whose first message can be tried now. Some may have gone or be here twice.
+    /// Lines whose first message may be tried now, in the order of their turns.
     clear: VecDeque<i64>,
 }
 
@@ -52,14 +54,23 @@ impl Lines {
         !self.clear.is_empty()
     }
 
+    /// Gives the line a turn, unless it has one coming.
+    fn list(&mut self, conversation: i64) {
+        if let Some(line) = self.lines.get_mut(&conversation).filter(|line| !line.is_listed) {
+            line.is_listed = true;
+            self.clear.push_back(conversation);
+        }
+    }
+
     /// Does nothing for an entry that is in line already.
     pub fn join(&mut self, conversation: i64, entry: Entry) {
         let line = self.lines.entry(conversation).or_default();
-        if line.entries.is_empty() {
-            self.clear.push_back(conversation);
-        }
+        let was_empty = line.entries.is_empty();
         if line.entries.back().is_none_or(|last| last.seq < entry.seq) {
             line.entries.push_back(entry);
+        }
+        if was_empty {
+            self.list(conversation);
         }
     }
 
@@ -72,7 +83,7 @@ impl Lines {
         line.entries.pop_front_if(|first| first.seq == seq);
         match line.entries.is_empty() {
             true => drop(self.lines.remove(&conversation)),
-            false => self.clear.push_back(conversation),
+            false => self.list(conversation),
         }
     }
 
@@ -82,7 +93,7 @@ impl Lines {
             entries.and_then(|entries| entries.iter_mut().find(|entry| entry.seq == seq))
         {
             entry.perception = Some(perception);
-            self.clear.push_back(conversation);
+            self.list(conversation);
         }
     }
 
@@ -105,23 +116,26 @@ impl Lines {
         }
         // Whoever asked first gets the last of an offer's stock.
         lifted.sort_unstable();
-        self.clear.extend(lifted.into_iter().map(|(_, conversation)| conversation));
+        for (_, conversation) in lifted {
+            self.list(conversation);
+        }
         soonest
     }
 
     /// Up to `limit` entries to try, in order within each line. They stay until they `leave`.
     pub fn take_clear(&mut self, limit: usize) -> Vec<(i64, Entry)> {
         let mut taken: Vec<(i64, Entry)> = Vec::new();
+        let share = (limit / self.clear.len().max(1)).max(1);
         while taken.len() < limit {
             let Some(conversation) = self.clear.pop_front() else { break };
-            let is_new = !taken.iter().any(|(other, _)| *other == conversation);
-            let Some(line) =
-                self.lines.get(&conversation).filter(|line| is_new && line.obstacle.is_none())
-            else {
+            let Some(line) = self.lines.get_mut(&conversation).filter(|line| line.is_listed) else {
                 continue;
             };
-            let perceived = line.entries.iter().take_while(|entry| entry.perception.is_some());
-            taken.extend(perceived.take(limit).map(|entry| (conversation, entry.clone())));
+            line.is_listed = false;
+            if line.obstacle.is_none() {
+                let perceived = line.entries.iter().take_while(|entry| entry.perception.is_some());
+                taken.extend(perceived.take(share).map(|entry| (conversation, entry.clone())));
+            }
         }
         taken
     }

@@ -2,14 +2,18 @@
 //! cursor. One that a rule wants is decided inside the write transaction, where its join,
 //! cooldown, dialogue, offer and replies are all one atomic step.
 
-mod dialogue;
+mod actions;
+mod cases;
+mod decide;
 mod lines;
+mod misses;
 mod perception;
 mod reply;
 mod rulebook;
 mod template;
 mod text;
 mod turn;
+mod values;
 
 use std::sync::Arc;
 
@@ -19,6 +23,8 @@ use foldhash::{HashMap, HashSet};
 pub use rulebook::{CurrentRulebook, LoadedModels, Rulebook};
 pub use text::NewText;
 
+use crate::channel::behavior::behavior;
+use crate::config::Config;
 use crate::hub::Hub;
 use crate::model::message::{Kind, Message};
 use crate::model::parcel::Parcel;
@@ -34,6 +40,8 @@ use rulebook::Reading;
 const READ_ROWS: usize = 2048;
 /// Messages decided in one write, so that acknowledgements do not queue behind a burst.
 const WRITE_ROWS: usize = 48;
+/// Of one conversation in one read. The rest wait in its line, so a flood delays mainly its sender.
+const TURN_ROWS: usize = 8;
 /// How long the cursor may lag when nothing else needs writing. A crash only means reading again.
 const CURSOR_LAG: Millis = 50;
 /// A busy index must not have every waiting message looked at again after each commit.
@@ -147,10 +155,11 @@ impl Bot {
         let batch = self.hub.store.read(|db| inbox::after(db, memory.cursor, READ_ROWS))?;
         let (wall, config) = (self.hub.clock.wall(), &book.config);
         let remembers = !config.dialogues.is_empty() || config.handover.is_some();
-        let counts_misses = config.handover.as_ref().is_some_and(|handover| handover.misses > 0);
         let mut items: Vec<Item> = Vec::new();
+        let mut per_conversation: HashMap<i64, usize> = HashMap::default();
+        let mut to_decide = 0;
         for stored in batch {
-            if items.len() == WRITE_ROWS {
+            if to_decide == WRITE_ROWS {
                 break;
             }
             memory.cursor = stored.seq;
@@ -158,26 +167,19 @@ impl Bot {
             let perception = (!self.senses.submit(book, &stored)?).then(Perception::default);
             let reading = perception.as_ref().map(|seen| book.understand(message, seen, wall));
             let in_line = memory.lines.has(conversation);
+            let earlier = per_conversation.get(&conversation).copied().unwrap_or(0);
+            let is_open = |until: &Millis| *until > message.received_ms;
             let may_continue = remembers
-                && (in_line
-                    || memory
-                        .open
-                        .get(&conversation)
-                        .is_some_and(|until| *until > message.received_ms)
-                    || items.iter().any(|earlier| earlier.conversation == conversation));
-            let matters = reading
-                .as_ref()
-                .is_none_or(|reading| reading.hit.is_some() || reading.asks_for_person)
+                && (in_line || earlier > 0 || memory.open.get(&conversation).is_some_and(is_open));
+            let is_wanted = |reading: &Reading| reading.hit.is_some() || reading.asks_for_person;
+            if reading.as_ref().is_none_or(is_wanted)
                 || may_continue
-                || message.kind == Kind::CallResult
-                || (counts_misses && message.chat.is_none() && message.kind == Kind::Text);
-            if matters {
-                items.push(Item {
-                    reading: reading.filter(|_| !in_line),
-                    stored,
-                    conversation,
-                    perception,
-                });
+                || always_matters(config, message)
+            {
+                per_conversation.insert(conversation, earlier + 1);
+                let reading = reading.filter(|_| !in_line && earlier < TURN_ROWS);
+                to_decide += usize::from(reading.is_some());
+                items.push(Item { reading, stored, conversation, perception });
             }
         }
         Ok(items)
@@ -257,6 +259,19 @@ impl Stage for Bot {
     }
 }
 
+/// Whether a message needs a decision even though no rule wants it.
+fn always_matters(config: &Config, message: &Message) -> bool {
+    if message.chat.is_some() {
+        return message.kind == Kind::CallResult;
+    }
+    let counts_misses = config.handover.as_ref().is_some_and(|handover| handover.misses > 0);
+    let behavior = behavior(config, &message.channel);
+    message.kind == Kind::CallResult
+        || behavior.service_desk().is_some()
+        || ((counts_misses || message.kind != Kind::Text)
+            && behavior.is_said_to_bot(config, message))
+}
+
 fn decide_all(
     tx: &mut Tx,
     hub: &Hub,
@@ -269,11 +284,12 @@ fn decide_all(
         let fate = match item.reading.as_ref().filter(|_| !held_up.contains(&item.conversation)) {
             None => Fate::Waits(None),
             Some(reading) => {
-                let taken = turn::take(tx, book, &item.stored, reading)?;
-                taken.count(&hub.metrics);
-                match taken.obstacle {
+                let Stored { seq, message } = &item.stored;
+                let decision = decide::decide(tx, book, Some(*seq), message, reading)?;
+                decision.report(hub);
+                match decision.obstacle {
                     Some(obstacle) => Fate::Waits(Some(obstacle)),
-                    None => Fate::Decided(taken.open_until),
+                    None => Fate::Decided(decision.open_until),
                 }
             }
         };
@@ -293,8 +309,8 @@ pub fn rehearse(hub: &Hub, book: Arc<Rulebook>, message: Message) -> Result<(Tra
         book.understand(&message, &perception::perceive(hub, &book, &message), hub.clock.wall());
     hub.store.write(move |tx| {
         tx.rehearse(|tx| {
-            let taken = turn::take(tx, &book, &Stored { seq: 0, message }, &reading)?;
-            Ok((taken.trail, taken.sent))
+            let decision = decide::decide(tx, &book, None, &message, &reading)?;
+            Ok((decision.trail, decision.sent))
         })
     })
 }

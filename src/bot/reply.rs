@@ -1,325 +1,239 @@
-//! From a decision to outbox rows: who may see which values, and by which route a text leaves.
+//! From a text to an outbox row: by which route it leaves, and who may see it.
 //! A private text is never given a group as its target, whatever else fails.
 
 use anyhow::Result;
-use minijinja::value::Serde;
-use minijinja::{Value, context};
-use serde_json::json;
+use minijinja::context;
 
-use super::template::{self, AttributeView, Markup};
-use super::turn::{NotYet, Turn};
-use crate::config::HttpUrl;
-use crate::config::rules::{Case, Handover, Offer};
-use crate::model::condition::Condition;
-use crate::model::ids::fingerprint;
+use super::actions::offer::OfferCode;
+use super::template::{self, Markup};
+use super::turn::{NotYet, Right, Turn, welcome_ends};
+use super::values::Given;
+use crate::channel::behavior::{ReplyRoute, STAFF_CHANNEL, TextFormat, behavior};
+use crate::model::ids::SendId;
 use crate::model::join::Place;
-use crate::model::message::channels::{APP, BROADCAST, CALL, KF, SMARTBOT, TAG};
-use crate::model::message::{Continuation, Extras, Kind, Message};
-use crate::model::parcel::{Guard, Hold, Origin, Parcel, Rich};
-use crate::model::time::{MINUTE, Millis, SECOND};
-use crate::store::{customers, groups, kf, outbox};
+use crate::model::message::{Extras, Kind};
+use crate::model::parcel::{Guard, Hold, Origin, Parcel, Rich, Suggestion};
+use crate::model::time::{Millis, SECOND};
+use crate::store::outbox;
 
-/// How long WeCom honours a welcome code.
-const WELCOME_LIFE: Millis = 20 * SECOND;
-/// After this a call counts as failed: the customer is waiting to hear.
-const CALL_LIFE: Millis = MINUTE;
+/// A prompt to a group's owner waits this long, so that a burst of questions becomes one prompt.
+const GATHER_SUGGESTIONS: Millis = 3 * SECOND;
+/// Of a name or a question in such a prompt.
+const SHOWN_CHARS: usize = 60;
 
-pub struct Gift {
-    code: String,
-    link: String,
-}
-
-impl Gift {
-    pub fn new(offer: &Offer, code: String) -> Result<Self> {
-        let url = offer.url.as_deref().unwrap_or_default();
-        Ok(Self {
-            link: template::render(url, context!(code => code.as_str()), Markup::None)?,
-            code,
-        })
-    }
-}
-
+/// How a text is to be said.
 #[derive(Clone, Copy, Default)]
 pub struct Say<'a> {
     pub privately: bool,
     pub via: Option<&'a str>,
-    /// Judged again when the text is about to leave.
-    pub condition: Option<&'a Condition>,
-    pub gift: Option<&'a Gift>,
+    pub right: Option<&'a Right>,
+    pub code: Option<&'a OfferCode>,
     /// A call's reply, and whether a group may see it.
     pub call: Option<(&'a serde_json::Value, bool)>,
     pub markdown: bool,
     pub menu: &'a [String],
+    /// It is a dialogue's question, which is not sent once the dialogue is over.
+    pub is_question: bool,
+    /// It goes to an employee, who may see private values.
+    pub is_notice: bool,
+    /// It is not a template.
+    pub is_literal: bool,
+}
+
+impl Say<'_> {
+    pub fn literally() -> Self {
+        Self { is_literal: true, ..Self::default() }
+    }
+
+    fn given(&self) -> Given<'_> {
+        Given { code: self.code, call: self.call }
+    }
 }
 
 impl Turn<'_, '_> {
-    fn extras(&self) -> Extras {
-        Extras {
-            media: None,
-            continuation: None,
-            ..self.message.extras.as_deref().cloned().unwrap_or_default()
-        }
-    }
-
-    fn parcel(&self, channel: &str, target: &str, condition: Option<&Condition>) -> Parcel {
+    /// A send that this message causes, with no content yet.
+    pub fn parcel(&self, channel: &str, target: &str, right: Option<&Right>) -> Parcel {
         let (message, speaker) = (self.message, self.message.speaker());
-        let condition = condition.filter(|condition| condition.is_privileged()).cloned();
-        let can_lapse = condition.is_some() || matches!(speaker.place, Place::Group(_));
+        let can_lapse = right.is_some() || matches!(speaker.place, Place::Group(_));
+        let Right { condition, grant } = right.cloned().unwrap_or_default();
+        let is_too_old = message.expires_ms <= self.tx.now;
         Parcel {
             channel: channel.into(),
             target: target.into(),
-            guard: can_lapse.then(|| Guard { speaker, condition: condition.unwrap_or_default() }),
+            guard: can_lapse.then_some(Guard { speaker, condition, grant, question_in: None }),
             origin: Origin {
-                seq: Some(self.seq),
+                seq: self.seq,
                 rule: self.trail.rule.clone(),
                 chat: message.chat.clone(),
                 person: Some(message.sender.to_string()),
             },
-            expires_ms: message.expires_ms,
+            // A message that is too old is only ever handed over, and that needs time of its own.
+            expires_ms: if is_too_old {
+                self.tx.now + self.config.ttl()
+            } else {
+                message.expires_ms
+            },
             ..Parcel::default()
         }
     }
 
-    fn enqueue(&mut self, parcel: Parcel, hold: Option<Hold>) -> Result<()> {
+    pub fn enqueue(&mut self, parcel: Parcel) -> Result<SendId> {
         let id = outbox::enqueue(self.tx, &parcel, self.message.received_ms, self.config.dry_run)?;
         self.sent.push(parcel);
-        hold.map_or(Ok(()), |hold| outbox::hold(self.tx, id, hold))
+        Ok(id)
     }
 
-    /// The channel for a private text, where it is not the one that the message came by.
-    fn private_channel<'v>(&'v self, via: Option<&'v str>) -> Option<&'v str> {
-        let (channel, in_group) = (&*self.message.channel, self.message.chat.is_some());
-        let bridge =
-            self.config.bridges.get(channel).filter(|bridge| in_group || bridge.send_url.is_none());
-        // The smart bot's answer to a group message would appear in the group.
-        let staff_route = (channel == SMARTBOT && in_group).then_some(APP);
-        via.or(bridge.and_then(|bridge| bridge.private_via.as_deref()))
-            .or(staff_route)
-            .filter(|other| *other != channel)
+    /// Whether the message could be answered only once, and has been.
+    pub fn has_used_only_answer(&self) -> bool {
+        let has_answered = self.sent.iter().any(|sent| sent.extras.ticket.is_some());
+        let is_call_result = self.message.kind == Kind::CallResult;
+        self.behavior.second_answer_via(self.config).is_some()
+            && (has_answered || (is_call_result && self.message.extras().ticket.is_none()))
+    }
+
+    /// The channel by which the text goes to the sender alone, if that is not the message's own.
+    fn other_channel<'s>(&'s self, say: &Say<'s>) -> Option<&'s str> {
+        let private = say.via.or(self.behavior.private_via(self.config, self.message));
+        let other = private.filter(|other| say.privately && *other != self.message.channel);
+        let second = self.behavior.second_answer_via(self.config);
+        other.or(second.filter(|_| self.has_used_only_answer()))
     }
 
     /// `Err` says why there is nobody to address.
     fn address(&self, say: &Say) -> Result<(Parcel, Option<Hold>), &'static str> {
         let message = self.message;
-        let mut parcel = self.parcel(&message.channel, &message.sender, say.condition);
-        match (self.private_channel(say.via).filter(|_| say.privately), &message.chat) {
-            (Some(_), _) if !message.has_official_sender() => {
+        let mut parcel = self.parcel(&message.channel, &message.sender, say.right);
+        if let Some(other) = self.other_channel(say) {
+            if !message.has_official_sender() {
                 return Err("the sender has no official id for the private route");
             }
-            (Some(KF), _) => {
-                let hold = self.config.kf.as_ref().map_or(0, |kf| kf.hold_s.times(SECOND));
-                (parcel.channel, parcel.expires_ms) = (KF.into(), self.tx.now + hold);
-                return Ok((parcel, Some(Hold::Visitor)));
+            parcel.channel = other.into();
+            let other = behavior(self.config, other);
+            let hold = other.take_private(self.config, &mut parcel, self.join, self.tx.now);
+            return Ok((parcel, hold));
+        }
+        parcel.extras = message.extras().for_answer();
+        match &message.chat {
+            Some(_) if say.privately => parcel.extras = Extras { ticket: None, ..parcel.extras },
+            Some(chat) => {
+                let mention = parcel.extras.fields.get("mention").cloned();
+                parcel.mentions = vec![mention.unwrap_or(parcel.target)];
+                parcel.target = chat.to_string();
+                parcel.to_group = true;
             }
-            (Some(BROADCAST), _) => {
-                parcel.rich =
-                    Some(Rich::Broadcast { recipients: vec![parcel.target], groups: false });
-                (parcel.channel, parcel.target) = (
-                    BROADCAST.into(),
-                    self.join.sales.first().map(ToString::to_string).unwrap_or_default(),
-                );
+            None if matches!(message.kind, Kind::NewContact | Kind::KfEnter) => {
+                parcel.extras.ticket.as_ref().ok_or("WeCom gave no welcome code")?;
+                parcel.expires_ms = welcome_ends(self.config, message);
             }
-            (Some(other), _) => parcel.channel = other.into(),
-            (None, Some(_)) if say.privately => {
-                parcel.extras = Extras { ticket: None, ..self.extras() }
-            }
-            (None, Some(chat)) => {
-                parcel.extras = self.extras();
-                let mention = parcel.extras.fields.get("mention").cloned().unwrap_or(parcel.target);
-                (parcel.target, parcel.to_group, parcel.mentions) =
-                    (chat.to_string(), true, vec![mention]);
-            }
-            (None, None) => {
-                parcel.extras = self.extras();
-                if matches!(message.kind, Kind::NewContact | Kind::KfEnter) {
-                    parcel.extras.ticket.as_ref().ok_or("WeCom gave no welcome code")?;
-                    parcel.expires_ms = message
-                        .expires_ms
-                        .min(message.expires_ms - self.config.ttl() + WELCOME_LIFE);
-                }
-            }
+            None => {}
         }
         Ok((parcel, None))
     }
 
-    /// What a template can name. For a group, the private values are simply not there.
-    fn values(&self, source: &str, say: &Say, for_group: bool) -> Result<Value> {
-        let (tx, message) = (&*self.tx, self.message);
-        let chat = message.chat.as_deref().filter(|_| self.join.group_status.is_some());
-        let (mut name, mut contact, mut group_name, mut kf_link) = (None, None, None, None);
-        if source.contains("customer") && message.has_official_sender() {
-            let relations = customers::of(tx, &message.sender)?
-                .into_iter()
-                .map(|relation| relation.contact)
-                .collect::<Vec<_>>();
-            let in_group = chat
-                .map(|chat| groups::member_name(tx, chat, &message.sender))
-                .transpose()?
-                .flatten();
-            name = relations.first().map(|any| any.name.clone()).or(in_group);
-            contact =
-                relations.into_iter().find(|contact| self.join.sales.contains(&contact.sales));
-        }
-        if let Some(chat) = chat.filter(|_| source.contains("group")) {
-            group_name = groups::get(tx, chat)?.map(|group| group.name);
-        }
-        if let Some(account) = self
-            .config
-            .kf
-            .as_ref()
-            .and_then(|kf| kf.accounts.first())
-            .filter(|_| source.contains("kf.link"))
-        {
-            kf_link = Some(
-                kf::account(tx, account)?.and_then(|account| account.entry_link).ok_or(NotYet)?,
-            );
-        }
-        let mut attributes = self.attributes.clone();
-        attributes.retain(|name, _| {
-            !self.join.sales.is_empty()
-                && (!for_group || self.config.public_attributes.contains(name))
-        });
-        let private = |value: Value| if for_group { Value::UNDEFINED } else { value };
-        let safe = |link: Option<String>| link.map(Value::from_safe_string);
-        Ok(context! {
-            text => self.reading.text.raw.as_str(),
-            sender => message.sender.as_str(),
-            chat_id => message.chat.as_deref(),
-            customer => context! {
-                id => message.sender.as_str(),
-                name => name.or_else(|| self.extras().fields.remove("sender_name")),
-                remark => private(contact.as_ref().map(|contact| contact.remark.as_str()).into()),
-                phone => private(contact.as_ref().and_then(|contact| contact.phones.first()).map(String::as_str).into()),
-                vip_level => private(self.trail.vip_level.into()),
-                tags => private(Serde(self.join.tags.iter().filter_map(|tag| tag.path.as_ref()).collect::<Vec<_>>()).into()),
-                attributes => Value::from_object(AttributeView(attributes)),
-            },
-            group => context! { name => group_name, owner => self.join.owner.as_deref() },
-            kf => context! { link => safe(kf_link) },
-            slots => Serde(&self.trail.slots),
-            offer => private(say.gift.map(|gift| context! { code => gift.code.as_str(), link => safe(Some(gift.link.clone())) }).into()),
-            call => Serde(say.call.filter(|(_, public)| *public || !for_group).map(|(reply, _)| reply)),
-        })
-    }
-
-    fn fill(&self, parcel: &mut Parcel, source: &str, say: &Say) -> Result<()> {
-        let markup = match &*parcel.channel {
-            SMARTBOT => Markup::Markdown,
+    /// Gives the parcel its content.
+    pub fn fill(&self, parcel: &mut Parcel, source: &str, say: &Say) -> Result<()> {
+        let markup = match behavior(self.config, &parcel.channel).text_format() {
             _ if say.markdown => Markup::Markdown,
-            name if self.config.bridges.contains_key(name) => Markup::None,
-            _ => Markup::Tags,
+            TextFormat::Markdown => Markup::Markdown,
+            TextFormat::Tags => Markup::Tags,
+            TextFormat::Plain => Markup::None,
         };
-        parcel.text = template::render(source, self.values(source, say, parcel.to_group)?, markup)?;
+        // A text that was meant for a group has a group's values, by whichever route it leaves.
+        let for_group = self.message.chat.is_some() && !say.privately && !say.is_notice;
+        parcel.text = match say.is_literal {
+            true => source.to_owned(),
+            false => {
+                template::render(source, self.values(source, say.given(), for_group)?, markup)?
+            }
+        };
         if parcel.rich.is_none() && !say.menu.is_empty() {
             let (text, menu) = Rich::menu(std::mem::take(&mut parcel.text), say.menu);
-            (parcel.text, parcel.rich) = (text, Some(menu));
+            parcel.text = text;
+            parcel.rich = Some(menu);
         } else if parcel.rich.is_none() && say.markdown {
             parcel.rich = Some(Rich::Markdown);
         }
         Ok(())
     }
 
-    /// A text that comes out empty is not sent.
-    pub fn say(&mut self, source: &str, say: Say) -> Result<()> {
-        let (mut parcel, hold) = match self.address(&say) {
+    /// Returns the send that takes the text to the sender. A text that comes out empty is not sent.
+    pub fn say(&mut self, source: &str, say: Say) -> Result<Option<SendId>> {
+        match self.behavior.reply_route(self.config) {
+            ReplyRoute::GroupOwner if !say.privately => self.suggest_to_owner(source, &say)?,
+            ReplyRoute::Nowhere if !say.privately => self.trail.no_route = true,
+            _ => return self.say_to_sender(source, &say),
+        }
+        Ok(None)
+    }
+
+    fn say_to_sender(&mut self, source: &str, say: &Say) -> Result<Option<SendId>> {
+        let (mut parcel, hold) = match self.address(say) {
             Ok(addressed) => addressed,
-            Err(why) => {
-                self.trail.error = Some(why.into());
-                // A missing welcome code is usual. A private text with nowhere to go is a fault to show.
-                if say.privately && self.message.kind == Kind::Text {
-                    let parcel = self.parcel(
-                        say.via.unwrap_or(&self.message.channel),
-                        &self.message.sender,
-                        None,
-                    );
-                    tracing::warn!(rule = self.trail.rule, "a private text has no route: {why}");
-                    outbox::record_failure(self.tx, &parcel, why)?;
-                }
-                return Ok(());
-            }
+            Err(why) => return self.note_no_address(say, why).map(|()| None),
         };
-        self.fill(&mut parcel, source, &say)?;
+        self.fill(&mut parcel, source, say)?;
+        let route = behavior(self.config, &parcel.channel);
         if parcel.text.trim().is_empty()
-            || (parcel.channel == KF
-                && say.privately
-                && kf::already_waits(
-                    self.tx,
-                    &parcel.target,
-                    &parcel.text,
-                    self.message.received_ms,
-                )?)
+            || (say.privately && route.is_on_its_way(self.tx, &parcel, self.message)?)
         {
-            return Ok(());
+            return Ok(None);
         }
-        self.enqueue(parcel, hold)
+        if say.is_question {
+            let (speaker, condition) = (self.message.speaker(), Default::default());
+            let question_in = Some(self.message.conversation());
+            parcel.guard = Some(Guard { speaker, condition, grant: None, question_in });
+        }
+        let id = self.enqueue(parcel)?;
+        if let Some(hold) = hold {
+            outbox::hold(self.tx, id, hold)?;
+        }
+        Ok(Some(id))
     }
 
-    pub fn call(&mut self, url: &HttpUrl, continuation: Continuation) -> Result<()> {
-        let message = self.message;
-        // A nickname can copy anyone's id, so it never stands where a receiver expects one.
-        let is_official = message.has_official_sender();
-        let body = json!({
-            "dialogue": continuation.dialogue,
-            "rule": continuation.rule,
-            "channel": message.channel,
-            "sender": is_official.then_some(&message.sender),
-            "unverified_sender": (!is_official).then_some(&message.sender),
-            "chat_id": message.chat.as_ref().filter(|_| !self.extras().unverified_chat),
-            "text": self.reading.text.raw,
-            "slots": continuation.slots,
-        });
-        // A lane for each address, so that a dead one does not hold up this sender's other calls.
-        let lane = format!("{:x}", fingerprint(&[&message.sender, url.0.as_str()]));
-        let mut parcel = self.parcel(CALL, &lane, Some(&continuation.condition));
-        let then = Message {
-            kind: Kind::CallResult,
-            text: String::new(),
-            extras: Some(Box::new(Extras { continuation: Some(continuation), ..self.extras() })),
-            received_ms: self.tx.now,
-            expires_ms: self.tx.now + self.config.ttl(),
-            ..message.clone()
+    /// A missing welcome code is usual. A private text with nowhere to go is a fault to show.
+    fn note_no_address(&mut self, say: &Say, why: &str) -> Result<()> {
+        self.trail.error = Some(why.into());
+        if say.privately && self.message.kind == Kind::Text {
+            tracing::warn!(rule = self.trail.rule, "a private text has no route: {why}");
+            let channel = say.via.unwrap_or(&self.message.channel);
+            let parcel = self.parcel(channel, &self.message.sender, None);
+            outbox::record_failure(self.tx, &parcel, why)?;
+        }
+        Ok(())
+    }
+
+    fn suggest_to_owner(&mut self, source: &str, say: &Say) -> Result<()> {
+        if self.join.owner_in_doubt {
+            return Err(NotYet.into());
+        }
+        let Some(owner) = &self.join.owner else {
+            self.trail.no_route = true;
+            return Ok(());
         };
-        parcel.rich = Some(Rich::Call { url: url.0.to_string(), body, then: Some(Box::new(then)) });
-        parcel.expires_ms = self.tx.now + CALL_LIFE;
-        self.enqueue(parcel, None)
-    }
-
-    /// Tags belong to a relation, so a stranger cannot be given one.
-    pub fn tag(&mut self, case: &Case, condition: &Condition) -> Result<()> {
-        if case.add_tags.is_empty() && case.remove_tags.is_empty() {
+        let mut parcel = self.parcel(STAFF_CHANNEL, owner, say.right);
+        self.fill(&mut parcel, source, say)?;
+        if parcel.text.trim().is_empty() {
             return Ok(());
         }
-        let [add, remove] = [&case.add_tags, &case.remove_tags].map(|names| {
-            names
-                .iter()
-                .filter_map(|name| self.tx.index().library().resolve(name))
-                .collect::<Vec<_>>()
-        });
-        self.join.sales.iter().try_for_each(|sales| {
-            let rich =
-                Some(Rich::Tag { sales: sales.clone(), add: add.clone(), remove: remove.clone() });
-            self.enqueue(
-                Parcel { rich, ..self.parcel(TAG, &self.message.sender, Some(condition)) },
-                None,
-            )
-        })
+        let asker = self.sender_details()?.0.filter(|name| !name.is_empty());
+        let suggestion = Suggestion {
+            group: one_line(&self.group_name()?.unwrap_or_default())?,
+            asker: one_line(asker.as_deref().unwrap_or("一位群成员"))?,
+            question: one_line(&self.reading.text.raw)?,
+            answer: std::mem::take(&mut parcel.text),
+            is_markdown: parcel.rich == Some(Rich::Markdown),
+        };
+        parcel.text = Suggestion::prompt([&suggestion]);
+        parcel.rich = Some(Rich::Suggestion(suggestion));
+        let id = self.enqueue(parcel)?;
+        let due_ms = self.tx.now + GATHER_SUGGESTIONS;
+        outbox::postpone(self.tx, id, due_ms)
     }
+}
 
-    pub fn notify_staff(&mut self, handover: &Handover) -> Result<()> {
-        let responsible = self.join.owner.as_ref().or(self.join.sales.first());
-        let staff =
-            responsible.map_or_else(|| handover.notify.clone(), |userid| vec![userid.to_string()]);
-        staff.iter().try_for_each(|userid| {
-            let mut parcel = Parcel { guard: None, ..self.parcel(APP, userid, None) };
-            self.fill(&mut parcel, &handover.notice, &Say::default())?;
-            self.enqueue(parcel, None)
-        })
-    }
-
-    pub fn transfer_kf(&mut self, handover: &Handover) -> Result<()> {
-        let Some(account) = self.extras().account else { return Ok(()) };
-        let rich = Some(Rich::Transfer { servicer: handover.servicers.get(&account).cloned() });
-        let extras = Extras { account: Some(account), ..Extras::default() };
-        self.enqueue(Parcel { rich, extras, ..self.parcel(KF, &self.message.sender, None) }, None)
-    }
+/// People's words for a prompt. On one line, they cannot pass for another part of it.
+fn one_line(words: &str) -> Result<String> {
+    let line = words.split_whitespace().collect::<Vec<_>>().join(" ");
+    let line: String = line.chars().take(SHOWN_CHARS).collect();
+    Ok(template::render("{{ line }}", context!(line), Markup::Tags)?)
 }

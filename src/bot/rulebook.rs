@@ -11,7 +11,8 @@ use regex::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use super::perception::Perception;
 use super::template;
 use super::text::NewText;
-use crate::config::rules::Rule;
+use crate::channel::behavior::behavior;
+use crate::config::rules::{Intent, Rule};
 use crate::config::{Config, ConfigError};
 use crate::infer::{Classifier, DEFAULT_THRESHOLD, Ocr, SentenceModel};
 use crate::model::message::{Kind, Message};
@@ -20,6 +21,8 @@ use crate::model::time::Millis;
 /// Room for a thousand patterns with Unicode classes.
 const PATTERN_SET_BYTES: usize = 256 << 20;
 const PATTERN_CACHE_BYTES: usize = 16 << 20;
+
+const ASKS_FOR_PERSON: &str = "转人工";
 
 /// Swapped whole by a reload.
 pub type CurrentRulebook = Arc<RwLock<Arc<Rulebook>>>;
@@ -53,13 +56,21 @@ impl LoadedModels {
     }
 }
 
+#[derive(Clone, Copy)]
+enum KeywordOwner {
+    Rule(usize),
+    Handover,
+    /// It asks for a person on a service desk, whatever `[handover]` says.
+    ServiceDesk,
+}
+
 pub struct Rulebook {
     pub config: Arc<Config>,
     pub models: LoadedModels,
     pub classifier: Option<Classifier>,
     keywords: AhoCorasick,
-    /// For each keyword: its rule, or `None` if it asks for a person; and its spelling.
-    keyword_owners: Vec<(Option<usize>, String)>,
+    /// For each keyword: what it is for, and its spelling.
+    keyword_owners: Vec<(KeywordOwner, String)>,
     patterns: RegexSet,
     pattern_rules: Vec<usize>,
     intent_rules: Vec<usize>,
@@ -97,20 +108,27 @@ impl Rulebook {
         crate::channel::bridge::check_templates(&config)?;
         let (mut folded, mut keyword_owners, mut pattern_rules) =
             (Vec::new(), Vec::new(), Vec::new());
-        let of_rules = config.rules.iter().enumerate().map(|(at, rule)| (Some(at), &rule.keywords));
-        for (owner, keywords) in
-            of_rules.chain(config.handover.iter().map(|handover| (None, &handover.keywords)))
-        {
+        let mut lists: Vec<(KeywordOwner, Vec<String>)> = Vec::new();
+        for (at, rule) in config.rules.iter().enumerate() {
+            lists.push((KeywordOwner::Rule(at), rule.keywords.clone()));
+        }
+        if let Some(handover) = &config.handover {
+            lists.push((KeywordOwner::Handover, handover.keywords.clone()));
+        }
+        lists.push((KeywordOwner::ServiceDesk, vec![ASKS_FOR_PERSON.into()]));
+        for (owner, keywords) in lists {
             for keyword in keywords {
-                folded.push(NewText::verbatim(keyword).folded().to_owned());
-                keyword_owners.push((owner, keyword.clone()));
-                if folded.last().is_some_and(String::is_empty) {
-                    let key = owner
-                        .map_or("handover.keywords".into(), |at| format!("rule[{at}].keywords"));
-                    return Err(
-                        config.error(key, "an empty keyword would match every message; remove it")
-                    );
+                let text = NewText::verbatim(&keyword);
+                if text.folded().is_empty() {
+                    let key = match owner {
+                        KeywordOwner::Rule(at) => format!("rule[{at}].keywords"),
+                        _ => "handover.keywords".into(),
+                    };
+                    let problem = "an empty keyword would match every message; remove it";
+                    return Err(config.error(key, problem));
                 }
+                folded.push(text.folded().to_owned());
+                keyword_owners.push((owner, keyword));
             }
         }
         for (at, pattern) in config
@@ -143,7 +161,12 @@ impl Rulebook {
                 .size_limit(PATTERN_SET_BYTES)
                 .dfa_size_limit(PATTERN_CACHE_BYTES)
                 .build();
-        let examples = config.intents.iter().map(|intent| (&intent.name, &intent.examples));
+        // Examples take the form in which messages are classified.
+        let in_message_form = |intent: &Intent| -> Vec<String> {
+            intent.examples.iter().map(|example| NewText::verbatim(example).spaced).collect()
+        };
+        let examples: Vec<Vec<String>> = config.intents.iter().map(in_message_form).collect();
+        let examples = config.intents.iter().map(|intent| &intent.name).zip(&examples);
         let classifier = (!config.intents.is_empty())
             .then(|| Classifier::train(examples, models.sentence.clone()));
         Ok(Self {
@@ -170,19 +193,30 @@ impl Rulebook {
     }
 
     fn applies(&self, rule: &Rule, message: &Message, wall: Millis) -> bool {
-        // An event has no channel of its own to be limited to.
-        (rule.channels.is_empty()
-            || rule.on.is_some()
-            || rule.channels.iter().any(|name| name == message.channel))
-            && (rule.groups.is_empty()
-                || message.chat.as_ref().is_some_and(|chat| rule.groups.contains(chat)))
+        rule.hears_channel(&message.channel)
+            && rule.hears_chat(message.chat.as_ref())
             && rule.is_open(wall, &self.config.timezone)
+    }
+
+    fn text_of(&self, message: &Message, ocr_text: Option<&str>) -> NewText {
+        let bot_name = self.config.smartbot.as_ref().and_then(|bot| bot.name.as_deref());
+        let bot_name = bot_name.map(str::trim).filter(|name| !name.is_empty());
+        let mut text = NewText::of(&message.text, bot_name);
+        let quote = message.extras().quote.clone().or(text.quote.take());
+        if let Some(seen) = ocr_text {
+            text = NewText::verbatim(&format!("{}\n{seen}", text.raw));
+        }
+        text.quote = quote;
+        text
     }
 
     /// Keywords, patterns and events. They win over intents, and cost next to nothing.
     pub fn read(&self, message: &Message, ocr_text: Option<&str>, wall: Millis) -> Reading {
         let rules = &self.config.rules;
-        if !matches!(message.kind, Kind::Text | Kind::Image) {
+        // In a group, a card is something shared with the others rather than said to us.
+        let has_words = matches!(message.kind, Kind::Text | Kind::Image)
+            || (message.kind == Kind::Card && message.chat.is_none());
+        if !has_words {
             let fires = |rule: &Rule| {
                 rule.on.map(Kind::from) == Some(message.kind) && self.applies(rule, message, wall)
             };
@@ -192,10 +226,7 @@ impl Rulebook {
                 ..Reading::default()
             };
         }
-        let text = match ocr_text {
-            Some(seen) => NewText::verbatim(&format!("{}\n{seen}", NewText::of(&message.text).raw)),
-            None => NewText::of(&message.text),
-        };
+        let text = self.text_of(message, ocr_text);
         let (mut best, mut asks_for_person): (Option<(usize, &str, &str)>, _) = (None, false);
         let mut consider = |at: usize, how, what| {
             if best.is_none_or(|(first, ..)| at < first) && self.applies(&rules[at], message, wall)
@@ -205,8 +236,14 @@ impl Rulebook {
         };
         for found in self.keywords.find_overlapping_iter(text.folded()) {
             match &self.keyword_owners[found.pattern()] {
-                (Some(at), keyword) => consider(*at, "keyword", keyword),
-                (None, _) => asks_for_person = true,
+                (KeywordOwner::Rule(at), keyword) => consider(*at, "keyword", keyword),
+                // A screenshot or a forwarded chat may hold the words without asking for anything.
+                _ if message.kind != Kind::Text => {}
+                (KeywordOwner::Handover, _) => asks_for_person = true,
+                (KeywordOwner::ServiceDesk, _) => {
+                    let desk = behavior(&self.config, &message.channel).service_desk();
+                    asks_for_person |= desk.is_some();
+                }
             }
         }
         for form in text.forms().filter(|form| {
@@ -266,6 +303,6 @@ impl Rulebook {
         let pattern = self.slot_patterns.get(pattern)?;
         let found =
             text.forms().find_map(|form| pattern.find(form).filter(|found| !found.is_empty()))?;
-        Some(NewText::verbatim(found.as_str()).spaced)
+        Some(NewText::slot_value(found.as_str()))
     }
 }

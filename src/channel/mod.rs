@@ -3,11 +3,13 @@
 mod app;
 pub mod archive;
 pub mod arrival;
+pub mod behavior;
 pub mod bridge;
 mod broadcast;
-mod call;
+pub mod call;
 pub mod ending;
-mod kf;
+pub mod kf;
+mod receive_only;
 pub mod smartbot;
 mod tag;
 mod webhook;
@@ -16,15 +18,17 @@ mod welcome;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use anyhow::Result;
 use serde_json::Value;
 
 use crate::hub::Hub;
 use crate::model::message::channels;
 use crate::model::pace::Quota;
-use crate::model::parcel::{Parcel, Rich};
+use crate::model::parcel::{Hold, Parcel, Rich};
 use crate::model::time::Millis;
 use crate::net::{Failure, Http};
-use crate::wecom::errcode::{CallError, Pause};
+use crate::store::Tx;
+use crate::wecom::errcode::{CallError, Class, Pause};
 
 const MAX_REPLY_BYTES: u64 = 1 << 20;
 /// What WeCom takes in one plain message, on most channels.
@@ -45,7 +49,12 @@ pub enum Outcome {
     Retry(String),
     /// It may have arrived.
     Unknown(String),
+    /// For good, and perhaps only for this recipient.
     Refused(String),
+    /// For good, and for a cause that every send would meet.
+    Broken(String),
+    /// It cannot leave until its recipient writes again.
+    Held(String),
     /// No attempt was spent. `everyone` is set where the whole channel has to wait.
     Wait {
         until: Millis,
@@ -71,10 +80,18 @@ impl From<CallError> for Outcome {
             CallError::Wait { until, why } => {
                 Self::Wait { until, everyone: why == Pause::Pace, why: why.to_string() }
             }
-            _ if error.final_class().is_some() => Self::Refused(error.to_string()),
+            _ if is_about_the_recipient(&error) => Self::Refused(error.to_string()),
+            _ if error.final_class().is_some() => Self::Broken(error.to_string()),
             _ => Self::Retry(error.to_string()),
         }
     }
+}
+
+fn is_about_the_recipient(error: &CallError) -> bool {
+    // No such recipient; a visitor's allowance is used up; a welcome is late, repeated or too early.
+    const CODES: [i64; 6] = [81013, 95001, 95002, 41050, 41051, 41053];
+    matches!(error.final_class(), Some(Class::Gone | Class::Scope))
+        || error.errcode().is_some_and(|errcode| CODES.contains(&errcode))
 }
 
 impl Outcome {
@@ -82,6 +99,7 @@ impl Outcome {
     fn from_status(status: u16) -> Self {
         match status {
             408 | 425 | 429 | 500.. => Failure::from_status(status).into(),
+            300..400 | 401 | 403 | 404 | 405 => Self::Broken(format!("HTTP {status}")),
             _ => Self::Refused(format!("HTTP {status}")),
         }
     }
@@ -105,6 +123,14 @@ impl Limits {
             merges: false,
         }
     }
+}
+
+/// Whether a send may leave now.
+pub enum Admission {
+    Go,
+    Hold(Hold),
+    /// It is no longer wanted, for this reason.
+    Withdraw(&'static str),
 }
 
 pub trait Channel: Send + Sync {
@@ -134,6 +160,31 @@ pub trait Channel: Send + Sync {
     fn gate<'a>(&'a self, _parcel: &Parcel) -> Option<&'a str> {
         None
     }
+
+    /// Targets of one pool share their calls in flight. A pool that hangs holds up no other.
+    fn pool<'a>(&self, _target: &'a str) -> &'a str {
+        ""
+    }
+
+    /// The name under which failures of this send are listed as a problem.
+    fn subject<'a>(&self, parcel: &'a Parcel) -> &'a str {
+        &parcel.channel
+    }
+
+    /// Whether the send is tried until it arrives, and never expires.
+    fn must_arrive(&self, _parcel: &Parcel) -> bool {
+        false
+    }
+
+    /// Runs in the transaction that claims the send, and may complete its address.
+    fn admit(&self, _tx: &Tx, _parcel: &mut Parcel, _maybe_sent: bool) -> Result<Admission> {
+        Ok(Admission::Go)
+    }
+
+    /// Runs in the transaction that stores an attempt's outcome.
+    fn note_outcome(&self, _tx: &mut Tx, _parcel: &Parcel, _outcome: &Outcome) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone)]
@@ -144,7 +195,7 @@ pub struct Channels {
 }
 
 impl Channels {
-    pub fn new(hub: &Arc<Hub>) -> anyhow::Result<Self> {
+    pub fn new(hub: &Arc<Hub>) -> Result<Self> {
         let config = hub.config();
         let http = Http::new(config.wecom.timeout(), None)?.with_reply_limit(MAX_REPLY_BYTES);
         let call_http = Http::new(config.messages.call_timeout_ms.times(1), None)?
@@ -157,6 +208,9 @@ impl Channels {
         add(channels::BROADCAST, Arc::new(broadcast::Broadcast(hub.clone())));
         add(channels::TAG, Arc::new(tag::Tagger(hub.clone())));
         add(channels::CALL, Arc::new(call::Caller { hub: hub.clone(), http: call_http }));
+        if config.archive.is_some() {
+            add(channels::ARCHIVE, Arc::new(receive_only::ReceiveOnly));
+        }
         if config.kf.is_some() {
             add(channels::KF, Arc::new(kf::Kf(hub.clone())));
         }
@@ -190,6 +244,11 @@ impl Channels {
 
     pub fn get(&self, name: &str) -> Option<&Arc<dyn Channel>> {
         self.by_name.get(name)
+    }
+
+    /// The name under which failures of this send are listed as a problem.
+    pub fn subject<'a>(&self, parcel: &'a Parcel) -> &'a str {
+        self.get(&parcel.channel).map_or(&parcel.channel, |channel| channel.subject(parcel))
     }
 
     /// Why the parcel can never leave.

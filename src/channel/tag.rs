@@ -33,6 +33,11 @@ impl Channel for Tagger {
         Millis::MAX
     }
 
+    /// Until WeCom has a removal, its employees see a tag that grants nothing.
+    fn must_arrive(&self, parcel: &Parcel) -> bool {
+        matches!(&parcel.rich, Some(Rich::Tag { remove, .. }) if !remove.is_empty())
+    }
+
     fn gate(&self, _: &Parcel) -> Option<&str> {
         Some(MARK)
     }

@@ -9,6 +9,7 @@ use crate::config;
 use crate::hub::Hub;
 use crate::model::pace::Quota;
 use crate::model::parcel::{Parcel, Rich};
+use crate::model::time::Millis;
 use crate::wecom::client::{JSON, Request};
 
 const MARKDOWN_BYTES: usize = 4096;
@@ -52,6 +53,11 @@ impl Channel for Webhook {
 
     fn shows(&self, rich: &Rich) -> bool {
         *rich == Rich::Markdown
+    }
+
+    /// It drops none, but some sends may be repeated all the same.
+    fn drops_repeats_for(&self, parcel: &Parcel) -> Millis {
+        if parcel.extras.may_repeat { Millis::MAX } else { 0 }
     }
 
     fn gate(&self, _: &Parcel) -> Option<&str> {

@@ -5,10 +5,14 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
+use super::remote::Remote;
 use crate::bot::{LoadedModels, Rulebook};
 use crate::config::Config;
 use crate::http::tls::Certificate;
 use crate::ops::doctor::{self, Finding, Verdict};
+use crate::ops::status::Status;
+use crate::problems::Problem;
+use crate::store::file::Lock;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +31,11 @@ pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
     let config = Arc::new(config);
     Rulebook::compile(config.clone(), LoadedModels::default())?;
     Certificate::load_both(&config)?;
-    let findings = if args.offline { Vec::new() } else { doctor::examine(&config)? };
+    let mut findings = Vec::new();
+    if !args.offline {
+        findings = doctor::examine(&config)?;
+        findings.extend(running_problems(&config).into_iter().map(Finding::from));
+    }
     let faults = findings.iter().filter(|finding| finding.verdict == Verdict::Fault).count();
     super::show(&Report { ok: faults == 0, findings }, json, |report| {
         let valid = format!("{} is valid", config.file.display());
@@ -35,6 +43,14 @@ pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
     })?;
     ensure!(faults == 0, "{faults} of the checks failed");
     Ok(())
+}
+
+/// What the appliance lists as wrong, if it is running.
+fn running_problems(config: &Config) -> Vec<Problem> {
+    if Lock::announced(&config.data_dir).is_none() {
+        return Vec::new();
+    }
+    Remote::new(config).get::<Status>("/v1/status").map_or(Vec::new(), |status| status.problems)
 }
 
 fn describe(Finding { verdict, subject, code, cause, remedy }: &Finding) -> String {

@@ -31,6 +31,11 @@ fn describe(status: &Status) -> Vec<String> {
         format!("sends:   {} failed, {} unknown, {} held", sends.failed, sends.unknown, sends.held),
         format!("breaker: {:?}", status.breaker),
     ];
+    for problem in &status.problems {
+        let code: &str = problem.code.into();
+        lines.push(format!("PROBLEM: {code} {}: {}", problem.subject, problem.message));
+        lines.push(format!("         remedy: {}", problem.remedy));
+    }
     let backed_up = status.last_backup_ms.and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
     lines.push(backed_up.map_or("backup:  none yet".into(), |at| format!("backup:  {at:.0}")));
     lines.extend(status.restored.then(|| "restored: each record is refetched before use".into()));

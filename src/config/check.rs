@@ -7,10 +7,10 @@ use super::{Config, ConfigError, Moment, Secret};
 use crate::model::condition::{AttributeTest, AttributeTests};
 use crate::model::join::Relation;
 use crate::model::message::channels;
+use crate::model::parcel::Rich;
 
 type Checked = Result<(), ConfigError>;
 
-/// Each has a thread.
 const MAX_KF_ACCOUNTS: usize = 200;
 
 impl Config {
@@ -118,9 +118,16 @@ impl Config {
         self.require(has_webhook, "alerts.webhook", "add a [webhook.NAME] with this name")?;
         if let Some(kf) = &self.kf {
             let count = kf.accounts.iter().collect::<HashSet<_>>().len();
-            let is_sound = count == kf.accounts.len() && (1..=MAX_KF_ACCOUNTS).contains(&count);
-            let remedy = format!("list 1 to {MAX_KF_ACCOUNTS} open_kfids, each once");
+            let is_sound = count == kf.accounts.len()
+                && count <= MAX_KF_ACCOUNTS
+                && !kf.accounts.contains(&String::new());
+            let remedy = format!(
+                "list up to {MAX_KF_ACCOUNTS} open_kfids, each once, or remove the key to serve every account"
+            );
             self.require(is_sound, "kf.accounts", &remedy)?;
+        }
+        if let Some(archive) = &self.archive {
+            self.check_private_route(archive.private_via.as_deref(), "archive.private_via")?;
         }
         if let Some(bot) = &self.smartbot {
             match (&bot.token, &bot.encoding_aes_key, &bot.bot_id, &bot.secret) {
@@ -187,6 +194,7 @@ impl Config {
             self.channel_named(name).is_some()
                 && !self.webhooks.contains_key(name)
                 && name != channels::WELCOME
+                && !(name == channels::ARCHIVE && self.archive.is_some())
         });
         self.require(
             reaches_one_person,
@@ -219,7 +227,7 @@ impl Config {
         self.require(rule.intent.iter().all(known), &format!("{key}.intent"), remedy)?;
         if let Some(name) = rule.channels.iter().find(|name| self.channel_named(name).is_none()) {
             let problem = format!(
-                "no channel is called {name:?}; name a bridge, \"app\", \"kf\" or \"smartbot\""
+                "no channel is called {name:?}; name a bridge, \"archive\", \"app\", \"kf\" or \"smartbot\""
             );
             return Err(self.error(format!("{key}.channels"), problem));
         }
@@ -270,9 +278,12 @@ impl Config {
             .bridges
             .iter()
             .filter(|(name, _)| rule.channels.is_empty() || rule.channels.contains(name));
+        let archive_broadcasts = self.archive_private_via() == Some(channels::BROADCAST)
+            && rule.hears_channel(channels::ARCHIVE);
         let may_broadcast = is_broadcast(&case.private_via)
             || (case.private_via.is_none()
-                && bridges.any(|(_, bridge)| is_broadcast(&bridge.private_via)));
+                && (archive_broadcasts
+                    || bridges.any(|(_, bridge)| is_broadcast(&bridge.private_via))));
         self.require(
             !(case.markdown && case.private.is_some() && may_broadcast),
             &part("markdown"),
@@ -304,7 +315,9 @@ impl Config {
             &part("menu"),
             "add a `reply` to head it",
         )?;
-        self.require(case.menu.len() <= 10, &part("menu"), "WeCom shows at most 10 choices")?;
+        if let Some(fault) = Rich::menu_fault(&case.menu) {
+            return Err(self.error(part("menu"), fault));
+        }
         self.require(
             !case.handover || self.handover.is_some(),
             &part("handover"),

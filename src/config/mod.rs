@@ -3,6 +3,7 @@
 pub mod archive;
 pub mod bridge;
 mod check;
+mod grants;
 pub mod org;
 pub mod rules;
 pub mod server;
@@ -103,6 +104,8 @@ pub struct Messages {
     pub max_backlog: Positive,
     /// One attempt at a `call`. A language model takes longer than WeCom may.
     pub call_timeout_ms: Positive,
+    /// The answer to voice, a video, a file or an unread image, one to one. Empty for none.
+    pub ask_to_type: String,
 }
 
 impl Default for Messages {
@@ -111,6 +114,7 @@ impl Default for Messages {
             ttl_s: Positive(600.0),
             max_backlog: Positive(200_000.0),
             call_timeout_ms: Positive(20_000.0),
+            ask_to_type: "抱歉，我暂时只能看懂文字，请打字告诉我。".into(),
         }
     }
 }
@@ -227,6 +231,12 @@ impl Config {
             _ => self.bridges.contains_key(name) || self.webhooks.contains_key(name),
         };
         exists.then_some(name)
+    }
+
+    /// The channel for the private texts of messages that come from the archive.
+    pub fn archive_private_via(&self) -> Option<&str> {
+        let named = self.archive.as_ref()?.private_via.as_deref();
+        named.or(self.kf.as_ref().map(|_| channels::KF))
     }
 
     /// Whether any text shows the 微信客服 entry link, which takes a call to get.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::values::number;
 use super::{FilePath, HttpUrl, Moment, Positive, Zone};
 use crate::model::condition::{AttributeTests, Condition};
+use crate::model::grant::Action;
 use crate::model::ids::ChatId;
 use crate::model::join::Relation;
 use crate::model::message::Kind;
@@ -81,6 +82,17 @@ fn within(starts: Option<Moment>, ends: Option<Moment>, wall: Millis, zone: &Zon
 }
 
 impl Rule {
+    /// An event has no channel of its own to be limited to.
+    pub fn hears_channel(&self, channel: &str) -> bool {
+        self.channels.is_empty()
+            || self.on.is_some()
+            || self.channels.iter().any(|name| name == channel)
+    }
+
+    pub fn hears_chat(&self, chat: Option<&ChatId>) -> bool {
+        self.groups.is_empty() || chat.is_some_and(|chat| self.groups.contains(chat))
+    }
+
     pub fn is_open(&self, wall: Millis, zone: &Zone) -> bool {
         let in_hours = |Hours(from, to)| {
             jiff::Timestamp::from_millisecond(wall).is_ok_and(|moment| {
@@ -119,6 +131,19 @@ pub struct Case {
 }
 
 impl Case {
+    /// What it does, in the order in which that is done.
+    pub fn actions(&self) -> Vec<Action> {
+        let actions = [
+            (Action::Reply, self.reply.is_some()),
+            (Action::Private, self.private.is_some()),
+            (Action::Tags, !self.add_tags.is_empty() || !self.remove_tags.is_empty()),
+            (Action::Dialogue, self.dialogue.is_some()),
+            (Action::Call, self.call.is_some()),
+            (Action::Handover, self.handover),
+        ];
+        actions.into_iter().filter_map(|(action, is_set)| is_set.then_some(action)).collect()
+    }
+
     pub fn condition(&self) -> Condition {
         Condition {
             relation: self.relation,
@@ -142,6 +167,11 @@ pub struct Offer {
 }
 
 impl Offer {
+    /// When its codes expire, unless each has a life of its own.
+    pub fn codes_end(&self, zone: &Zone) -> Option<Millis> {
+        self.ends.map(|ends| ends.as_end(zone))
+    }
+
     pub fn is_open(&self, wall: Millis, zone: &Zone) -> bool {
         within(self.starts, self.ends, wall, zone)
     }
@@ -214,7 +244,7 @@ pub struct Handover {
     pub silence_s: Positive,
     pub reply: String,
     pub notice: String,
-    /// Told when there is no group owner or salesperson to tell.
+    /// Told when there is no group owner to tell.
     pub notify: Vec<String>,
     /// By 微信客服 account: who takes over. Otherwise the conversation joins the queue.
     pub servicers: BTreeMap<String, String>,

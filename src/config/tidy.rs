@@ -36,6 +36,9 @@ impl Config {
         for bridge in self.bridges.values_mut() {
             bridge.private_via.iter_mut().for_each(tidy_channel);
         }
+        if let Some(archive) = &mut self.archive {
+            archive.private_via.iter_mut().for_each(tidy_channel);
+        }
         for rule in &mut self.rules {
             rule.channels.iter_mut().for_each(tidy_channel);
             rule.groups.iter_mut().for_each(|chat| *chat = chat.trim().into());

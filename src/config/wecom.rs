@@ -85,18 +85,29 @@ pub struct Directory {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Kf {
+    /// Empty for every account that the app manages.
+    #[serde(default)]
     pub accounts: Vec<String>,
-    /// How often to pull without a doorbell, in case one was lost.
+    /// Tells a visitor whom the bot has not answered how to reach a person. Empty for none.
+    #[serde(default = "default_hint")]
+    pub hint: String,
+    /// How often to pull without a notification, in case one was lost.
     #[serde(default = "number::<60>")]
     pub poll_s: Positive,
     #[serde(default = "number::<172_800>")]
     pub hold_s: Positive,
 }
 
+fn default_hint() -> String {
+    "您好，我是自动客服。如需人工服务，请回复“转人工”。".into()
+}
+
 /// By URL with `token` and `encoding_aes_key`, or by WebSocket with `bot_id` and `secret`.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SmartBot {
+    /// Lets a mention be dropped even though the name holds a space.
+    pub name: Option<String>,
     pub token: Option<Secret>,
     pub encoding_aes_key: Option<Secret>,
     pub bot_id: Option<String>,

@@ -9,7 +9,7 @@ mod relations;
 use foldhash::{HashMap, HashSet};
 
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
-use crate::model::records::{GroupStatus, PauseScope, Subject, Tag};
+use crate::model::records::{GroupStatus, Pausable, PauseScope, Subject, Tag};
 use relations::Relations;
 
 pub const EVERY_TAG: &str = "*";
@@ -125,19 +125,23 @@ impl Index {
         !self.erased.is_empty() && self.erased.contains(&digest())
     }
 
+    /// Whether this is the id of somebody's contact.
+    pub fn is_customer(&self, id: &str) -> bool {
+        self.relations.of(id).next().is_some()
+    }
+
+    /// Whether any customer has had this tag since the start.
+    pub fn has_seen_tag(&self, id: &str) -> bool {
+        self.relations.has_seen(id)
+    }
+
     pub fn relation_count(&self) -> usize {
         self.relations.count()
     }
 
     /// Whether a switch covers a send on `channel`, caused by `rule` in any of `chats`.
     pub fn is_paused(&self, channel: &str, chats: &[Option<&str>], rule: Option<&str>) -> bool {
-        self.switches.pauses.iter().any(|(scope, name)| match scope {
-            PauseScope::All => true,
-            PauseScope::Channel => name == channel,
-            PauseScope::Group => chats.contains(&Some(name)),
-            PauseScope::Rule => rule == Some(name),
-            PauseScope::Offers => false,
-        })
+        Pausable { channel, chats, rule }.is_covered_by(&self.switches.pauses)
     }
 
     pub fn offers_paused(&self) -> bool {
@@ -149,7 +153,8 @@ impl TagLibrary {
     /// The id of a tag that a rule names by id or as `group/name`.
     pub fn resolve(&self, name: &str) -> Option<TagId> {
         if !name.contains('/') {
-            return Some(name.into());
+            // The library does not list the tags of rule groups, so any id is taken on trust.
+            return name.is_ascii().then(|| name.into());
         }
         self.tags.values().find(|tag| tag.path == name).map(|tag| tag.id.clone())
     }

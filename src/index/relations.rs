@@ -54,6 +54,10 @@ impl Relations {
         self.count
     }
 
+    pub fn has_seen(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+
     fn place(&self, key: Key) -> Option<usize> {
         let found = self.places.find(key.hash(), |&at| self.customers[at as usize].key == key);
         found.map(|&at| at as usize)

@@ -3,34 +3,47 @@
 
 use anyhow::Result;
 
-use super::{from_seconds, stamp};
+use crate::channel::arrival::{from_seconds, stamp};
+use crate::channel::kf;
 use crate::config::rules::Trigger;
 use crate::hub::Hub;
 use crate::index::EVERY_TAG;
 use crate::model::ids::{ChatId, TagId, fingerprint};
-use crate::model::message::{Extras, Kind, Message, channels};
+use crate::model::message::{Content, Extras, Kind, Message, channels};
 use crate::model::records::{GroupStatus, Subject};
 use crate::model::time::SECOND;
+use crate::problems::{Code, Problem};
 use crate::store::customers::{self, Follow};
 use crate::store::marks::{self, ANYTHING, DISMISSAL, OWNER};
-use crate::store::{Tx, erase, groups, inbox, kf, member_chain, org, sync, tags};
+use crate::store::settings::{self, Setting};
+use crate::store::{Tx, erase, groups, inbox, member_chain, org, sync, tags};
 use crate::wecom::event::{Callback, ContactChange, ContactEvent, GroupChange, TagChange};
 
 pub fn apply(tx: &mut Tx, hub: &Hub, event: Callback) -> Result<()> {
+    let is_customer_event =
+        matches!(event, Callback::Contact(_) | Callback::Group { .. } | Callback::Tag { .. });
+    if is_customer_event && !settings::has(tx, Setting::CustomerEventSeen)? {
+        settings::put(tx, Setting::CustomerEventSeen, true)?;
+    }
     match event {
         Callback::Contact(event) => contact(tx, hub, event),
         Callback::Group { chat, change, at_s } => group(tx, hub, &chat, change, at_s),
         Callback::Tag { id, change } => tag(tx, id, change),
         Callback::Directory(event) => org::signals::on_event(tx, event),
-        Callback::KfDoorbell { account, token } => {
-            let is_ours = hub.config().kf.as_ref().is_some_and(|kf| kf.accounts.contains(&account));
-            if is_ours { kf::ring(tx, &account, token.as_deref()) } else { Ok(()) }
+        Callback::KfNotification { account, token } => {
+            kf::on_notification(tx, hub, &account, token.as_deref())
         }
         Callback::Disuse(event) => {
-            tracing::error!(
-                event,
-                "WeCom is suspending or limiting the app for disuse; see 应用管理"
-            );
+            hub.problems.report(Problem::new(
+                Code::AppSuspended,
+                "wecom.app",
+                format!("WeCom is suspending or limiting the app for disuse ({event})"),
+                "open the app's page under 应用管理 and follow the notice there",
+            ));
+            Ok(())
+        }
+        Callback::InUse => {
+            hub.problems.clear(Code::AppSuspended, "wecom.app");
             Ok(())
         }
         Callback::Message(_) | Callback::Ignored => Ok(()),
@@ -51,6 +64,12 @@ fn contact(tx: &mut Tx, hub: &Hub, event: ContactEvent) -> Result<()> {
         ContactChange::Unfollowed => {
             return customers::note_follow(tx, customer, sales, Follow::Removed, at_s);
         }
+        ContactChange::Consented => {
+            if event.welcome_code.is_some() {
+                welcome(tx, hub, &event)?;
+            }
+            return marks::after_event(tx, &subject, ANYTHING, false);
+        }
         ContactChange::Other => return marks::after_event(tx, &subject, ANYTHING, false),
         ContactChange::Deleted => {
             customers::remove(tx, customer, sales)?;
@@ -62,19 +81,32 @@ fn contact(tx: &mut Tx, hub: &Hub, event: ContactEvent) -> Result<()> {
     // Nothing that a pull shows can privilege someone who has removed us, so nobody need wait.
     let is_following = !customers::is_unfollowed(tx, customer, sales)?;
     marks::after_event(tx, &subject, &pair, is_following)?;
-    let greets = hub.config().rules.iter().any(|rule| rule.on == Some(Trigger::NewContact));
-    if *change == ContactChange::Added && is_following && greets && !erase::is_erased(tx, customer)?
-    {
-        let message = Message {
-            channel: channels::WELCOME.into(),
-            id: event_id(&[customer, &pair], event.at_s),
-            sender: (**customer).into(),
-            kind: Kind::NewContact,
-            extras: Some(Box::new(Extras { ticket: event.welcome_code, ..Extras::default() })),
-            ..Message::default()
-        };
-        inbox::append(tx, &stamp(hub, message, from_seconds(event.at_s)))?;
+    if *change == ContactChange::Added && is_following {
+        welcome(tx, hub, &event)?;
     }
+    Ok(())
+}
+
+/// Puts the new contact before the rules, if one of them wants that.
+fn welcome(tx: &mut Tx, hub: &Hub, event: &ContactEvent) -> Result<()> {
+    let is_wanted = hub.config().rules.iter().any(|rule| rule.on == Some(Trigger::NewContact));
+    if !is_wanted || erase::is_erased(tx, &event.customer)? {
+        return Ok(());
+    }
+    let second_welcome = event.change == ContactChange::Consented;
+    let mut id = event_id(&[&event.customer, &event.sales.folded()], event.at_s);
+    if second_welcome {
+        id += "-consent";
+    }
+    let extras = Extras {
+        ticket: event.welcome_code.clone(),
+        employee: Some(event.sales.clone()),
+        second_welcome,
+        ..Extras::default()
+    };
+    let content = Content::Wordless(Kind::NewContact);
+    let message = Message::direct(channels::WELCOME, id, &event.customer, content, extras);
+    inbox::append(tx, &stamp(hub, message, from_seconds(event.at_s)))?;
     Ok(())
 }
 
@@ -124,10 +156,14 @@ fn tag(tx: &mut Tx, id: Option<TagId>, change: TagChange) -> Result<()> {
     let library = &Subject::TagLibrary;
     match (change, id) {
         (TagChange::Shuffled, _) => marks::after_event(tx, library, ANYTHING, false),
-        (TagChange::RuleGroupDeleted, _) => sync::request(tx),
+        // The library does not list the tags of rule groups, so only a reconcile tells which went.
+        (TagChange::GroupDeleted, Some(id)) if !tags::knows_group(tx, &id)? => {
+            tags::delete(tx, &id)?;
+            sync::request(tx)
+        }
         (_, None) => marks::after_event(tx, library, EVERY_TAG, true),
         (TagChange::Named, Some(id)) => marks::after_event(tx, library, &id, true),
-        (TagChange::Deleted, Some(id)) => {
+        (TagChange::Deleted | TagChange::GroupDeleted, Some(id)) => {
             tags::delete(tx, &id)?;
             marks::after_event(tx, library, &id, false)
         }

@@ -3,7 +3,6 @@
 
 mod bridge;
 mod events;
-pub mod kf;
 mod refusal;
 pub mod socket;
 
@@ -22,11 +21,11 @@ use crate::config::Secret;
 use crate::config::bridge::Inbound;
 use crate::hub::Hub;
 use crate::model::json;
-use crate::model::message::{Extras, Kind, Media, Message, channels};
+use crate::model::message::{Extras, Message, channels};
 use crate::model::time::Millis;
 use crate::store::inbox;
 use crate::wecom::crypto::{Cipher, Stamp};
-use crate::wecom::event::{self, Callback, Content};
+use crate::wecom::event::{self, Callback};
 use crate::wecom::smartbot;
 use crate::wecom::xml::Fields;
 
@@ -68,34 +67,6 @@ impl<'a> Query<'a> {
 
     fn stamp(&self) -> Stamp<'_> {
         Stamp { signature: &self.signature, timestamp: &self.timestamp, nonce: &self.nonce }
-    }
-}
-
-/// A message from one of WeCom's one-to-one channels, without its times.
-fn direct_message(
-    channel: &str,
-    id: String,
-    sender: &str,
-    content: Content,
-    mut extras: Extras,
-) -> Message {
-    let (kind, text) = match content {
-        Content::Text(text) => (Kind::Text, text),
-        Content::Image { media_id } => {
-            extras.media = Some(Media::Id(media_id));
-            (Kind::Image, String::new())
-        }
-        Content::Other => (Kind::Other, String::new()),
-    };
-    let extras = (extras != Extras::default()).then(|| Box::new(extras));
-    Message {
-        channel: channel.into(),
-        id,
-        sender: sender.into(),
-        kind,
-        text,
-        extras,
-        ..Message::default()
     }
 }
 
@@ -156,7 +127,7 @@ impl Intake {
             .map_or_else(|_| String::from_utf8_lossy(&plain), Cow::Borrowed);
         match event::parse(&plain) {
             Some(Callback::Message(said)) => {
-                let message = direct_message(
+                let message = Message::direct(
                     channels::APP,
                     said.id,
                     &said.sender,

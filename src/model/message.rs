@@ -1,6 +1,7 @@
 //! A message on its way in, whichever channel brought it.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use compact_str::CompactString;
 use schemars::JsonSchema;
@@ -8,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 
 use super::condition::Condition;
-use super::ids::{ChatId, fingerprint};
+use super::grant::Grant;
+use super::ids::{ChatId, StaffId, fingerprint};
 use super::join::{Place, Speaker};
 use super::time::Millis;
 
@@ -64,6 +66,38 @@ pub enum Kind {
     CallResult,
 }
 
+impl Kind {
+    /// Whether the sender wrote or sent it, as opposed to an event about them.
+    pub fn is_from_sender(self) -> bool {
+        use Kind::{Card, File, Image, Other, Text, Video, Voice};
+        matches!(self, Text | Image | Voice | Video | File | Card | Other)
+    }
+}
+
+/// What a person sent, on one of WeCom's one-to-one channels.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Content {
+    Text(String),
+    Image {
+        media_id: String,
+    },
+    /// The words of a card.
+    Card(String),
+    /// Something without words, of this kind.
+    Wordless(Kind),
+}
+
+impl Content {
+    /// A card whose words are these parts, one on each line.
+    pub fn card(parts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let parts: Vec<String> = parts.into_iter().map(|part| part.as_ref().to_owned()).collect();
+        match parts.is_empty() {
+            true => Self::Wordless(Kind::Other),
+            false => Self::Card(parts.join("\n")),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Media {
@@ -85,6 +119,8 @@ pub struct Continuation {
     pub rule: String,
     pub dialogue: Option<String>,
     pub condition: Condition,
+    #[serde(default)]
+    pub grant: Option<Grant>,
     pub slots: BTreeMap<String, String>,
     pub done: Option<String>,
     pub failed: Option<String>,
@@ -128,6 +164,43 @@ pub struct Extras {
     pub unverified_chat: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub continuation: Option<Continuation>,
+    /// The employee whom a new contact added, or the servicer who wrote a reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub employee: Option<StaffId>,
+    /// The message is from before the first start or a restore, so somebody else dealt with it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub backlog: bool,
+    /// The message released a private text that was held for its sender.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub released_held: bool,
+    /// The event brings a new welcome code for a contact whose rule has run already.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub second_welcome: bool,
+    /// The send may leave by whichever 微信客服 account the visitor writes to.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub any_account: bool,
+    /// The send had better arrive twice than never.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_repeat: bool,
+}
+
+impl Extras {
+    /// The part that an answer needs in order to reach the sender.
+    pub fn for_answer(&self) -> Self {
+        Self {
+            account: self.account.clone(),
+            ticket: self.ticket.clone(),
+            fields: self.fields.clone(),
+            unverified_sender: self.unverified_sender,
+            unverified_chat: self.unverified_chat,
+            ..Self::default()
+        }
+    }
+}
+
+/// Identifies one sender in one place: a group, a 微信客服 account, or `""` for one to one.
+pub fn conversation_key(channel: &str, place: &str, sender: &str) -> i64 {
+    fingerprint(&[channel, place, sender, ""]) as i64
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -145,7 +218,35 @@ pub struct Message {
     pub expires_ms: Millis,
 }
 
+static NO_EXTRAS: LazyLock<Extras> = LazyLock::new(Extras::default);
+
 impl Message {
+    /// A one-to-one message, without its times.
+    pub fn direct(
+        channel: &str,
+        id: String,
+        sender: &str,
+        content: Content,
+        mut extras: Extras,
+    ) -> Self {
+        let (kind, text) = match content {
+            Content::Text(text) => (Kind::Text, text),
+            Content::Card(words) => (Kind::Card, words),
+            Content::Image { media_id } => {
+                extras.media = Some(Media::Id(media_id));
+                (Kind::Image, String::new())
+            }
+            Content::Wordless(kind) => (kind, String::new()),
+        };
+        let extras = (extras != *NO_EXTRAS).then(|| Box::new(extras));
+        let (channel, sender) = (channel.into(), sender.into());
+        Self { channel, id, sender, kind, text, extras, ..Self::default() }
+    }
+
+    pub fn extras(&self) -> &Extras {
+        self.extras.as_deref().unwrap_or(&NO_EXTRAS)
+    }
+
     /// Identifies the message across redeliveries.
     pub fn key(&self) -> u64 {
         fingerprint(&[&self.channel, &self.id])
@@ -153,9 +254,11 @@ impl Message {
 
     /// Identifies one sender in one chat. A nickname that copies an id gets another key.
     pub fn conversation(&self) -> i64 {
-        let proof = if self.has_official_sender() { "" } else { "unverified" };
-        let chat = self.chat.as_deref().unwrap_or_default();
-        fingerprint(&[&self.channel, chat, &self.sender, proof]) as i64
+        let place = self.chat.as_deref().or(self.extras().account.as_deref()).unwrap_or_default();
+        match self.has_official_sender() {
+            true => conversation_key(&self.channel, place, &self.sender),
+            false => fingerprint(&[&self.channel, place, &self.sender, "unverified"]) as i64,
+        }
     }
 
     pub fn has_official_sender(&self) -> bool {

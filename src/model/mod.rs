@@ -1,6 +1,7 @@
 //! Values that every layer shares. Nothing here does I/O.
 
 pub mod condition;
+pub mod grant;
 pub mod ids;
 pub mod join;
 pub mod json;
@@ -10,4 +11,5 @@ pub mod pace;
 pub mod parcel;
 pub mod records;
 pub mod signature;
+mod suggestion;
 pub mod time;

@@ -7,9 +7,11 @@ use serde_json::Value;
 use strum::{EnumString, IntoStaticStr};
 
 use super::condition::Condition;
+use super::grant::Grant;
 use super::ids::{ChatId, StaffId, TagId};
 use super::join::Speaker;
 use super::message::{Extras, Message, channels};
+pub use super::suggestion::Suggestion;
 use super::time::Millis;
 
 /// Of one send, before it is split to fit a channel.
@@ -52,7 +54,7 @@ impl SendState {
 #[strum(serialize_all = "snake_case")]
 pub enum Hold {
     Pause,
-    /// Until the customer writes to 微信客服.
+    /// Until the customer writes to 微信客服 while no servicer has their session.
     Visitor,
     /// It was unfinished in a backup, so it may have left since.
     Restore,
@@ -76,6 +78,8 @@ pub enum Rich {
         head: String,
         items: Vec<String>,
     },
+    /// An answer for a group's owner to post. Those for one group leave as one prompt.
+    Suggestion(Suggestion),
     /// A task for the target employee to confirm, for these customers or groups.
     Broadcast {
         recipients: Vec<String>,
@@ -98,7 +102,23 @@ pub enum Rich {
     },
 }
 
+/// WeCom's limits on a menu (developer documentation, page 94677).
+const MAX_CHOICES: usize = 10;
+const MAX_CHOICE_BYTES: usize = 128;
+
 impl Rich {
+    /// Why WeCom would refuse a menu of these choices.
+    pub fn menu_fault(choices: &[String]) -> Option<&'static str> {
+        let fits = |choice: &String| !choice.trim().is_empty() && choice.len() <= MAX_CHOICE_BYTES;
+        if choices.len() > MAX_CHOICES {
+            Some("a menu has at most 10 choices")
+        } else if !choices.iter().all(fits) {
+            Some("each choice of a menu has 1 to 128 bytes, which is 42 Chinese characters")
+        } else {
+            None
+        }
+    }
+
     /// A menu, and the plain text that stands for it.
     pub fn menu(head: String, items: &[String]) -> (String, Self) {
         let plain = items.iter().fold(head.clone(), |text, item| text + "\n· " + item);
@@ -111,6 +131,12 @@ impl Rich {
 pub struct Guard {
     pub speaker: Speaker,
     pub condition: Condition,
+    /// The case's action behind the send, which the rules must still have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Grant>,
+    /// For a dialogue's question: the conversation, whose dialogue must still be open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question_in: Option<i64>,
 }
 
 /// The message and rule behind a send.

@@ -105,3 +105,33 @@ pub enum PauseScope {
     /// Claims and redemptions of offer codes. A restore sets it.
     Offers,
 }
+
+/// What a pause switch is matched against.
+pub struct Pausable<'a> {
+    pub channel: &'a str,
+    /// The group that the message came from, and the one that the send goes to.
+    pub chats: &'a [Option<&'a str>],
+    pub rule: Option<&'a str>,
+}
+
+impl Pausable<'_> {
+    pub fn is_covered_by(&self, pauses: &[(PauseScope, String)]) -> bool {
+        pauses.iter().any(|(scope, name)| match scope {
+            PauseScope::All => true,
+            PauseScope::Channel => name == self.channel,
+            PauseScope::Group => self.chats.contains(&Some(name)),
+            PauseScope::Rule => self.rule == Some(name),
+            PauseScope::Offers => false,
+        })
+    }
+}
+
+/// Who has a 微信客服 visitor's session. The API may send only while the bot has it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Session {
+    Bot,
+    Queued,
+    Servicer,
+}

@@ -13,6 +13,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::vitals::Vitals;
 use crate::hub::Hub;
 use crate::model::time::Millis;
+use crate::problems::Problem;
 
 pub use prometheus_text::CONTENT_TYPE;
 
@@ -21,6 +22,7 @@ pub fn render(hub: &Hub) -> Result<String> {
     let ours = gauges.sub_registry_with_prefix("wecom");
     add_states(ours, &vitals);
     add_breakdowns(ours, &vitals);
+    add_problems(ours, &vitals.status.problems);
     add_process(gauges.sub_registry_with_prefix("process"), hub.metrics.started_ms);
     let mut text = String::new();
     prometheus_text::encode(&mut text, &hub.metrics.registry)?;
@@ -95,6 +97,22 @@ fn add_breakdowns(registry: &mut Registry, vitals: &Vitals) {
         ("tags", report.tags_changed as f64),
     ];
     add("drift_records", "Records that the last reconcile had to mend", "kind", drift);
+}
+
+fn add_problems(registry: &mut Registry, problems: &[Problem]) {
+    let count = ConstGauge::new(problems.len() as i64);
+    registry.register("problems", "How many problems the status lists", count);
+    let family = Family::<[(&str, String); 2], Gauge>::default();
+    for Problem { code, subject, .. } in problems {
+        let labels = [("code", <&str>::from(code).to_owned()), ("subject", label_value(subject))];
+        family.get_or_create(&labels).set(1);
+    }
+    registry.register("problem", "1 for each problem that the status lists", family);
+}
+
+/// A subject is a name from the config, and the encoder writes label values as they are.
+fn label_value(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
 }
 
 /// Under the names that every Prometheus client uses. Those from /proc are left out without it.

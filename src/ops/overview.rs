@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::doctor::assumptions::{self, Judged};
 use super::setup::{self, SetupStep};
 use super::status::Status;
 use super::vitals::{Queue, Vitals};
@@ -46,6 +47,8 @@ pub struct Overview {
     pub database_bytes: u64,
     pub disk_free_bytes: u64,
     pub setup: Vec<SetupStep>,
+    /// What the official route assumes of WeCom, as this appliance's traffic has shown it.
+    pub assumptions: Vec<Judged>,
 }
 
 /// The queues' depths at recent looks. Nothing is recorded while nobody looks.
@@ -117,6 +120,7 @@ pub fn overview(hub: &Hub, channels: &Channels, trends: &Trends) -> Result<Overv
         database_bytes: vitals.database_bytes,
         disk_free_bytes: vitals.disk.free,
         setup: setup::steps(hub, &vitals.status)?,
+        assumptions: hub.store.read(|db| assumptions::judge(db, &config))?,
         status: vitals.status,
     })
 }

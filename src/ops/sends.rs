@@ -86,7 +86,9 @@ impl SendRequest {
                 (self.text.clone(), Some(Rich::Image { base64: base64.clone() }))
             }
             (false, None, None, false) => {
-                require(self.menu.len() <= 10, "a menu has at most 10 choices")?;
+                if let Some(fault) = Rich::menu_fault(&self.menu) {
+                    return Err(Rejection::invalid(fault));
+                }
                 let (text, menu) = Rich::menu(self.text.clone(), &self.menu);
                 (text, Some(menu))
             }
@@ -186,7 +188,7 @@ pub fn send(hub: &Hub, channels: &Channels, request: SendRequest) -> Result<Send
     if let Some(why) = parcels.iter().find_map(|parcel| channels.refusal(parcel)) {
         return Err(Rejection::new(400, "no_route", why).into());
     }
-    let has_room = (hub.store.unsent() as f64) < config.messages.max_backlog.0;
+    let has_room = (hub.store.unsent(channel) as f64) < config.messages.max_backlog.0;
     let digest = fingerprint(&[&serde_json::to_string(&request)?]) as i64;
     let requested = hub.store.write(move |tx| {
         let requested = sends::request(
@@ -199,7 +201,11 @@ pub fn send(hub: &Hub, channels: &Channels, request: SendRequest) -> Result<Send
         // A repeat is answered even when there is no room for anything new.
         ensure!(
             has_room || !matches!(requested, Requested::New(_)),
-            Rejection::new(503, "queue_full", "too many sends are waiting; try again")
+            Rejection::new(
+                503,
+                "queue_full",
+                "too many sends are waiting on this channel; try again"
+            )
         );
         Ok(requested)
     })?;

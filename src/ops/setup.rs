@@ -19,7 +19,8 @@ pub struct SetupStep {
 pub fn steps(hub: &Hub, status: &Status) -> Result<Vec<SetupStep>> {
     let config = hub.config();
     let has_heard = hub.metrics.received.get() > 0 || hub.store.inbox_head() > 0;
-    let reaches_customers = config.kf.is_some() || !config.bridges.is_empty();
+    let reaches_customers =
+        config.kf.is_some() || config.bridges.values().any(|bridge| bridge.send_url.is_some());
     // A company that only wants permissions needs nothing that talks.
     let only_permissions = config.rules.is_empty() && !config.org.grants.is_empty();
     let step = |name, done, optional| SetupStep { name, done, optional };

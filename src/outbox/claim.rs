@@ -2,28 +2,38 @@
 
 use anyhow::Result;
 
-use super::{settle, text};
-use crate::channel::{Channel, Channels, Delivery};
+use super::compose::compose;
+use super::entitlement::{self, Entitlement};
+use super::settle::{self, Settler};
+use super::text;
+use crate::channel::{Admission, Channel, Channels, Delivery};
 use crate::hub::Hub;
-use crate::model::condition::{Standing, Verdict};
 use crate::model::ids::SendId;
-use crate::model::message::channels;
-use crate::model::parcel::{Hold, Parcel, Rich, SendState};
+use crate::model::parcel::{Hold, Rich};
 use crate::model::time::{Millis, SECOND};
 use crate::store::outbox::{self, Lane, Send};
-use crate::store::{Tx, attributes, kf, marks};
+use crate::store::{Tx, pauses};
 use crate::wecom::breaker::Level;
 use crate::wecom::errcode::{CallError, Pause};
 
 /// How far one claim looks into a lane, and so the most mentions in one message.
 const LOOK_AHEAD: usize = 100;
-const DOUBT_RECHECK: Millis = SECOND / 4;
+/// The most suggestions in one prompt.
+const MAX_SUGGESTIONS: usize = 1000;
+/// Rows that one transaction may end or hold, so that acknowledgements do not queue behind it.
+const SET_ASIDE_ROWS: usize = 250;
+const RECHECK: Millis = SECOND / 4;
+/// A round ends after this many people, so that newcomers cannot starve anyone's second reply.
+const LONGEST_ROUND: usize = 20;
 
 pub enum Claim {
     Go(SendId, Box<Delivery>),
     Later(Millis),
     Empty,
 }
+
+/// In a group, people take turns. These are the ones who have had theirs.
+pub type Round = Vec<String>;
 
 enum Fitness {
     Fit,
@@ -33,142 +43,215 @@ enum Fitness {
     SetAside,
 }
 
-pub fn next(tx: &mut Tx, hub: &Hub, channels: &Channels, lane: &Lane) -> Result<Claim> {
-    let mut after = SendId(0);
-    // People whose earlier reply is still waiting; their later ones may not overtake it.
-    let mut held_up: Vec<String> = Vec::new();
-    for _ in 0..LOOK_AHEAD {
-        let Some(mut send) = outbox::queued(tx, lane, after, 1)?.pop() else {
-            return Ok(if after == SendId(0) {
-                Claim::Empty
-            } else {
-                Claim::Later(tx.now + DOUBT_RECHECK)
-            });
-        };
-        let behind = send.parcel.mentions.iter().any(|person| held_up.contains(person));
-        match if behind { Fitness::InDoubt } else { examine(tx, hub, channels, &mut send)? } {
-            Fitness::SetAside => {}
-            // In a group, one person's doubt holds up nobody else.
-            Fitness::InDoubt if lane.to_group && send.first_try_ms.is_none() => {
-                after = send.id;
-                held_up.extend(send.parcel.mentions);
-            }
-            Fitness::InDoubt => return Ok(Claim::Later(tx.now + DOUBT_RECHECK)),
-            Fitness::Fit if send.due_ms > tx.now => {
-                return Ok(Claim::Later(send.due_ms.min(tx.now + settle::LONGEST_BACKOFF)));
-            }
-            Fitness::Fit => return take(tx, hub, channels, lane, send, held_up),
-        }
-    }
-    Ok(Claim::Later(tx.now + if held_up.is_empty() { 0 } else { DOUBT_RECHECK }))
+enum Search {
+    /// With the people whose earlier replies were passed over, which later ones may not overtake.
+    Found(Box<Send>, Vec<String>),
+    /// Everyone who is waiting has had their turn.
+    RoundOver,
+    Nothing(Claim),
 }
 
-fn examine(tx: &mut Tx, hub: &Hub, channels: &Channels, send: &mut Send) -> Result<Fitness> {
-    if send.parcel.channel == channels::KF && send.parcel.extras.account.is_none() {
-        let first = hub.config().kf.as_ref().and_then(|kf| kf.accounts.first().cloned());
-        send.parcel.extras.account = kf::last_account(tx, &send.parcel.target)?.or(first);
+/// The claims of one transaction.
+pub struct Claimer<'a> {
+    hub: &'a Hub,
+    channels: &'a Channels,
+    set_aside: usize,
+}
+
+impl<'a> Claimer<'a> {
+    pub fn new(hub: &'a Hub, channels: &'a Channels) -> Self {
+        Self { hub, channels, set_aside: 0 }
     }
-    let parcel = &send.parcel;
-    let chats = [parcel.origin.chat.as_deref(), parcel.to_group.then_some(&*parcel.target)];
-    let paused = tx.index().is_paused(&parcel.channel, &chats, parcel.origin.rule.as_deref());
-    let repeats_dropped =
-        channels.get(&parcel.channel).map_or(0, |channel| channel.drops_repeats_for(parcel));
-    // With no attempts it has just been resent by an operator, who accepts that risk.
-    let could_double = send.maybe_sent
-        && send.attempts > 0
-        && send.first_try_ms.is_some_and(|at| tx.now - at >= repeats_dropped);
-    if parcel.expires_ms <= tx.now || could_double {
-        settle::expire(tx, hub, send, None)?;
-    } else if let Some(why) = channels.refusal(parcel) {
-        settle::end(tx, hub, send, SendState::Failed, Some(why), None)?;
-    } else if paused || hub.config().dry_run {
-        outbox::hold(tx, send.id, Hold::Pause)?;
-    } else if !has_kf_allowance(tx, parcel)? && !send.maybe_sent {
-        outbox::hold(tx, send.id, Hold::Visitor)?;
-    } else {
-        let riders = if send.first_try_ms.is_some() && parcel.to_group {
-            outbox::riders(tx, send.id)?
+
+    pub fn next(&mut self, tx: &mut Tx, lane: &Lane, round: &mut Round) -> Result<Claim> {
+        if pauses::awaits_review(tx, &lane.channel, &lane.target)? {
+            return Ok(Claim::Later(tx.now + RECHECK));
+        }
+        if round.len() >= LONGEST_ROUND {
+            round.clear();
+        }
+        loop {
+            match self.search(tx, lane, round)? {
+                Search::Found(send, passed_over) => {
+                    if lane.to_group && send.first_try_ms.is_none() {
+                        round.extend(send.parcel.origin.person.clone());
+                    }
+                    return self.take(tx, lane, *send, passed_over);
+                }
+                Search::RoundOver => round.clear(),
+                Search::Nothing(claim) => return Ok(claim),
+            }
+        }
+    }
+
+    fn search(&mut self, tx: &mut Tx, lane: &Lane, round: &Round) -> Result<Search> {
+        let mut after = SendId(0);
+        let mut passed_over: Vec<String> = Vec::new();
+        let (mut has_skipped_a_turn, mut has_more) = (false, true);
+        for _ in 0..LOOK_AHEAD {
+            let Some(mut send) = outbox::queued(tx, lane, after, 1)?.pop() else {
+                has_more = false;
+                break;
+            };
+            if self.set_aside >= SET_ASIDE_ROWS {
+                return Ok(Search::Nothing(Claim::Later(tx.now)));
+            }
+            let is_new = send.first_try_ms.is_none();
+            let has_had_turn =
+                send.parcel.origin.person.as_ref().is_some_and(|it| round.contains(it));
+            let is_behind = send.parcel.mentions.iter().any(|person| passed_over.contains(person));
+            has_skipped_a_turn |= is_new && has_had_turn;
+            let fitness = match is_new && (has_had_turn || is_behind) {
+                true => Fitness::InDoubt,
+                false => self.examine(tx, &mut send)?,
+            };
+            match fitness {
+                Fitness::SetAside => self.set_aside += 1,
+                // In a group, one person's wait holds up nobody else.
+                Fitness::InDoubt if lane.to_group && is_new => {
+                    after = send.id;
+                    passed_over.extend(send.parcel.mentions);
+                }
+                Fitness::InDoubt => return Ok(Search::Nothing(Claim::Later(tx.now + RECHECK))),
+                Fitness::Fit if send.due_ms > tx.now => {
+                    let due = send.due_ms.min(tx.now + settle::LONGEST_BACKOFF);
+                    return Ok(Search::Nothing(Claim::Later(due)));
+                }
+                Fitness::Fit => return Ok(Search::Found(Box::new(send), passed_over)),
+            }
+        }
+        Ok(if has_skipped_a_turn {
+            Search::RoundOver
+        } else if after != SendId(0) {
+            Search::Nothing(Claim::Later(tx.now + RECHECK))
         } else {
-            Vec::new()
-        };
-        let mut verdict = entitlement(tx, hub, parcel)?;
-        for rider in &riders {
-            verdict = verdict.min(entitlement(tx, hub, &rider.parcel)?);
+            Search::Nothing(if has_more { Claim::Later(tx.now) } else { Claim::Empty })
+        })
+    }
+
+    fn examine(&self, tx: &mut Tx, send: &mut Send) -> Result<Fitness> {
+        let settler = Settler { hub: self.hub, channels: self.channels };
+        let parcel = &send.parcel;
+        let chats = [parcel.origin.chat.as_deref(), parcel.to_group.then_some(&*parcel.target)];
+        let is_paused =
+            tx.index().is_paused(&parcel.channel, &chats, parcel.origin.rule.as_deref());
+        let channel = self.channels.get(&parcel.channel);
+        let repeats_dropped = channel.map_or(0, |channel| channel.drops_repeats_for(parcel));
+        // With no attempts it has just been resent by an operator, who accepts that risk.
+        let could_double = send.maybe_sent
+            && send.attempts > 0
+            && send.first_try_ms.is_some_and(|at| tx.now - at >= repeats_dropped);
+        if parcel.expires_ms <= tx.now || could_double {
+            settler.run_out_of_time(tx, send)?;
+        } else if let Some(why) = self.channels.refusal(parcel) {
+            settler.refuse(tx, send, why)?;
+        } else if is_paused || self.hub.config().dry_run {
+            outbox::hold(tx, send.id, Hold::Pause)?;
+        } else if let Some(channel) = channel {
+            match channel.admit(tx, &mut send.parcel, send.maybe_sent)? {
+                Admission::Go => return self.check_entitlement(tx, send),
+                Admission::Hold(hold) => outbox::hold(tx, send.id, hold)?,
+                Admission::Withdraw(why) => settler.withdraw(tx, send, why)?,
+            }
         }
-        match verdict {
-            // Nothing has arrived yet, so those who still qualify can go in a new message.
-            Verdict::No if !riders.is_empty() && !send.maybe_sent => outbox::unmerge(tx, send.id)?,
-            Verdict::Yes => return Ok(Fitness::Fit),
-            Verdict::Unsure => return Ok(Fitness::InDoubt),
-            Verdict::No => settle::expire(
-                tx,
-                hub,
-                send,
-                Some("the recipient no longer qualifies, or the group is gone"),
-            )?,
+        Ok(Fitness::SetAside)
+    }
+
+    fn check_entitlement(&self, tx: &mut Tx, send: &Send) -> Result<Fitness> {
+        let config = self.hub.config();
+        let may_be_merged = send.first_try_ms.is_some() && send.parcel.to_group;
+        let merged = if may_be_merged { outbox::riders(tx, send.id)? } else { Vec::new() };
+        let mut fitness = Fitness::Fit;
+        for row in std::iter::once(send).chain(&merged) {
+            match entitlement::judge(tx, &config, &row.parcel)? {
+                Entitlement::Holds => {}
+                Entitlement::InDoubt => fitness = Fitness::InDoubt,
+                // Nothing has arrived yet, so those who still qualify can go in a new message.
+                Entitlement::Lost(_) if !merged.is_empty() && !send.maybe_sent => {
+                    outbox::unmerge(tx, send.id)?;
+                    return Ok(Fitness::SetAside);
+                }
+                Entitlement::Lost(why) => {
+                    Settler { hub: self.hub, channels: self.channels }.withdraw(tx, send, why)?;
+                    return Ok(Fitness::SetAside);
+                }
+            }
         }
+        Ok(fitness)
     }
-    Ok(Fitness::SetAside)
-}
 
-/// The 微信客服 account on whose allowance the parcel draws.
-pub fn kf_allowance(parcel: &Parcel) -> Option<&str> {
-    let counts =
-        parcel.extras.ticket.is_none() && !matches!(parcel.rich, Some(Rich::Transfer { .. }));
-    parcel.extras.account.as_deref().filter(|_| counts && parcel.channel == channels::KF)
-}
-
-fn has_kf_allowance(tx: &Tx, parcel: &Parcel) -> Result<bool> {
-    kf_allowance(parcel)
-        .map_or(Ok(true), |account| kf::has_allowance(tx, account, &parcel.target, tx.now))
-}
-
-fn entitlement(tx: &mut Tx, hub: &Hub, parcel: &Parcel) -> Result<Verdict> {
-    let Some(guard) = &parcel.guard else { return Ok(Verdict::Yes) };
-    let join = tx.index().join(&guard.speaker);
-    let verdict = match &guard.speaker.id {
-        _ if join.group_closed() => Verdict::No,
-        _ if join.group_unknown => Verdict::Unsure,
-        _ if !guard.condition.is_privileged() => Verdict::Yes,
-        None => Verdict::No,
-        Some(id) => {
-            let attributes = attributes::of(tx, id)?;
-            Standing { join: &join, attributes: &attributes, levels: &hub.config().vip_levels }
-                .judge(&guard.condition)
-                .0
+    fn take(
+        &self,
+        tx: &mut Tx,
+        lane: &Lane,
+        mut send: Send,
+        passed_over: Vec<String>,
+    ) -> Result<Claim> {
+        let Some(channel) = self.channels.get(&lane.channel) else { return Ok(Claim::Empty) };
+        let gate = channel.gate(&send.parcel);
+        if let Some(Err(CallError::Wait { until, why: Pause::After(_) })) =
+            gate.map(|gate| self.hub.client.check(gate))
+        {
+            return Ok(Claim::Later(until));
         }
-    };
-    if verdict == Verdict::Unsure {
-        marks::hurry(tx, &join)?;
+        // A body that may have arrived must not change, or its repeat would not be recognised.
+        if !send.maybe_sent && send.parts_sent == 0 {
+            let calls_are_failing = gate.is_some() && self.hub.client.level() == Level::PlainText;
+            send.degraded = calls_are_failing && send.parcel.rich.is_some();
+        }
+        if send.first_try_ms.is_none() && send.parcel.origin.seq.is_some() {
+            if matches!(send.parcel.rich, Some(Rich::Suggestion(_))) {
+                self.merge_suggestions(tx, lane, &send)?;
+            } else if lane.to_group && channel.limits().merges {
+                self.merge_identical(tx, lane, &mut send, passed_over)?;
+            }
+        }
+        outbox::claim(tx, &mut send)?;
+        Ok(Claim::Go(send.id, Box::new(next_part(tx, &send, &**channel)?)))
     }
-    Ok(verdict)
+
+    /// Lets the other suggestions for the same group leave in `send`.
+    fn merge_suggestions(&self, tx: &mut Tx, lane: &Lane, send: &Send) -> Result<()> {
+        for mut other in outbox::queued(tx, lane, send.id, MAX_SUGGESTIONS - 1)? {
+            let belongs = matches!(other.parcel.rich, Some(Rich::Suggestion(_)))
+                && other.parcel.origin.chat == send.parcel.origin.chat
+                && other.first_try_ms.is_none();
+            if belongs && matches!(self.examine(tx, &mut other)?, Fitness::Fit) {
+                outbox::merge(tx, other.id, send.id)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets identical replies that wait behind `send` leave in it.
+    fn merge_identical(
+        &self,
+        tx: &mut Tx,
+        lane: &Lane,
+        send: &mut Send,
+        mut passed_over: Vec<String>,
+    ) -> Result<()> {
+        for mut other in outbox::queued(tx, lane, send.id, LOOK_AHEAD - 1)? {
+            let belongs = other.parcel.text == send.parcel.text
+                && other.parcel.rich == send.parcel.rich
+                && other.parcel.origin.seq.is_some()
+                && other.first_try_ms.is_none()
+                && !other.parcel.mentions.iter().any(|person| passed_over.contains(person));
+            if !belongs || !matches!(self.examine(tx, &mut other)?, Fitness::Fit) {
+                passed_over.extend(other.parcel.mentions);
+                continue;
+            }
+            outbox::merge(tx, other.id, send.id)?;
+            let mentions = &mut send.parcel.mentions;
+            other.parcel.mentions.retain(|person| !mentions.contains(person));
+            mentions.extend(other.parcel.mentions);
+        }
+        Ok(())
+    }
 }
 
-fn take(
-    tx: &mut Tx,
-    hub: &Hub,
-    channels: &Channels,
-    lane: &Lane,
-    mut send: Send,
-    held_up: Vec<String>,
-) -> Result<Claim> {
-    let Some(channel) = channels.get(&lane.channel) else { return Ok(Claim::Empty) };
-    let gate = channel.gate(&send.parcel);
-    if let Some(Err(CallError::Wait { until, why: Pause::After(_) })) =
-        gate.map(|gate| hub.client.check(gate))
-    {
-        return Ok(Claim::Later(until));
-    }
-    // A body that may have arrived must not change, or its repeat would not be recognised.
-    if !send.maybe_sent && send.parts_sent == 0 {
-        send.degraded =
-            gate.is_some() && send.parcel.rich.is_some() && hub.client.level() == Level::PlainText;
-    }
-    if send.first_try_ms.is_none() && lane.to_group && channel.limits().merges {
-        absorb_twins(tx, hub, channels, lane, &mut send, held_up)?;
-    }
-    outbox::claim(tx, &mut send)?;
-    let mut parcel = as_shown(send.parcel, &**channel, send.degraded);
+fn next_part(tx: &Tx, send: &Send, channel: &dyn Channel) -> Result<Delivery> {
+    let mut parcel = compose(tx, send, channel)?;
     let parts = text::split(&parcel.text, channel.max_bytes(&parcel));
     parcel.text = parts.get(send.parts_sent).copied().unwrap_or_default().to_owned();
     let mut id = send.id.to_string();
@@ -179,53 +262,5 @@ fn take(
     if send.reissues > 0 {
         id += &format!("-r{}", send.reissues);
     }
-    Ok(Claim::Go(send.id, Box::new(Delivery { id, parcel })))
-}
-
-/// Falls back to plain text where the channel, or the state of the road, allows no more.
-pub fn as_shown(mut parcel: Parcel, channel: &dyn Channel, degraded: bool) -> Parcel {
-    let has_plain_form = |rich: &Rich| match rich {
-        // Without a text, an image has nothing to stand for it.
-        Rich::Image { .. } => !parcel.text.is_empty(),
-        Rich::Markdown | Rich::Card { .. } | Rich::Menu { .. } => true,
-        Rich::Broadcast { .. } | Rich::Call { .. } | Rich::Tag { .. } | Rich::Transfer { .. } => {
-            false
-        }
-    };
-    let dropped =
-        parcel.rich.take_if(|rich| has_plain_form(rich) && (degraded || !channel.shows(rich)));
-    if dropped == Some(Rich::Markdown) {
-        parcel.text = text::flatten_markdown(&parcel.text);
-    }
-    parcel
-}
-
-/// Lets identical replies that wait behind `send` leave in it.
-fn absorb_twins(
-    tx: &mut Tx,
-    hub: &Hub,
-    channels: &Channels,
-    lane: &Lane,
-    send: &mut Send,
-    mut held_up: Vec<String>,
-) -> Result<()> {
-    if send.parcel.origin.seq.is_none() {
-        return Ok(());
-    }
-    for mut other in outbox::queued(tx, lane, send.id, LOOK_AHEAD - 1)? {
-        let is_twin = (&other.parcel.text, &other.parcel.rich)
-            == (&send.parcel.text, &send.parcel.rich)
-            && other.parcel.origin.seq.is_some()
-            && other.first_try_ms.is_none()
-            && !other.parcel.mentions.iter().any(|person| held_up.contains(person));
-        if !is_twin || !matches!(examine(tx, hub, channels, &mut other)?, Fitness::Fit) {
-            held_up.extend(other.parcel.mentions);
-            continue;
-        }
-        outbox::merge(tx, other.id, send.id)?;
-        let mentions = &mut send.parcel.mentions;
-        other.parcel.mentions.retain(|person| !mentions.contains(person));
-        mentions.extend(other.parcel.mentions);
-    }
-    Ok(())
+    Ok(Delivery { id, parcel })
 }

@@ -4,6 +4,8 @@
 //! transaction both stores the results that have come back and claims the next rows.
 
 mod claim;
+mod compose;
+mod entitlement;
 mod schedule;
 mod settle;
 mod text;
@@ -20,8 +22,10 @@ use crate::model::ids::SendId;
 use crate::model::time::{Millis, SECOND};
 use crate::stage::{Bell, Next, Stage};
 use crate::store::outbox::{self, Lane};
-use claim::Claim;
+use crate::store::pauses;
+use claim::{Claim, Claimer};
 use schedule::Schedule;
+use settle::Settler;
 
 /// Rows ended by one sweep, so that a mass expiry does not hold up acknowledgements.
 const SWEEP_ROWS: usize = 200;
@@ -75,12 +79,18 @@ impl Dispatcher {
         if !overdue.is_empty() || !stuck.is_empty() {
             let (hub, channels) = (self.hub.clone(), self.channels.clone());
             expired = self.hub.store.write(move |tx| {
-                for send in stuck {
-                    let cut_off = Outcome::Unknown("cut off by a restart".into());
-                    settle::settle(tx, &hub, &channels, send.id, cut_off)?;
+                let settler = Settler { hub: &hub, channels: &channels };
+                for cut_off in stuck {
+                    // A late report may have ended it since it was read.
+                    let send = outbox::get(tx, cut_off.id)?;
+                    if let Some(send) = send.filter(|send| send.state == cut_off.state) {
+                        settler.settle_cut_off(tx, send)?;
+                    }
                 }
                 let overdue = outbox::overdue(tx, tx.now, SWEEP_ROWS)?;
-                overdue.iter().try_for_each(|send| settle::expire(tx, &hub, send, None))?;
+                for send in &overdue {
+                    settler.run_out_of_time(tx, send)?;
+                }
                 Ok(overdue.len())
             })?;
         }
@@ -114,12 +124,23 @@ impl Dispatcher {
     fn commit(&mut self, lanes: Vec<Lane>) -> Result<Vec<Claim>> {
         let (hub, channels, results) =
             (self.hub.clone(), self.channels.clone(), self.unsettled.clone());
-        let claims = self.hub.store.write(move |tx| {
+        let mut rounds: Vec<_> =
+            lanes.into_iter().map(|lane| (self.schedule.take_round(&lane), lane)).collect();
+        let (claims, rounds) = self.hub.store.write(move |tx| {
+            let settler = Settler { hub: &hub, channels: &channels };
             for Finished { id, outcome, .. } in results {
-                settle::settle(tx, &hub, &channels, id, outcome)?;
+                settler.settle(tx, id, outcome)?;
             }
-            lanes.iter().map(|lane| claim::next(tx, &hub, &channels, lane)).collect()
+            let mut claimer = Claimer::new(&hub, &channels);
+            let mut claims = Vec::new();
+            for (round, lane) in &mut rounds {
+                claims.push(claimer.next(tx, lane, round)?);
+            }
+            Ok((claims, rounds))
         })?;
+        for (round, lane) in rounds {
+            self.schedule.keep_round(&lane, round);
+        }
         for finished in self.unsettled.drain(..) {
             self.in_flight.remove(&finished.id);
         }
@@ -153,12 +174,19 @@ impl Stage for Dispatcher {
         if now >= self.next_sweep {
             self.sweep(now)?;
         }
+        let is_reviewing = self.hub.store.read(pauses::is_under_review)?;
+        if is_reviewing {
+            self.hub.store.write(pauses::continue_review)?;
+        }
         self.note_arrivals()?;
         while let Ok(finished) = self.results.1.try_recv() {
             self.collect(finished);
         }
         let lanes = self.schedule.pick(now);
         if lanes.is_empty() && self.unsettled.is_empty() {
+            if is_reviewing {
+                return Ok(Next::Now);
+            }
             let at = self.schedule.next_turn().min(self.next_sweep);
             return Ok(if self.in_flight.is_empty() { Next::At(at) } else { Next::Awaiting(at) });
         }

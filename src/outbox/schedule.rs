@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::claim::Round;
 use crate::channel::{Channels, Limits, Outcome};
 use crate::model::pace::{Pace, Quota};
 use crate::model::time::Millis;
@@ -17,7 +18,13 @@ const PICK: usize = 32;
 /// A first retry keeps its place.
 const FORGIVEN_FAILURES: u32 = 1;
 
-/// One channel's share. It has its own pace and connections, so it holds up no other.
+/// Once this many calls are in flight in all, a pool gets no more than `LEAST_SHARE`. Each call
+/// takes a thread, and pools that hang must leave some for the others.
+const CROWDED: usize = 512;
+const LEAST_SHARE: usize = 8;
+
+/// The share of one channel, or of one of its pools. It has its own pace and connections, so it
+/// holds up no other.
 struct Line {
     limits: Limits,
     pace: Pace,
@@ -28,9 +35,9 @@ struct Line {
 }
 
 impl Line {
-    fn open_at(&self) -> Option<Millis> {
+    fn open_at(&self, max_in_flight: usize) -> Option<Millis> {
         let has_work = self.ready.iter().any(|lanes| !lanes.is_empty());
-        (has_work && self.in_flight < MAX_CONNECTIONS)
+        (has_work && self.in_flight < max_in_flight)
             .then(|| self.pace.open_at().max(self.closed_until))
     }
 }
@@ -50,11 +57,13 @@ struct LaneState {
     failures: u32,
     /// It is ready, asleep or in flight.
     active: bool,
+    round: Round,
 }
 
 pub struct Schedule {
     channels: Arc<Channels>,
-    lines: BTreeMap<String, Line>,
+    /// By channel and pool.
+    lines: BTreeMap<(String, String), Line>,
     lanes: HashMap<Lane, LaneState>,
     asleep: BinaryHeap<Reverse<(Millis, Lane)>>,
 }
@@ -69,8 +78,10 @@ impl Schedule {
         }
     }
 
-    fn line(&mut self, channel: &str) -> &mut Line {
-        self.lines.entry(channel.to_owned()).or_insert_with(|| {
+    fn line(&mut self, lane: &Lane) -> &mut Line {
+        let channel = self.channels.get(&lane.channel);
+        let pool = channel.map_or("", |channel| channel.pool(&lane.target));
+        self.lines.entry((lane.channel.clone(), pool.to_owned())).or_insert_with(|| {
             // Rows for a channel that has left the config are claimed only to be failed.
             let gone = Limits {
                 overall: Quota::spread(1e9),
@@ -78,7 +89,7 @@ impl Schedule {
                 each_person: None,
                 merges: false,
             };
-            let limits = self.channels.get(channel).map_or(gone, |channel| channel.limits());
+            let limits = channel.map_or(gone, |channel| channel.limits());
             Line {
                 limits,
                 pace: Pace::new(limits.overall),
@@ -91,13 +102,14 @@ impl Schedule {
 
     /// Notes that a lane has a queued row.
     pub fn activate(&mut self, lane: Lane, has_deadline: bool) {
-        let limits = self.line(&lane.channel).limits;
+        let limits = self.line(&lane).limits;
         let quota = if lane.to_group { limits.each_group } else { limits.each_person };
         let state = self.lanes.entry(lane.clone()).or_insert_with(|| LaneState {
             pace: quota.map(Pace::new),
             has_deadline,
             failures: 0,
             active: false,
+            round: Round::new(),
         });
         state.has_deadline |= has_deadline;
         if !std::mem::replace(&mut state.active, true) {
@@ -121,7 +133,22 @@ impl Schedule {
             _ if lane.to_group => Rank::Group,
             _ => Rank::Private,
         };
-        self.line(&lane.channel).ready[rank as usize].push_back(lane);
+        self.line(&lane).ready[rank as usize].push_back(lane);
+    }
+
+    fn max_in_flight(&self) -> usize {
+        let in_all: usize = self.lines.values().map(|line| line.in_flight).sum();
+        if in_all < CROWDED { MAX_CONNECTIONS } else { LEAST_SHARE }
+    }
+
+    pub fn take_round(&mut self, lane: &Lane) -> Round {
+        self.lanes.get_mut(lane).map(|state| std::mem::take(&mut state.round)).unwrap_or_default()
+    }
+
+    pub fn keep_round(&mut self, lane: &Lane, round: Round) {
+        if let Some(state) = self.lanes.get_mut(lane) {
+            state.round = round;
+        }
     }
 
     /// The lanes to claim from now. Each comes back through `land` or `put_back`.
@@ -131,10 +158,10 @@ impl Schedule {
                 self.make_ready(lane);
             }
         }
-        let mut picked = Vec::new();
+        let (mut picked, max_in_flight) = (Vec::new(), self.max_in_flight());
         for line in self.lines.values_mut() {
             for _ in 0..PICK {
-                let is_open = line.open_at().is_some_and(|at| at <= now);
+                let is_open = line.open_at(max_in_flight).is_some_and(|at| at <= now);
                 let Some(lane) =
                     line.ready.iter_mut().filter(|_| is_open).find_map(VecDeque::pop_front)
                 else {
@@ -156,11 +183,11 @@ impl Schedule {
     pub fn land(&mut self, lane: &Lane, outcome: &Outcome) {
         if let Outcome::Wait { until, everyone, .. } = *outcome {
             if everyone {
-                self.line(&lane.channel).closed_until = until;
+                self.line(lane).closed_until = until;
             }
             return self.put_back(lane, Some(until));
         }
-        self.line(&lane.channel).in_flight -= 1;
+        self.line(lane).in_flight -= 1;
         if let Some(state) = self.lanes.get_mut(lane) {
             let failed = matches!(outcome, Outcome::Retry(_) | Outcome::Unknown(_));
             state.failures = if failed { state.failures + 1 } else { 0 };
@@ -170,7 +197,7 @@ impl Schedule {
 
     /// No call was made. The lane sleeps until `until`, or has no more rows.
     pub fn put_back(&mut self, lane: &Lane, until: Option<Millis>) {
-        let line = self.line(&lane.channel);
+        let line = self.line(lane);
         line.in_flight -= 1;
         line.pace.refund();
         if let Some(state) = self.lanes.get_mut(lane) {
@@ -185,7 +212,13 @@ impl Schedule {
 
     pub fn next_turn(&self) -> Millis {
         let woken = self.asleep.peek().map(|Reverse((until, _))| *until);
-        self.lines.values().filter_map(Line::open_at).chain(woken).min().unwrap_or(Millis::MAX)
+        let max_in_flight = self.max_in_flight();
+        self.lines
+            .values()
+            .filter_map(|line| line.open_at(max_in_flight))
+            .chain(woken)
+            .min()
+            .unwrap_or(Millis::MAX)
     }
 
     pub fn forget_rested(&mut self, now: Millis) {

@@ -88,6 +88,7 @@ static ENDPOINTS: &[Endpoint] = {
         upload("media/upload", App, media::upload),
         download("media/get", App, media::download),
         post("webhook/send", OwnKey, webhook::send),
+        post("kf/account/list", App, kf_api::list_accounts),
         post("kf/sync_msg", App, kf_api::sync),
         post("kf/send_msg", App, kf_api::send),
         post("kf/send_msg_on_event", App, kf_api::send_on_event),

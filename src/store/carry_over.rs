@@ -76,6 +76,11 @@ const MERGES: &[(&str, &[&str])] = &[
                  (SELECT ifnull(state ->> 'last_version', 0) FROM replaced.org_state)))",
         ],
     ),
+    (
+        "spent tags",
+        &["INSERT OR IGNORE INTO main.spent_tag (external_userid, sales_userid, tag_id, ended_ms, removed)
+           SELECT external_userid, sales_userid, tag_id, ended_ms, removed FROM replaced.spent_tag"],
+    ),
     ("pauses", &["INSERT OR IGNORE INTO main.pause SELECT * FROM replaced.pause"]),
     (
         "answered messages",
@@ -108,6 +113,9 @@ const MERGES: &[(&str, &[&str])] = &[
     ),
 ];
 
+/// The replaced file may not have been upgraded yet.
+const NEW_IN_FORMAT_2: [&str; 1] = ["spent tags"];
+
 #[derive(Debug, Default, Serialize)]
 pub struct Carried {
     /// Rows of each kind that the backup lacked.
@@ -125,7 +133,11 @@ pub(super) fn merge(db: &Connection, replaced: &Path, corp_id: &str) -> Result<C
     match attach(db, replaced, corp_id) {
         Err(error) => carried.unreadable.push(format!("anything: {error}")),
         Ok(()) => {
+            let format: usize = db.one("PRAGMA replaced.user_version", [])?;
             for (what, statements) in MERGES {
+                if format < 2 && NEW_IN_FORMAT_2.contains(what) {
+                    continue;
+                }
                 match run_together(db, statements) {
                     Ok(rows) => drop(carried.carried_over.insert(what, rows)),
                     Err(error) => carried.unreadable.push(format!("{what}: {error}")),
@@ -166,6 +178,7 @@ pub(super) fn erased_but_present(db: &Connection) -> Result<Vec<CustomerId>> {
         UNION SELECT external_userid FROM customer_attribute
         UNION SELECT external_userid FROM follow_event
         UNION SELECT external_userid FROM kf_visitor
+        UNION SELECT external_userid FROM spent_tag
         UNION SELECT subject FROM refetch_mark
         UNION SELECT customer FROM offer_claim WHERE customer IS NOT NULL
         UNION SELECT sender FROM inbox

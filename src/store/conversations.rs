@@ -10,6 +10,7 @@ use strum::IntoStaticStr;
 use super::Tx;
 use super::sql::{Json, Sql, json};
 use crate::model::condition::Condition;
+use crate::model::grant::Grant;
 use crate::model::message::Message;
 use crate::model::time::{Millis, SECOND};
 
@@ -28,8 +29,16 @@ pub struct OpenDialogue {
     pub rule: String,
     /// That of the case which started it; it must still hold when the call leaves.
     pub condition: Condition,
+    #[serde(default)]
+    pub grant: Option<Grant>,
     pub phase: Phase,
     pub slots: BTreeMap<String, String>,
+    /// The latest message that one of the sender's answers quoted.
+    #[serde(default)]
+    pub quote: Option<String>,
+    /// The send that carries the latest question, or 0 if it could not be sent to the sender.
+    #[serde(default)]
+    pub question_id: Option<i64>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -69,6 +78,19 @@ pub fn put(tx: &mut Tx, message: &Message, state: &Conversation) -> Result<()> {
         ),
     }
     .map(drop)
+}
+
+/// Forgets the conversation's dialogue and misses.
+pub fn end(tx: &mut Tx, conversation: i64) -> Result<()> {
+    tx.run("DELETE FROM conversation WHERE id = ?", [conversation])?;
+    Ok(())
+}
+
+pub fn has_dialogue(db: &Connection, conversation: i64) -> Result<bool> {
+    db.any(
+        "SELECT 1 FROM conversation WHERE id = ? AND state ->> 'dialogue' NOTNULL",
+        [conversation],
+    )
 }
 
 /// Those that are not idle, each with when it will be.

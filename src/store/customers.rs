@@ -5,7 +5,7 @@ use rusqlite::{Connection, Row};
 
 use super::sql::{Json, Sql, json};
 use super::tx::Touched;
-use super::{Tx, erase};
+use super::{Tx, erase, spent_tags};
 use crate::model::ids::{CustomerId, StaffId, TagId};
 use crate::model::records::Contact;
 
@@ -113,6 +113,9 @@ pub fn put(tx: &mut Tx, contact: &Contact, vip_level: u32) -> Result<Drift> {
     };
     if recreated {
         note_follow(tx, customer, sales, Follow::Added, contact.added_s)?;
+    }
+    if old.is_some() {
+        spent_tags::note_pulled(tx, contact)?;
     }
     let search_id = reindex(tx, old.as_ref(), contact)?;
     tx.run(

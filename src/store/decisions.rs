@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Tx;
-use super::inbox::Stored;
 use super::sql::{Json, Sql, json};
 use crate::model::ids::{StaffId, TagId};
 use crate::model::message::Message;
@@ -26,8 +25,15 @@ pub enum Outcome {
     Staff,
     GroupClosed,
     Paused,
+    /// A person has the conversation, or has been asked to take it.
     HandedOver,
     Repeat,
+    /// The sender took it back first.
+    Recalled,
+    /// Too many answers to this sender are still waiting to leave.
+    Throttled,
+    /// A case held, but the channel has no way to send its reply.
+    NoRoute,
     /// It was too old when it arrived.
     Stale,
     /// It grew too old while it waited.
@@ -58,13 +64,29 @@ pub struct Trail {
     /// Where the sender's dialogue stands afterwards.
     pub dialogue: Option<String>,
     pub slots: BTreeMap<String, String>,
+    /// The case has a reply, which this channel has no way to send.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_route: bool,
+    /// The message was too old to answer, and its sender is still waiting for an answer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub left_waiting: bool,
+    /// Who wrote the message, if it is a servicer's reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub servicer: Option<StaffId>,
     pub error: Option<String>,
 }
 
-pub fn record(tx: &mut Tx, stored: &Stored, trail: &Trail) -> Result<()> {
-    let message = &stored.message;
-    let row = (stored.seq, message.key() as i64, &*message.sender, Json(trail), tx.now);
-    tx.run("REPLACE INTO decision VALUES (?, ?, ?, ?, ?)", row).map(drop)
+pub fn record(tx: &mut Tx, seq: i64, message: &Message, trail: &Trail) -> Result<()> {
+    tx.run(
+        "REPLACE INTO decision (seq, message_key, sender, trail, decided_ms) VALUES (?, ?, ?, ?, ?)",
+        (seq, message.key() as i64, &*message.sender, Json(trail), tx.now),
+    )?;
+    Ok(())
+}
+
+pub fn forget(tx: &mut Tx, seq: i64) -> Result<()> {
+    tx.run("DELETE FROM decision WHERE seq = ?", [seq])?;
+    Ok(())
 }
 
 /// Whether a message with this id came before the one at `seq`.

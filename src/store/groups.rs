@@ -49,6 +49,13 @@ pub fn members(db: &Connection, chat: &str) -> Result<Vec<Member>> {
     )
 }
 
+pub fn has_member(db: &Connection, chat: &str, id: &str) -> Result<bool> {
+    db.any(
+        "SELECT 1 FROM t_wecom_group_member WHERE chat_id = ? AND external_userid = ?",
+        [chat, id],
+    )
+}
+
 pub fn member_name(db: &Connection, chat: &str, id: &str) -> Result<Option<String>> {
     db.maybe(
         "SELECT name FROM t_wecom_group_member WHERE chat_id = ? AND external_userid = ?",

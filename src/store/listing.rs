@@ -78,3 +78,13 @@ pub fn messages(
     };
     Ok((found, next))
 }
+
+/// Whether any customer has this attribute. It reads every row if none has.
+pub fn anyone_has_attribute(db: &Connection, name: &str) -> Result<bool> {
+    db.any("SELECT 1 FROM attributes, json_each(data) WHERE key = ?", [name])
+}
+
+/// A value that changes whenever attributes do.
+pub fn attributes_version(db: &Connection) -> Result<i64> {
+    db.one("SELECT ifnull(max(id), 0) FROM attribute_import", [])
+}

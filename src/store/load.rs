@@ -6,9 +6,9 @@ use rusqlite::Connection;
 use super::settings::{self, Setting};
 use super::sql::{Json, Sql, json};
 use super::tx::Touched;
-use super::{erase, marks, pauses, tags};
+use super::{erase, marks, pauses, spent_tags, tags};
 use crate::index::{Change, GroupEntry, Index, Switches};
-use crate::model::ids::{ChatId, CustomerId, TagId};
+use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
 
 pub fn index(db: &Connection) -> Result<Index> {
     let mut index = Index::with_room_for(db.one("SELECT count(*) FROM t_wecom_customer", [])?);
@@ -20,8 +20,9 @@ pub fn index(db: &Connection) -> Result<Index> {
         let tags: Vec<TagId> = json(row, 2)?;
         index.load_relation(row.get_ref(0)?.as_str()?, &row.get(1)?, &tags);
     }
-    let in_doubt = db.column(
-        "SELECT DISTINCT subject FROM refetch_mark WHERE kind = 'customer' AND doubt",
+    let in_doubt_or_spent = db.column(
+        "SELECT subject FROM refetch_mark WHERE kind = 'customer' AND doubt
+         UNION SELECT external_userid FROM spent_tag",
         [],
     )?;
     let groups = db.column("SELECT chat_id FROM t_wecom_group", [])?;
@@ -30,7 +31,7 @@ pub fn index(db: &Connection) -> Result<Index> {
     let erased = db.column("SELECT digest FROM erased", [])?;
     let keys = [Touched::Switches, Touched::Library]
         .into_iter()
-        .chain(in_doubt.into_iter().map(Touched::Customer))
+        .chain(in_doubt_or_spent.into_iter().map(Touched::Customer))
         .chain(groups.into_iter().map(Touched::Group))
         .chain(staff.into_iter().map(Touched::Staff))
         .chain(refetched.into_iter().map(Touched::Refetched))
@@ -63,11 +64,16 @@ pub fn change(db: &Connection, key: Touched) -> Result<Option<Change>> {
 }
 
 fn customer(db: &Connection, id: CustomerId) -> Result<Change> {
-    let ties = db.rows(
+    let mut ties: Vec<(StaffId, Vec<TagId>)> = db.rows(
         "SELECT sales_userid, tags FROM t_wecom_customer WHERE external_userid = ? AND NOT unfollowed",
         [&id],
         |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)),
     )?;
+    for spent in spent_tags::of(db, &id)? {
+        for (_, tags) in ties.iter_mut().filter(|(sales, _)| *sales == spent.0) {
+            tags.retain(|tag| *tag != spent.1);
+        }
+    }
     let in_doubt = db.column(
         "SELECT aspect FROM refetch_mark WHERE kind = 'customer' AND subject = ? AND doubt ORDER BY aspect",
         [&id],

@@ -5,13 +5,15 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rusqlite::Connection;
 
-use super::snapshot;
 use super::sql::Sql;
+use super::{migrations, snapshot};
 use crate::model::time::Clock;
 
-/// The first step leads from format 1 to format 2, and so on. Each change to `schema.sql` adds
-/// one, and raises `user_version` there.
-const STEPS: &[&str] = &[include_str!("migrations/format-2.sql")];
+type Step = fn(&Connection) -> Result<()>;
+
+/// The first step leads from format 1 to format 2, and so on. The last one and `schema.sql` change
+/// together until its format is released.
+const STEPS: &[Step] = &[migrations::to_format_2];
 
 pub const FORMAT: usize = STEPS.len() + 1;
 
@@ -23,7 +25,7 @@ pub(super) fn upgrade(db: &mut Connection, data_dir: &Path) -> Result<()> {
     apply(db, data_dir, STEPS)
 }
 
-fn apply(db: &mut Connection, data_dir: &Path, steps: &[&str]) -> Result<()> {
+fn apply(db: &mut Connection, data_dir: &Path, steps: &[Step]) -> Result<()> {
     let (from, to) = (format_of(db)?, steps.len() + 1);
     if from >= to {
         return Ok(());
@@ -33,7 +35,7 @@ fn apply(db: &mut Connection, data_dir: &Path, steps: &[&str]) -> Result<()> {
         .context("nothing was upgraded, since the backup that comes first failed")?;
     let tx = db.transaction()?;
     for (step, format) in steps.iter().zip(2..).filter(|(_, format)| *format > from) {
-        tx.execute_batch(step).with_context(|| {
+        step(&tx).with_context(|| {
             format!("the upgrade to format {format} failed, and the file keeps format {from}")
         })?;
     }
@@ -48,10 +50,11 @@ mod tests {
     use super::*;
     use crate::store::file;
 
-    const ADD_TABLE: &str = "CREATE TABLE note (text TEXT); INSERT INTO note VALUES ('kept')";
+    const ADD_TABLE: Step = |db| Ok(db.execute_batch("CREATE TABLE note (text TEXT)")?);
+    const FAIL: Step = |db| Ok(db.execute_batch("DROP TABLE absent")?);
 
     /// The real steps, then `later` ones.
-    fn upgrade_with(db: &mut Connection, folder: &Path, later: &[&str]) -> Result<()> {
+    fn upgrade_with(db: &mut Connection, folder: &Path, later: &[Step]) -> Result<()> {
         apply(db, folder, &[STEPS, later].concat())
     }
 
@@ -79,7 +82,7 @@ mod tests {
     fn a_failing_step_undoes_the_steps_before_it() {
         let folder = tempfile::tempdir().unwrap();
         let mut db = file::open_for_writing(folder.path(), "ww1").unwrap();
-        upgrade_with(&mut db, folder.path(), &[ADD_TABLE, "DROP TABLE absent"]).unwrap_err();
+        upgrade_with(&mut db, folder.path(), &[ADD_TABLE, FAIL]).unwrap_err();
         assert_eq!(state(&db), (FORMAT, false));
     }
 

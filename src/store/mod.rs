@@ -5,6 +5,7 @@
 
 pub mod ages;
 pub mod archive;
+pub mod assumptions;
 pub mod attributes;
 pub mod audit;
 pub mod backup;
@@ -23,6 +24,7 @@ mod load;
 pub mod marks;
 pub mod member_chain;
 mod migrate;
+mod migrations;
 pub mod names;
 pub mod offers;
 pub mod org;
@@ -38,6 +40,7 @@ mod seen;
 pub mod sends;
 pub mod settings;
 mod snapshot;
+pub mod spent_tags;
 mod sql;
 pub mod status;
 mod swap;
@@ -48,6 +51,7 @@ mod tx;
 pub mod workbench;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -81,7 +85,7 @@ pub struct Store {
     readers: Readers,
     writer: Writer,
     published: Arc<Published>,
-    unsent: AtomicI64,
+    unsent: Mutex<BTreeMap<String, i64>>,
     lock: file::Lock,
 }
 
@@ -102,7 +106,7 @@ impl Store {
             readers: Readers::open(&file::path(data_dir))?,
             writer: Writer::start(db, published.clone(), clock)?,
             published,
-            unsent: AtomicI64::new(0),
+            unsent: Mutex::default(),
             lock,
         })
     }
@@ -178,13 +182,15 @@ impl Store {
         self.published.undecided.load(Relaxed)
     }
 
-    /// Sends that wait or are held, as of the outbox's last count. It is what bounds their number.
-    pub fn unsent(&self) -> i64 {
-        self.unsent.load(Relaxed)
+    /// The channel's sends that wait or are held, as of the last count.
+    pub fn unsent(&self, channel: &str) -> i64 {
+        self.unsent.lock().get(channel).copied().unwrap_or(0)
     }
 
     pub fn count_unsent(&self) -> anyhow::Result<()> {
-        self.read(outbox::unsent).map(|count| self.unsent.store(count, Relaxed))
+        let counts = self.read(outbox::unsent_by_channel)?;
+        *self.unsent.lock() = counts;
+        Ok(())
     }
 
     /// The ids of the sends that have gone back into their lanes since it was last called.

@@ -22,3 +22,12 @@ pub fn of_person(db: &Connection, id: &str, chat: Option<&str>) -> Result<Option
         (id, chat),
     )
 }
+
+/// Whether this userid is an employee's, as far as the directory and the shadow know.
+pub fn is_employee(db: &Connection, userid: &str) -> Result<bool> {
+    db.one(
+        "SELECT ifnull((SELECT NOT deleted FROM org_staff WHERE userid = ?1),
+                       EXISTS (SELECT 1 FROM known_staff WHERE userid = ?1))",
+        [userid],
+    )
+}

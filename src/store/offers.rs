@@ -25,11 +25,39 @@ pub struct Claim {
     pub redeemed_ms: Option<Millis>,
 }
 
-const COLUMNS: &str = "offer, customer, claimed_ms, expires_ms, redeemed_ms";
+impl Claim {
+    /// Whether the code can no longer be redeemed.
+    fn is_dead(&self, wall: Millis) -> bool {
+        self.redeemed_ms.is_some() || self.expires_ms.is_some_and(|at| at <= wall)
+    }
+}
+
+/// Claims, each with the end that is in force for it.
+const CLAIMS: &str = "SELECT offer, customer, claimed_ms,
+        iif(offer_end.offer ISNULL, expires_ms, ends_ms) AS expires_ms, redeemed_ms
+    FROM offer_claim LEFT JOIN offer_end USING (offer)";
 
 fn read_row(row: &rusqlite::Row) -> rusqlite::Result<Claim> {
     let (offer, customer, claimed_ms, expires_ms, redeemed_ms) = row.try_into()?;
     Ok(Claim { offer, customer, claimed_ms, expires_ms, redeemed_ms })
+}
+
+/// Makes the offer's codes, old ones included, last until the campaign ends.
+pub fn follow_campaign_end(tx: &mut Tx, offer: &str, ends_ms: Option<Millis>) -> Result<()> {
+    tx.run("REPLACE INTO offer_end (offer, ends_ms) VALUES (?, ?)", (offer, ends_ms))?;
+    Ok(())
+}
+
+/// Makes each of the offer's codes last until the end that it got when it was claimed.
+pub fn keep_own_ends(tx: &mut Tx, offer: &str) -> Result<()> {
+    tx.run("DELETE FROM offer_end WHERE offer = ?", [offer])?;
+    Ok(())
+}
+
+/// Whether the customer has a code of this offer that has expired or been redeemed.
+pub fn has_dead_code(tx: &Tx, offer: &str, customer: &str) -> Result<bool> {
+    let sql = format!("{CLAIMS} WHERE customer = ? AND offer = ?");
+    Ok(tx.first(&sql, [customer, offer], read_row)?.is_some_and(|claim| claim.is_dead(tx.wall)))
 }
 
 /// The customer's code: the one they have, or a new one. `None` once the stock is gone.
@@ -78,8 +106,7 @@ pub enum Redemption {
 
 pub fn redeem(tx: &mut Tx, code: &str) -> Result<Redemption> {
     let code = code.trim().to_ascii_uppercase();
-    let claim =
-        tx.first(&format!("SELECT {COLUMNS} FROM offer_claim WHERE code = ?"), [&code], read_row)?;
+    let claim = tx.first(&format!("{CLAIMS} WHERE code = ?"), [&code], read_row)?;
     Ok(match claim {
         None => Redemption::Unknown,
         Some(claim) if claim.redeemed_ms.is_some() => Redemption::Already,
@@ -104,5 +131,5 @@ pub fn tally(db: &Connection, offer: &str) -> Result<(u32, u32)> {
 }
 
 pub fn claims_of(db: &Connection, customer: &str) -> Result<Vec<Claim>> {
-    db.rows(&format!("SELECT {COLUMNS} FROM offer_claim WHERE customer = ?"), [customer], read_row)
+    db.rows(&format!("{CLAIMS} WHERE customer = ?"), [customer], read_row)
 }

@@ -1,12 +1,14 @@
 //! The life of an outbox row, from the transaction that decided it to its end.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use rusqlite::{Connection, Params, Row};
 use serde_json::Value;
 
 use super::sql::{Json, Sql, json};
-use super::{Tx, inbox, marks};
-use crate::model::ids::SendId;
+use super::{Tx, inbox, marks, spent_tags};
+use crate::model::ids::{ChatId, CustomerId, SendId};
 use crate::model::message::CallEnding;
 use crate::model::parcel::{Hold, Origin, Parcel, Rich, SendState};
 use crate::model::records::Subject;
@@ -290,13 +292,17 @@ pub fn end(
             }
             inbox::append(tx, &message).map(drop)
         }
-        // WeCom sends no event for a change made through its API.
-        Some(Rich::Tag { sales, .. }) => marks::after_event(
-            tx,
-            &Subject::Customer(send.parcel.target.as_str().into()),
-            &sales.folded(),
-            true,
-        ),
+        Some(Rich::Tag { sales, add, remove }) => {
+            let customer = CustomerId::from(send.parcel.target.as_str());
+            let is_done = state == SendState::Sent;
+            spent_tags::note_removal(tx, &customer, sales, remove, is_done)?;
+            if is_done {
+                spent_tags::note_given_again(tx, &customer, sales, add)?;
+            }
+            // WeCom sends no event for a change made through its API.
+            let is_in_doubt = true;
+            marks::after_event(tx, &Subject::Customer(customer), &sales.folded(), is_in_doubt)
+        }
         _ => Ok(()),
     }
 }
@@ -310,9 +316,47 @@ pub fn sending(db: &Connection) -> Result<Vec<Send>> {
     db.rows("SELECT * FROM outbox WHERE state = 'sending'", [], read_row)
 }
 
-/// As [`unfinished`], and the held ones too: they take room, but are not pending work.
-pub fn unsent(db: &Connection) -> Result<i64> {
-    db.one("SELECT count(*) FROM outbox WHERE state IN ('queued', 'sending', 'held')", [])
+/// Queued, sending and held sends. Each count is read from an index that is sorted by channel.
+pub fn unsent_by_channel(db: &Connection) -> Result<BTreeMap<String, i64>> {
+    let counts = db.tuples(
+        "SELECT channel, sum(sends) FROM (
+             SELECT channel, count(*) AS sends FROM outbox INDEXED BY outbox_lane
+             WHERE state = 'queued' GROUP BY channel
+             UNION ALL SELECT channel, count(*) FROM outbox INDEXED BY outbox_held
+             WHERE state = 'held' GROUP BY channel
+             UNION ALL SELECT channel, 1 FROM outbox WHERE state = 'sending')
+         GROUP BY channel",
+        [],
+    )?;
+    Ok(counts.into_iter().collect())
+}
+
+/// How many queued sends answer what this person said in this chat: those that go to a group, or
+/// the others. It counts no further than `limit`.
+pub fn count_queued_for(
+    db: &Connection,
+    person: &str,
+    chat: Option<&ChatId>,
+    to_group: bool,
+    limit: usize,
+) -> Result<usize> {
+    db.one(
+        "SELECT count(*) FROM (SELECT 1 FROM outbox INDEXED BY outbox_by_person
+             WHERE state = 'queued' AND person = ? AND origin_chat IS ? AND to_group = ? LIMIT ?)",
+        (person, chat, to_group, limit),
+    )
+}
+
+/// Gives a send more time.
+pub fn extend(tx: &mut Tx, id: SendId, expires_ms: Millis) -> Result<()> {
+    tx.run("UPDATE outbox SET expires_ms = ? WHERE id = ?", (expires_ms, id))?;
+    Ok(())
+}
+
+/// Keeps a send from leaving before `due_ms`.
+pub fn postpone(tx: &mut Tx, id: SendId, due_ms: Millis) -> Result<()> {
+    tx.run("UPDATE outbox SET due_ms = ? WHERE id = ?", (due_ms, id))?;
+    Ok(())
 }
 
 pub fn unfinished(db: &Connection) -> Result<i64> {

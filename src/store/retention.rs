@@ -70,7 +70,8 @@ pub fn prune_ended(tx: &mut Tx) -> Result<bool> {
 pub fn prune_rest(tx: &mut Tx, before: Millis) -> Result<()> {
     tx.run("DELETE FROM stray_callback WHERE received_ms < ?", [before])?;
     tx.run("DELETE FROM member_link WHERE applied AND received_ms < ?", [tx.now - 10 * MINUTE])?;
-    tx.run("DELETE FROM kf_visitor WHERE wrote_ms < ?", [tx.now - kf::WINDOW - DAY])?;
+    tx.run("DELETE FROM recalled WHERE at_ms < ?", [tx.now - DAY])?;
+    kf::visitors::forget_old(tx)?;
     // A group that was never readable is asked about again when someone next speaks in it.
     let forgotten = tx.column(
         "DELETE FROM t_wecom_group WHERE status != 'active' AND changed_ms < iif(status = 'unreadable', ?, ?)

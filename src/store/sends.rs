@@ -113,14 +113,19 @@ pub fn drop_send(tx: &mut Tx, id: SendId) -> Result<bool> {
     }
 }
 
-/// The channel reports, after accepting a send, that it was not delivered.
-pub fn fail_late(tx: &mut Tx, channel: &str, id: SendId, why: &str) -> Result<()> {
-    tx.run(
-        "UPDATE outbox SET state = 'failed', finished_ms = ?, detail = ?
+/// Returns whether the send had not failed already.
+pub fn fail_late(tx: &mut Tx, channel: &str, id: SendId, why: &str) -> Result<bool> {
+    let changed = tx.run(
+        "UPDATE outbox SET state = 'failed', hold = NULL, finished_ms = ?, detail = ?
          WHERE id = ? AND channel = ? AND state IN ('sent', 'sending', 'unknown', 'queued', 'held')",
         (tx.now, why, id, channel),
-    )
-    .map(drop)
+    )?;
+    Ok(changed > 0)
+}
+
+/// A send, with the state of the row that carries it if it was merged.
+pub fn with_fate(db: &Connection, id: SendId) -> Result<Option<Send>> {
+    Ok(with_carriers(db, Vec::from_iter(outbox::get(db, id)?))?.pop())
 }
 
 /// Finds a send by the id that a gateway gave it.

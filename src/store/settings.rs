@@ -28,6 +28,14 @@ pub enum Setting {
     LastImportId,
     /// JSON: how far the conversation archive has been read. See `store/archive.rs`.
     Archive,
+    /// JSON: how far the outbox has been brought in line with a changed pause switch.
+    PauseReview,
+    /// Present once WeCom has sent any event about customers, their groups or their tags.
+    CustomerEventSeen,
+    /// When the appliance last started, in Unix seconds.
+    StartedAt,
+    /// JSON: what the traffic has shown about each assumption.
+    Assumptions,
 }
 
 pub fn get<T: FromSql>(db: &Connection, setting: Setting) -> Result<Option<T>> {

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::model::ids::{ChatId, CustomerId, SendId, StaffId, TagId};
 use crate::model::message::Kind;
 use crate::model::parcel::{Hold, SendState};
-use crate::model::records::{GroupStatus, MemberKind, PauseScope};
+use crate::model::records::{GroupStatus, MemberKind, PauseScope, Session};
 
 pub trait Sql {
     /// Returns the number of rows changed.
@@ -128,7 +128,7 @@ macro_rules! stored_as_text {
 }
 
 stored_as_text!(|id| id; StaffId, CustomerId, ChatId, TagId);
-stored_as_text!(|name| name.into(); GroupStatus, MemberKind, Kind, SendState, Hold, PauseScope);
+stored_as_text!(|name| name.into(); GroupStatus, MemberKind, Kind, SendState, Hold, PauseScope, Session);
 
 impl ToSql for SendId {
     fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::sql::Sql;
-use super::{inbox, kf, marks, org, outbox, sync};
+use super::{inbox, kf, marks, org, outbox, pauses, sync};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pending {
@@ -19,11 +19,11 @@ pub struct Pending {
 
 pub fn pending(db: &Connection) -> Result<Pending> {
     Ok(Pending {
-        inbox: inbox::undecided(db)? + kf::pulls_due(db)?,
+        inbox: inbox::undecided(db)? + kf::accounts::pulls_due(db)?,
         refetch: marks::count(db, false)?,
         sync: sync::pending(db)? + i64::from(org::state::get(db)?.wants_survey()),
         org: org::pending(db)?,
-        outbox: outbox::unfinished(db)?,
+        outbox: outbox::unfinished(db)?.max(pauses::is_under_review(db)?.into()),
     })
 }
 

@@ -27,6 +27,11 @@ pub fn library(db: &Connection) -> Result<TagLibrary> {
     Ok(library)
 }
 
+/// Whether the library lists, or once listed, a tag of this group.
+pub fn knows_group(db: &Connection, group: &TagId) -> Result<bool> {
+    db.any("SELECT 1 FROM corp_tag WHERE group_id = ?", [group])
+}
+
 /// Revokes a tag, or every tag of a tag group: WeCom sends no event for each.
 pub fn delete(tx: &mut Tx, id: &TagId) -> Result<()> {
     tx.run("INSERT OR IGNORE INTO corp_tag VALUES (?, '', '', 1)", [id])?;

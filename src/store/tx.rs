@@ -77,6 +77,11 @@ impl<'a> Tx<'a> {
         }
     }
 
+    /// Whether this transaction has changed the customer, so that the index is behind.
+    pub fn has_changed(&self, customer: &CustomerId) -> bool {
+        self.touched.contains(&Touched::Customer(customer.clone()))
+    }
+
     pub(super) fn touch(&mut self, key: impl Into<Touched>) {
         self.touched.insert(key.into());
     }

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::breaker::{Breaker, Level, Road};
 use super::errcode::{CallError, Class, Refusal};
 use super::gate::Gate;
+pub use super::gate::Outage;
 use super::token::TokenCache;
 use crate::config::wecom::Wecom;
 use crate::metrics::Metrics;
@@ -44,6 +45,8 @@ impl Request<'_> {
 }
 
 pub const JSON: &str = "application/json";
+pub const APP_TOKEN_GATE: &str = "gettoken";
+pub const DIRECTORY_TOKEN_GATE: &str = "gettoken (directory)";
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct QuotaUse {
@@ -167,7 +170,7 @@ impl Client {
             self.config.directory.as_ref().filter(|_| credential == Credential::Directory);
         let secret = directory.map_or(&self.config.app.secret, |directory| &directory.secret);
         let query = [("corpid", &*self.config.corp_id), ("corpsecret", secret.expose())];
-        let gate = if directory.is_some() { "gettoken (directory)" } else { "gettoken" };
+        let gate = if directory.is_some() { DIRECTORY_TOKEN_GATE } else { APP_TOKEN_GATE };
         let reply: Reply = self.call_json(&Request {
             query: &query,
             gate: Some(gate),
@@ -273,6 +276,12 @@ impl Client {
     pub fn try_again(&self) {
         self.gates.lock().values_mut().for_each(Gate::forgive_setup);
         self.tokens.iter().for_each(|cache| cache.forgive(self.clock.now()));
+    }
+
+    /// The gates whose latest calls have failed.
+    pub fn outages(&self) -> Vec<(String, Outage)> {
+        let gates = self.gates.lock();
+        gates.iter().filter_map(|(name, gate)| Some((name.clone(), gate.outage.clone()?))).collect()
     }
 
     pub fn quota_use(&self) -> Vec<QuotaUse> {

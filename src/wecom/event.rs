@@ -7,6 +7,7 @@ use memchr::memmem::Finder;
 use super::directory_event::{read_change, read_subscription};
 use super::xml::Fields;
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
+use crate::model::message::{Content, Kind};
 use crate::model::org::DirectoryEvent;
 use crate::model::records::MemberChange;
 
@@ -24,12 +25,15 @@ pub enum Callback {
         change: TagChange,
     },
     Directory(DirectoryEvent),
-    KfDoorbell {
+    /// A 微信客服 account has something to pull.
+    KfNotification {
         account: String,
         token: Option<String>,
     },
     /// WeCom has suspended or limited the app for disuse, or is about to. It holds the event's name.
     Disuse(String),
+    /// The app is in use again.
+    InUse,
     /// Documented, and of no concern to us.
     Ignored,
 }
@@ -40,13 +44,6 @@ pub struct AppMessage {
     pub sender: String,
     pub at_s: Option<i64>,
     pub content: Content,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Content {
-    Text(String),
-    Image { media_id: String },
-    Other,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -67,6 +64,8 @@ pub enum ContactChange {
     Deleted,
     /// The customer removed the employee.
     Unfollowed,
+    /// The customer agreed to the conversation archive. Before that, WeCom refuses a welcome.
+    Consented,
     /// Nothing that a rule can see has changed, but a pull does no harm.
     Other,
 }
@@ -87,8 +86,8 @@ pub enum GroupChange {
 pub enum TagChange {
     Named,
     Deleted,
-    /// A group of rule-group tags. The library does not list them, so we cannot tell which went.
-    RuleGroupDeleted,
+    /// A tag group. WeCom sends no event for each of its tags.
+    GroupDeleted,
     Shuffled,
 }
 
@@ -113,7 +112,8 @@ pub fn parse(xml: &str) -> Option<Callback> {
                 "add_external_contact" | "add_half_external_contact" => ContactChange::Added,
                 "del_external_contact" => ContactChange::Deleted,
                 "del_follow_user" => ContactChange::Unfollowed,
-                "transfer_fail" | "msg_audit_approved" => ContactChange::Other,
+                "msg_audit_approved" => ContactChange::Consented,
+                "transfer_fail" => ContactChange::Other,
                 _ => ContactChange::Edited,
             },
             at_s,
@@ -127,12 +127,7 @@ pub fn parse(xml: &str) -> Option<Callback> {
         "change_external_tag" => Callback::Tag {
             id: fields.get("Id").map(TagId::from),
             change: match change {
-                "delete"
-                    if fields.get("TagType") == Some("tag_group")
-                        && fields.get("StrategyId").is_some_and(|id| id != "0") =>
-                {
-                    TagChange::RuleGroupDeleted
-                }
+                "delete" if fields.get("TagType") == Some("tag_group") => TagChange::GroupDeleted,
                 "delete" => TagChange::Deleted,
                 "shuffle" => TagChange::Shuffled,
                 _ => TagChange::Named,
@@ -141,12 +136,12 @@ pub fn parse(xml: &str) -> Option<Callback> {
         "change_contact" => Callback::Directory(read_change(&fields, change)?),
         "subscribe" | "unsubscribe" => Callback::Directory(read_subscription(&fields)?),
         "kf_msg_or_event" => {
-            Callback::KfDoorbell { account: text("OpenKfId")?, token: text("Token") }
+            Callback::KfNotification { account: text("OpenKfId")?, token: text("Token") }
         }
         "inactive_alert" | "close_inactive_agent" | "low_active_alert" | "low_active" => {
             Callback::Disuse(event.into())
         }
-        "reopen_inactive_agent" | "active_restored" => Callback::Ignored,
+        "reopen_inactive_agent" | "active_restored" => Callback::InUse,
         "enter_agent" | "LOCATION" | "click" | "view" | "batch_job_result" | "msgaudit_notify" => {
             Callback::Ignored
         }
@@ -173,10 +168,18 @@ fn read_message(fields: &Fields, lifted: Option<String>) -> Option<Callback> {
         "text" => Content::Text(
             lifted.or_else(|| fields.raw("Content").map(str::to_owned)).unwrap_or_default(),
         ),
-        "image" => fields
-            .get("MediaId")
-            .map_or(Content::Other, |id| Content::Image { media_id: id.into() }),
-        _ => Content::Other,
+        "image" => match fields.get("MediaId") {
+            Some(id) => Content::Image { media_id: id.into() },
+            None => Content::Wordless(Kind::Image),
+        },
+        "voice" => Content::Wordless(Kind::Voice),
+        "video" => Content::Wordless(Kind::Video),
+        "file" => Content::Wordless(Kind::File),
+        "link" => {
+            Content::card(["Title", "Description", "Url"].iter().filter_map(|at| fields.get(at)))
+        }
+        "location" => Content::card(fields.get("Label")),
+        _ => Content::Wordless(Kind::Other),
     };
     Some(Callback::Message(AppMessage {
         id: fields.get("MsgId")?.into(),

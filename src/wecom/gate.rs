@@ -11,7 +11,17 @@ const SETUP_PROBE: Millis = 10 * SECOND;
 const REGROWTH: Millis = 10 * SECOND;
 const CROWDED_PAUSE: Millis = 20;
 
+/// An unbroken run of calls that failed for a reason that is not about one record.
+#[derive(Debug, Clone)]
+pub struct Outage {
+    pub since_ms: Millis,
+    /// When the last call failed, or when the block that it met ends.
+    pub until_ms: Millis,
+    pub error: CallError,
+}
+
 pub struct Gate {
+    pub outage: Option<Outage>,
     pace: Pace,
     in_flight: u32,
     allowed_in_flight: u32,
@@ -24,6 +34,7 @@ pub struct Gate {
 impl Gate {
     pub fn new(per_minute: f64) -> Self {
         Self {
+            outage: None,
             pace: Pace::new(Quota::spread(per_minute)),
             in_flight: 0,
             allowed_in_flight: MAX_IN_FLIGHT / 2,
@@ -58,6 +69,30 @@ impl Gate {
     /// Takes note of a call's end, and turns a refusal that is about the endpoint into a wait.
     pub fn leave(&mut self, now: Millis, error: Option<&CallError>) -> Option<CallError> {
         self.in_flight -= 1;
+        let wait = self.block_if_refused(now, error);
+        self.track_outage(now, error);
+        wait
+    }
+
+    fn track_outage(&mut self, now: Millis, error: Option<&CallError>) {
+        let is_outage = match error {
+            // No call was made.
+            Some(CallError::Wait { .. }) => return,
+            Some(CallError::Transport(_)) => true,
+            Some(CallError::Refused(refusal)) => matches!(
+                refusal.class(),
+                Class::Retry | Class::StaleToken | Class::Quota | Class::Setup
+            ),
+            None => false,
+        };
+        self.outage = error.filter(|_| is_outage).map(|error| Outage {
+            since_ms: self.outage.as_ref().map_or(now, |outage| outage.since_ms),
+            until_ms: self.blocked(now).map_or(now, |(until, _)| until),
+            error: error.clone(),
+        });
+    }
+
+    fn block_if_refused(&mut self, now: Millis, error: Option<&CallError>) -> Option<CallError> {
         let refusal = match error {
             Some(CallError::Refused(refusal)) => Some(refusal),
             // It is waiting for a token, so the call was not made.

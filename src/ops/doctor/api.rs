@@ -107,10 +107,28 @@ fn app_families(client: &Client, config: &Config) -> Vec<Finding> {
         Ok(()) => Verdict::Ok.of("departments", "readable"),
         Err(error) => explain_aside("departments", &error),
     });
-    for account in config.kf.iter().flat_map(|kf| &kf.accounts) {
-        findings.push(judge(&format!("kf {account}"), app, || client.probe_kf(account)));
+    if let Some(kf) = &config.kf {
+        findings.extend(kf_accounts(client, &kf.accounts));
     }
     findings
+}
+
+fn kf_accounts(client: &Client, configured: &[String]) -> Vec<Finding> {
+    let mut accounts = configured.to_vec();
+    if configured.is_empty() {
+        accounts = match patiently(|| client.kf_accounts()) {
+            Ok(managed) => managed,
+            Err(error) => return vec![explain("kf", Credential::App, &error)],
+        };
+    }
+    if accounts.is_empty() {
+        let finding = Verdict::Fault.of("kf", "the app manages no 微信客服 account");
+        return vec![finding.mended_by("add one under 微信客服 → API → 通过API管理微信客服账号")];
+    }
+    let probe = |account: &String| {
+        judge(&format!("kf {account}"), Credential::App, || client.probe_kf(account))
+    };
+    accounts.iter().map(probe).collect()
 }
 
 /// Waits out our own pace, and gives a busy WeCom a second chance.

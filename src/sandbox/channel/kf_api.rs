@@ -1,10 +1,10 @@
-//! The endpoints under `kf/`, for the sandbox's one account.
+//! The endpoints under `kf/`.
 
 use serde_json::{Value, json};
 
 use super::content::{limited, unsupported};
 use super::kf::ServiceState::{Bot, Ended, Human, New, Queued};
-use super::kf::{EventCode, REPLY_WINDOW, SHORT_CODE_LIFE};
+use super::kf::{EventCode, REPLY_WINDOW, SHORT_CODE_LIFE, Visitor};
 use crate::model::time::DAY;
 use crate::sandbox::call::{
     Call, Fields, Outcome, bad_cursor, bad_parameter, misuse, read_cursor, refusal, write_cursor,
@@ -18,7 +18,7 @@ const ALLOWANCE: u32 = 5;
 const AFTER_EMPTY_PAGE: &str = "e";
 
 pub fn sync(state: &mut State, call: &Call) -> Outcome {
-    check_account(state, call)?;
+    let account = managed_account(state, call)?;
     let limit = call.body.number("limit")?.unwrap_or(1000);
     if !(1..=1000).contains(&limit) {
         return Err(bad_parameter("limit"));
@@ -40,8 +40,9 @@ pub fn sync(state: &mut State, call: &Call) -> Outcome {
     let (position, mark) = read_cursor(call.body.optional_text("cursor")?)?;
     let position =
         if position.is_empty() { 0 } else { position.parse().map_err(|_| bad_cursor())? };
-    let start = kf.log.partition_point(|(at, _)| *at <= now - 3 * DAY).max(position);
-    let waiting = kf.log.get(start..).ok_or_else(bad_cursor)?;
+    let log = kf.logs.entry(account).or_default();
+    let start = log.partition_point(|(at, _)| *at <= now - 3 * DAY).max(position);
+    let waiting = log.get(start..).ok_or_else(bad_cursor)?;
     let empty_page =
         state.quirks.kf_empty_pages && !waiting.is_empty() && *mark != *AFTER_EMPTY_PAGE;
     let size = if empty_page { 0 } else { state.quirks.page_size(limit).min(waiting.len()) };
@@ -53,29 +54,28 @@ pub fn sync(state: &mut State, call: &Call) -> Outcome {
 }
 
 pub fn send(state: &mut State, call: &Call) -> Outcome {
-    check_account(state, call)?;
-    let (customer, now) = (call.body.text("touser")?, state.now);
-    let message = read_message(state, &call.body, 50)?.for_person(customer);
-    let conversation = state.conversation(customer);
+    let (visitor, now) = (visitor(state, call, "touser")?, state.now);
+    let message = read_message(state, &call.body, 50)?.for_person(&visitor.id);
+    let session = state.kf_session(&visitor);
     // The refusal, and the `fail_type` under which WeCom may report it later instead.
-    let obstacle = match conversation.state {
-        _ if conversation.wrote.is_none_or(|wrote| now - wrote >= REPLY_WINDOW) => {
+    let obstacle = match session.state {
+        _ if session.wrote.is_none_or(|wrote| now - wrote >= REPLY_WINDOW) => {
             Some((refusal(95002, "the 48 hours are over"), 4))
         }
         Ended => Some((refusal(95013, "the conversation has ended"), 5)),
         Queued | Human => return Err(refusal(95018, "the service state forbids sending")),
-        New | Bot if conversation.replies >= ALLOWANCE => {
+        New | Bot if session.replies >= ALLOWANCE => {
             Some((refusal(95001, "the allowance is used up"), 6))
         }
         New | Bot => None,
     };
     match obstacle {
         None => {
-            conversation.replies += 1;
+            session.replies += 1;
             state.ledger.delivered.push(message.clone());
         }
         Some((_, fail_type)) if state.quirks.kf_refuses_late => {
-            state.log_kf_failure(customer, &message.id, fail_type)
+            state.log_kf_failure(&visitor, &message.id, fail_type);
         }
         Some((refusal, _)) => return Err(refusal),
     }
@@ -92,35 +92,34 @@ pub fn send_on_event(state: &mut State, call: &Call) -> Outcome {
         return unsupported(&message.kind);
     }
     if grant.is_welcome {
-        kf.conversations.entry(grant.customer.clone()).or_default().welcomed = Some(now);
+        kf.sessions.entry(grant.visitor.clone()).or_default().welcomed = Some(now);
     }
-    state.ledger.delivered.push(message.clone().for_person(&grant.customer));
+    state.ledger.delivered.push(message.clone().for_person(&grant.visitor.id));
     kf.codes.remove(code);
     Ok(accept(state, message.id))
 }
 
 pub fn add_contact_way(state: &mut State, call: &Call) -> Outcome {
-    check_account(state, call)?;
+    let account = managed_account(state, call)?;
     let scene = short_id(&call.body, "scene")?
         .map(|scene| format!("?enc_scene={scene}"))
         .unwrap_or_default();
-    Ok(json!({ "url": format!("https://kf.example/kfid/{}{scene}", state.credentials.kf_account) }))
+    Ok(json!({ "url": format!("https://kf.example/kfid/{account}{scene}") }))
 }
 
 pub fn service_state(state: &mut State, call: &Call) -> Outcome {
-    check_account(state, call)?;
-    let conversation = state.conversation(call.body.text("external_userid")?);
-    let mut reply = json!({ "service_state": conversation.state as u8 });
-    if conversation.state == Human {
-        reply["servicer_userid"] = json!(conversation.servicer);
+    let visitor = visitor(state, call, "external_userid")?;
+    let session = state.kf_session(&visitor);
+    let mut reply = json!({ "service_state": session.state as u8 });
+    if session.state == Human {
+        reply["servicer_userid"] = json!(session.servicer);
     }
     Ok(reply)
 }
 
-/// Any employee in the visible range counts as a servicer on duty.
+/// Any employee in the visible range counts as a servicer.
 pub fn transition(state: &mut State, call: &Call) -> Outcome {
-    check_account(state, call)?;
-    let customer = call.body.text("external_userid")?;
+    let visitor = visitor(state, call, "external_userid")?;
     let target = call
         .body
         .number("service_state")?
@@ -130,17 +129,20 @@ pub fn transition(state: &mut State, call: &Call) -> Outcome {
     if target == Human && state.visible_staff(&fold(servicer)).is_none() {
         return Err(refusal(95014, "not a servicer"));
     }
-    let conversation = state.conversation(customer);
-    let code_life = match (conversation.state, target) {
+    if state.channels.kf.off_duty.contains(servicer) {
+        return Err(refusal(95019, "the servicer is off duty"));
+    }
+    let session = state.kf_session(&visitor);
+    let code_life = match (session.state, target) {
         (New, Bot) | (Human, Human) => None,
         (New | Bot, Queued) | (New | Bot | Queued, Human) => Some(REPLY_WINDOW),
         (Human, Ended) => Some(SHORT_CODE_LIFE),
         _ => return Err(refusal(95016, "illegal transition")),
     };
-    (conversation.state, conversation.servicer) = (target, servicer.into());
+    (session.state, session.servicer) = (target, servicer.into());
     let Some(life) = code_life else { return Ok(json!({})) };
     let code = EventCode {
-        customer: customer.into(),
+        visitor,
         ends: state.now + life,
         allows_menu: target == Ended,
         is_welcome: false,
@@ -148,14 +150,31 @@ pub fn transition(state: &mut State, call: &Call) -> Outcome {
     Ok(json!({ "msg_code": state.issue_kf_code(code) }))
 }
 
-fn check_account(state: &State, call: &Call) -> Outcome<()> {
-    match call.body.optional_text("open_kfid")? {
-        None => Err(misuse(95000, "invalid open_kfid")),
-        Some(account) if account != state.credentials.kf_account => {
-            Err(refusal(95004, "unknown open_kfid"))
-        }
-        Some(_) => Ok(()),
+pub fn list_accounts(state: &mut State, call: &Call) -> Outcome {
+    let offset = call.body.number("offset")?.unwrap_or(0);
+    let limit = call.body.number("limit")?.unwrap_or(100);
+    if !(1..=100).contains(&limit) {
+        return Err(bad_parameter("limit"));
     }
+    let first = (&state.credentials.kf_account, &true);
+    let all = std::iter::once(first).chain(&state.channels.kf.more_accounts);
+    let describe =
+        |(id, is_managed)| json!({ "open_kfid": id, "name": id, "manage_privilege": is_managed });
+    Ok(json!({ "account_list": all.skip(offset).take(limit).map(describe).collect::<Vec<_>>() }))
+}
+
+fn managed_account(state: &State, call: &Call) -> Outcome<String> {
+    let account = call.body.optional_text("open_kfid")?;
+    let account = account.ok_or_else(|| misuse(95000, "invalid open_kfid"))?;
+    match state.channels.kf.more_accounts.get(account) {
+        Some(false) => Err(refusal(48007, "the app does not manage this account")),
+        None if account != state.credentials.kf_account => Err(refusal(95004, "unknown open_kfid")),
+        _ => Ok(account.into()),
+    }
+}
+
+fn visitor(state: &State, call: &Call, field: &str) -> Outcome<Visitor> {
+    Ok(Visitor { account: managed_account(state, call)?, id: call.body.text(field)?.into() })
 }
 
 /// Up to 32 letters, digits, `_` and `-`.
@@ -205,7 +224,8 @@ fn menu_lines(menu: &Value, most: usize) -> Outcome<Vec<&str>> {
     }
     let mut lines = Vec::from_iter(optional_line(menu, "head_content", 1024)?);
     for item in items {
-        lines.push(item[item.text("type")?].text("content")?);
+        let kind = item.text("type")?;
+        lines.push(limited(&item[kind], "content", if kind == "click" { 128 } else { 1024 })?);
     }
     lines.extend(optional_line(menu, "tail_content", 1024)?);
     if lines.is_empty() { Err(bad_parameter("msgmenu")) } else { Ok(lines) }

@@ -6,16 +6,37 @@ use serde_json::json;
 
 use super::content::text_and_attachments;
 use crate::model::time::{Millis, SECOND};
-use crate::sandbox::Channel;
 use crate::sandbox::call::{Call, Fields, Outcome, refusal};
-use crate::sandbox::corp::Id;
+use crate::sandbox::corp::{Id, fold};
+use crate::sandbox::event::Xml;
 use crate::sandbox::state::State;
+use crate::sandbox::{Channel, Event, Sandbox};
 
 #[derive(Default)]
 pub struct Welcomes {
     /// The employee and customer that a code is for, and its end.
     codes: HashMap<String, ((Id, Id), Millis)>,
     welcomed: HashSet<(Id, Id)>,
+    /// Employees whose chats are archived, and the pairs in which the customer has agreed to that.
+    archived: HashSet<Id>,
+    consented: HashSet<(Id, Id)>,
+}
+
+impl Sandbox {
+    /// From now on, this employee's new contacts cannot be welcomed until they have agreed.
+    pub fn require_archive_consent(&self, staff: &str) {
+        self.state().channels.welcomes.archived.insert(fold(staff));
+    }
+
+    pub fn consent_to_archive(&self, staff: &str, customer: &str) -> Vec<Event> {
+        self.change(|state| {
+            let pair = (fold(staff), customer.into());
+            state.channels.welcomes.consented.insert(pair.clone());
+            let code = state.issue_welcome_code(&pair).unwrap_or_default();
+            let with_code = |xml: Xml| xml.optional("WelcomeCode", &code);
+            Some(state.contact_event("msg_audit_approved", &pair, with_code))
+        })
+    }
 }
 
 impl State {
@@ -36,6 +57,9 @@ pub fn send(state: &mut State, call: &Call) -> Outcome {
     let welcomes = &mut state.channels.welcomes;
     let live = welcomes.codes.get(code).filter(|(_, ends)| state.now < *ends);
     let (pair, _) = live.ok_or_else(|| refusal(41050, "invalid or expired welcome code"))?;
+    if welcomes.archived.contains(&pair.0) && !welcomes.consented.contains(pair) {
+        return Err(refusal(41053, "the customer has not agreed to the archive"));
+    }
     if !welcomes.welcomed.insert(pair.clone()) {
         return Err(refusal(41051, "the customer has already been welcomed"));
     }

@@ -3,6 +3,8 @@
 //!
 //! The list lives in memory. After a restart, each stage finds its problems again by itself.
 
+pub mod sends;
+
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
@@ -50,6 +52,62 @@ pub enum Code {
     DirectoryFailing,
     /// Changes to customers, groups or tags cannot be read.
     RefetchFailing,
+    /// WeCom refuses a secret.
+    SecretRefused,
+    /// Calls to one of WeCom's endpoints keep failing, or are blocked.
+    EndpointFailing,
+    /// Calls to WeCom are failing in transit.
+    CallsFailing,
+    /// WeCom is suspending the app for disuse.
+    AppSuspended,
+    /// A channel, a rule's call or the permission push does not get its sends through.
+    SendsFailing,
+    /// Sends wait for their turn until they expire.
+    SendsExpiring,
+    /// A 微信客服 account cannot be read.
+    KfFailing,
+    /// Visitors write to a 微信客服 account that `kf.accounts` leaves out.
+    KfAccountUnserved,
+    /// Visitors have been in the 微信客服 queue for long.
+    VisitorsQueued,
+    /// Visitors' messages grew too old to answer.
+    VisitorsUnanswered,
+    /// Someone asked for a person, and there was nobody to tell.
+    HandoverUnheard,
+    /// One of a rule's texts cannot be rendered.
+    TextFailing,
+    TagUnknown,
+    AttributeUnknown,
+    GroupUnknown,
+    EmployeeUnknown,
+    KfAccountUnknown,
+    /// A pause switch names a rule or channel that the config no longer has.
+    PauseUnknown,
+    /// The config file was changed and is not in force.
+    ReloadFailed,
+    RestartNeeded,
+    /// Reconciles find changes, yet no event about customers has ever arrived.
+    EventsMissing,
+    /// The traffic contradicts something that the official route assumes of WeCom.
+    AssumptionContradicted,
+    /// A stage cannot do its work, most likely because the disk is full.
+    StageFailing,
+    MessageErrors,
+    QueueStuck,
+    ReconcileFailing,
+    ReconcileOverdue,
+    MassRemoval,
+    BackupOverdue,
+    OffersPaused,
+    DiskLow,
+    WalLarge,
+}
+
+impl Code {
+    /// As notices spell it, such as `DiskLow`.
+    pub fn alert_name(self) -> String {
+        format!("{self:?}")
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -84,11 +142,13 @@ impl Problem {
 pub struct Problems {
     clock: Clock,
     by_code: Mutex<BTreeMap<Code, BTreeMap<String, Problem>>>,
+    /// How sends have been ending. The monitor turns lasting failures into problems.
+    pub sends: sends::SendHealth,
 }
 
 impl Problems {
     pub fn new(clock: Clock) -> Self {
-        Self { clock, by_code: Mutex::default() }
+        Self { clock, by_code: Mutex::default(), sends: Default::default() }
     }
 
     /// Lists the problem. One that is listed already gets the new texts and keeps its start.

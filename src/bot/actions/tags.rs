@@ -1,0 +1,53 @@
+//! Adds and removes the sender's tags. A removed tag is spent at once, before WeCom hears of it.
+
+use anyhow::Result;
+
+use crate::bot::turn::{Right, Turn};
+use crate::config::rules::Case;
+use crate::model::ids::{CustomerId, StaffId, TagId};
+use crate::model::message::{Kind, channels};
+use crate::model::parcel::{Parcel, Rich};
+use crate::store::spent_tags;
+
+impl Turn<'_, '_> {
+    fn resolve_tags(&self, names: &[String]) -> Vec<TagId> {
+        let index = self.tx.index();
+        names.iter().filter_map(|name| index.library().resolve(name)).collect()
+    }
+
+    /// The sender's tags that the case removes. `None` if the case rewards a tag and names one to
+    /// remove that does not exist: it would then pay again and again.
+    pub fn tags_to_spend(&self, case: &Case) -> Option<Vec<TagId>> {
+        let mut removed = self.resolve_tags(&case.remove_tags);
+        let rewards_a_tag = case.tags.is_some() || case.vip.is_some();
+        let has_unknown = removed.len() < case.remove_tags.len();
+        removed.retain(|id| self.join.tags.iter().any(|held| held.id == *id));
+        if rewards_a_tag && has_unknown && removed.is_empty() { None } else { Some(removed) }
+    }
+
+    /// Tags belong to a relation, so a stranger cannot be given one.
+    fn salespeople_to_tag(&self) -> Vec<StaffId> {
+        match (&self.message.extras().employee, self.message.kind) {
+            (Some(just_added), Kind::NewContact) => vec![just_added.clone()],
+            _ => self.join.sales.clone(),
+        }
+    }
+
+    pub fn change_tags(&mut self, case: &Case, right: &Right) -> Result<()> {
+        let (add, remove) =
+            (self.resolve_tags(&case.add_tags), self.resolve_tags(&case.remove_tags));
+        let customer = CustomerId::from(self.message.sender.as_str());
+        // The reward is decided, so nothing that happens later may call the removal off.
+        let right = remove.is_empty().then_some(right);
+        for sales in self.salespeople_to_tag() {
+            if !self.config.dry_run {
+                spent_tags::spend(self.tx, &customer, &sales, &remove)?;
+            }
+            let parcel = self.parcel(channels::TAG, &customer, right);
+            let guard = parcel.guard.clone().filter(|_| right.is_some());
+            let rich = Some(Rich::Tag { sales, add: add.clone(), remove: remove.clone() });
+            self.enqueue(Parcel { rich, guard, ..parcel })?;
+        }
+        Ok(())
+    }
+}

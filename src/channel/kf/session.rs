@@ -1,0 +1,52 @@
+//! Follows who has each visitor's session.
+//!
+//! ```text
+//! bot ── our transfer ──→ queued ── picked up ──→ servicer ── ended ──→ bot
+//! ```
+//!
+//! Events, servicers' messages and refused sends all move it. A session also lapses after 48 hours
+//! with no event, so when a visitor writes whom we believe to be with a person, WeCom is asked.
+
+use anyhow::Result;
+
+use crate::model::message::{channels, conversation_key};
+use crate::model::records::Session;
+use crate::store::kf::{Visitor, accounts, sessions, visitors};
+use crate::store::{Tx, conversations, inbox};
+
+/// Whatever the bot had begun with the visitor is over, whoever has the session now.
+pub fn change(tx: &mut Tx, visitor: Visitor, session: Session) -> Result<()> {
+    sessions::set(tx, visitor, session)?;
+    conversations::end(tx, conversation_key(channels::KF, visitor.account, visitor.id))
+}
+
+/// WeCom refused a send because of the session's state, without saying which state that is.
+pub fn on_refusal(tx: &mut Tx, visitor: Visitor) -> Result<()> {
+    change(tx, visitor, Session::Servicer)?;
+    let next_seq = inbox::head(tx)? + 1;
+    sessions::ask_for_check(tx, visitor, next_seq)
+}
+
+/// Stores what WeCom answered when asked. `None` is a session that has ended.
+pub fn on_check(tx: &mut Tx, visitor: Visitor, answer: Option<Session>) -> Result<()> {
+    match answer {
+        // It lapsed, or else a servicer has only just ended it and the waiting messages were said
+        // to them. Then the next pull brings the event.
+        Some(Session::Bot) => {
+            sessions::note_lapsed(tx, visitor)?;
+            accounts::ask_for_pull(tx, visitor.account)
+        }
+        Some(session) => change(tx, visitor, session),
+        // Writing would have begun a new session, so the waiting messages came before the end.
+        None => change(tx, visitor, Session::Servicer),
+    }
+}
+
+/// A pull has reached the end of the log, so sessions that are still noted as lapsed did lapse.
+pub fn on_caught_up(tx: &mut Tx, account: &str) -> Result<()> {
+    for id in sessions::end_lapsed(tx, account)? {
+        let now = tx.now;
+        visitors::release_held(tx, Visitor { account, id: &id }, now)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! Why a piece of work may be done. Work that waits keeps this, so that it can be judged again
+//! against the rules in force when its turn comes.
+
+use serde::{Deserialize, Serialize};
+
+use super::ids::TagId;
+
+/// One thing that a case does.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Reply,
+    Private,
+    Tags,
+    Dialogue,
+    Call,
+    Handover,
+}
+
+/// Hashes that recognise a case's action after a reload.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct ActionId {
+    pub action: Action,
+    /// Of what it does: its offer, its address, or its dialogue's slots.
+    pub effect: u64,
+    /// Of its text.
+    pub wording: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub id: ActionId,
+    /// The channel that the message came by.
+    pub channel: String,
+    /// The tags that the case spent. They still count for the work that they paid for.
+    pub spent: Vec<TagId>,
+    /// The offer whose code the work carries. The code must still be good.
+    pub offer: Option<String>,
+}
