@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{Mutex, RwLock};
 use schemars::JsonSchema;
 
+use crate::archive;
 use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::model::time::{Clock, Millis};
@@ -27,6 +28,7 @@ pub struct Hub {
     pub clock: Clock,
     pub store: Store,
     pub client: Client,
+    pub archive: archive::Helpers,
     pub metrics: Arc<Metrics>,
     pub problems: Problems,
     /// The smart bot's WebSocket, when it runs by one.
@@ -45,6 +47,7 @@ impl Hub {
             restored_ms: restored::take_up(&store, !config.offers.is_empty())?,
             store,
             client: Client::new(&config.wecom, clock.clone(), metrics.clone())?,
+            archive: archive::Helpers::default(),
             config: RwLock::new(config),
             smartbot: Mutex::default(),
             failure: OnceLock::new(),

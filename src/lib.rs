@@ -11,12 +11,15 @@
 //! | [`intake`], [`shadow`], [`org`], [`bot`], [`outbox`] | The stages, which meet only in tables |
 //! | [`channel`] | A file for each way in or out |
 //! | [`hub`] | What the stages share |
-//! | [`store`], [`wecom`] | All SQL; all of WeCom's wire formats |
+//! | [`store`], [`wecom`], [`archive`] | All SQL; all of WeCom's wire formats; calls to the archive's helper |
 //! | [`index`] | The in-memory join |
 //! | [`config`], [`net`], [`disk`], [`metrics`], [`stage`] | Settings, outbound HTTP, files, counters, the stage interface |
 //! | [`model`], [`sheet`], [`infer`] | Shared values; spreadsheets; intents and OCR |
 //!
 //! [`sandbox`] stands in for WeCom in `demo`, tests and benchmarks. `serve` never touches it.
+//! `bin/wecom-edge-archive` is the archive's helper, a separate executable.
+
+#![forbid(unsafe_code)]
 
 pub mod app;
 pub mod archive;

@@ -1,3 +1,5 @@
+#![forbid(unsafe_code)]
+
 /// musl's own allocator is slow under threads.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

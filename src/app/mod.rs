@@ -21,7 +21,7 @@ pub use reload::Reloader;
 pub use sockets::Inherited;
 pub use workers::Worker;
 
-use crate::channel::Channels;
+use crate::channel::{Channels, archive};
 use crate::config::Config;
 use crate::http::admin::{Admin, Api};
 use crate::http::{listener, public::Public, tls::Certificate};
@@ -29,6 +29,7 @@ use crate::hub::Hub;
 use crate::intake::{Intake, socket};
 use crate::model::time::Clock;
 use crate::org::GraphCache;
+use crate::stage::Bell;
 use crate::store::{file, status};
 use workers::Crew;
 
@@ -61,9 +62,14 @@ impl Appliance {
         let database = file::path(&config.data_dir);
         let (mut appliance, workers) = Self::assemble_on(config, Clock::system(), inherited)
             .map_err(|error| file::explain_damage(error, &database))?;
-        appliance.crew = Some(Crew::start(&appliance.hub, workers)?);
-        appliance.reloader.train_in_background()?;
+        appliance.start_workers(workers)?;
         Ok(appliance)
+    }
+
+    /// Gives each of the stages from [`Appliance::assemble`] its thread.
+    pub fn start_workers(&mut self, workers: Vec<Worker>) -> Result<()> {
+        self.crew = Some(Crew::start(&self.hub, workers)?);
+        Ok(self.reloader.train_in_background()?)
     }
 
     /// Listens, and leaves the stages for the caller to step: tests pass time in.
@@ -90,7 +96,10 @@ impl Appliance {
             .build()?;
 
         let graphs = Arc::new(GraphCache::default());
-        let workers = stages::workers(&hub, &book, &channels, &graphs, runtime.handle());
+        let mut workers = stages::workers(&hub, &book, &channels, &graphs, runtime.handle());
+        if config.archive.is_some() {
+            workers.push(Worker::new("archive", Bell::Upkeep, archive::Reader::new(hub.clone())));
+        }
 
         let entered = runtime.enter();
         let (public, admin) = (

@@ -123,7 +123,7 @@ fn download(hub: &Hub, media: &Media) -> Result<Vec<u8>> {
         Media::Url(url) | Media::Sealed { url, .. } => {
             url::Url::parse(url).context("its address is not a URL")?
         }
-        Media::Archive(_) => bail!("the archive is not running"),
+        Media::Archive(id) => return Ok(hub.archive.fetch_file(&config, id, MAX_IMAGE_BYTES)?),
         Media::Id(id) => {
             let request = Request {
                 query: &[("media_id", id)],

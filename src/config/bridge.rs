@@ -90,6 +90,9 @@ pub type Filter = BTreeMap<String, Vec<Value>>;
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Inbound {
+    /// Set for a built-in format, whose records are read by code rather than by the pointers.
+    #[serde(skip)]
+    pub preset: Option<Preset>,
     /// Where the records are: an object, a list, or either of them inside a string.
     pub records: Pointers,
     pub only: Filter,
@@ -151,8 +154,6 @@ pub struct Outbound {
 
 impl Preset {
     pub fn inbound(self) -> Inbound {
-        match self {
-            Self::Archive => toml::from_str(include_str!("archive.toml")).expect("a valid mapping"),
-        }
+        Inbound { preset: Some(self), ..Inbound::default() }
     }
 }

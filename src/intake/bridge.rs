@@ -7,10 +7,12 @@ use serde_json::Value;
 use subtle::ConstantTimeEq;
 
 use super::{Intake, Refusal};
+use crate::channel::archive::record::DropReason;
 use crate::channel::arrival::stamp;
 use crate::channel::bridge::{self, BadBody, Record, first_text};
 use crate::channel::ending;
 use crate::config::bridge::{Bridge, Pointers, TokenPlace};
+use crate::hub::Hub;
 use crate::model::ids::SendId;
 use crate::model::json;
 use crate::model::message::Message;
@@ -74,6 +76,47 @@ fn names_the_erased(tx: &Tx, record: &Value) -> anyhow::Result<bool> {
     parts.into_iter().try_fold(false, |found, part| Ok(found || names_the_erased(tx, part)?))
 }
 
+/// Returns the reason if the record was dropped.
+fn store_record(
+    tx: &mut Tx,
+    hub: &Hub,
+    channel: &str,
+    record: Record,
+) -> anyhow::Result<Option<&'static str>> {
+    match record {
+        Record::Said { message, at } => {
+            let message = stamp(hub, Message { channel: channel.into(), ..message }, at);
+            if !inbox::append(tx, &message)? {
+                return Ok(Some(DropReason::RepeatOrErased.into()));
+            }
+        }
+        Record::Recalled { ids } => {
+            ids.iter().try_for_each(|id| inbox::recall(tx, channel, id))?;
+        }
+        Record::Dropped(reason) => return Ok(Some(reason)),
+        Record::Unread(record) => {
+            hub.metrics.strays.inc();
+            if !names_the_erased(tx, &record)? {
+                let config = hub.config();
+                let token = config.bridges[channel].token.expose();
+                inbox::keep_stray(tx, channel, &record.to_string().replace(token, "[token]"))?;
+            }
+            return Ok(Some(DropReason::Unreadable.into()));
+        }
+        Record::Report { delivered: true, .. } => {}
+        Record::Report { id, .. } => {
+            let send = match SendId::parse(&id) {
+                Some(send) => Some(send),
+                None => sends::by_receipt(tx, channel, &id)?,
+            };
+            if let Some(send) = send {
+                ending::fail_late(tx, hub, channel, send, "the gateway reported a failure")?;
+            }
+        }
+    }
+    Ok(None)
+}
+
 impl Intake {
     /// Checks what can be checked before the body is read.
     pub fn admit(&self, name: &str, offered: &Credentials) -> Result<(), Refusal> {
@@ -98,50 +141,15 @@ impl Intake {
         self.check_backlog()?;
         let (hub, channel) = (self.hub.clone(), name.to_owned());
         let stored = self.hub.store.accept(move |tx| {
+            let mut dropped = Vec::new();
             for record in records {
-                match record {
-                    Record::Said { message, at } => {
-                        inbox::append(
-                            tx,
-                            &stamp(
-                                &hub,
-                                Message { channel: channel.as_str().into(), ..message },
-                                at,
-                            ),
-                        )?;
-                    }
-                    Record::Unread(record) => {
-                        hub.metrics.strays.inc();
-                        if !names_the_erased(tx, &record)? {
-                            let token = config.bridges[&channel].token.expose();
-                            inbox::keep_stray(
-                                tx,
-                                &channel,
-                                &record.to_string().replace(token, "[token]"),
-                            )?;
-                        }
-                    }
-                    Record::Report { delivered: true, .. } => {}
-                    Record::Report { id, .. } => {
-                        let ours = SendId::parse(&id).map_or_else(
-                            || sends::by_receipt(tx, &channel, &id),
-                            |id| Ok(Some(id)),
-                        )?;
-                        ours.map_or(Ok(()), |id| {
-                            ending::fail_late(
-                                tx,
-                                &hub,
-                                &channel,
-                                id,
-                                "the gateway reported a failure",
-                            )
-                        })?;
-                    }
-                }
+                dropped.extend(store_record(tx, &hub, &channel, record)?);
             }
-            Ok(())
+            Ok(dropped)
         });
-        stored.await?;
+        for reason in stored.await? {
+            self.hub.metrics.count_dropped(name, reason);
+        }
         Ok((mapping.ack_status.unwrap_or(200), mapping.ack_body.clone().unwrap_or_default()))
     }
 }

@@ -12,6 +12,7 @@ pub struct Credentials {
     pub app: CallbackKeys,
     pub directory_secret: String,
     pub directory: CallbackKeys,
+    pub archive_secret: String,
     pub bridge_token: String,
     pub admin_token: String,
     pub kf_account: String,
@@ -37,6 +38,7 @@ impl Credentials {
             app: keys(),
             directory_secret: random_text(43),
             directory: keys(),
+            archive_secret: random_text(43),
             bridge_token: random_text(32),
             admin_token: random_text(32),
             kf_account: "wkSandbox01".into(),
@@ -59,9 +61,14 @@ impl Sandbox {
     }
 
     /// The config with `extra`, which is TOML, merged in: tables merge, other values replace.
+    /// An `[archive]` section in it, even an empty one, gets the sandbox's secret and first key.
     pub fn config_with(&self, data_dir: impl AsRef<Path>, extra: &str) -> anyhow::Result<String> {
         let mut config = self.config_table(data_dir);
-        merge(&mut config, extra.parse()?);
+        let extra: toml::Table = extra.parse()?;
+        if extra.contains_key("archive") {
+            config.insert("archive".into(), self.archive_config().into());
+        }
+        merge(&mut config, extra);
         Ok(config.to_string())
     }
 

@@ -19,6 +19,7 @@
 //! | Use the bridge | `channel::bridge` | `bridge_say`, `bridge_message`, `bridge_attempts` |
 //! | Use the app | `channel::app`, `media` | `staff_says`, `staff_sends_image`, `media` |
 //! | Use 微信客服 | `channel::kf` | `kf_says`, `kf_taps_menu`, `kf_sends_image`, `kf_enters`, `kf_servicer_says`, `kf_fail_send` |
+//! | Use the archive | `archive` | `archive_says`, `archive_sends_image`, `archive_record`, `archive_damage`, `archive_use_key`, `archive_rows`, `archive_is_read`, `archive_launcher` |
 //! | Use the smart bot | `channel::bot` | `bot_message`, `bot_image`, `bot_enter_chat` |
 //! | Use its WebSocket | `channel::bot_socket` | `bot_socket_url`, `bot_push`, `bot_is_subscribed`, `bot_subscriptions`, `bot_evict`, `bot_drop_link`, `bot_mute` |
 //! | Use the other exits | `channel::webhook`, `broadcast`, `shop` | `webhook_url`, `confirm_broadcasts`, `shop_url`, `set_shop_reply`, `shop_requests` |

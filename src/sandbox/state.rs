@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::admission::Admission;
+use super::archive::Archive;
 use super::channel::Channels;
 use super::corp::Corp;
 use super::faults::Faults;
@@ -30,6 +31,7 @@ pub struct State {
     pub faults: Faults,
     pub ledger: Ledger,
     pub channels: Channels,
+    pub archive: Archive,
     /// Seeded, so that the same changes give the same events.
     pub rng: fastrand::Rng,
     lag: Millis,
@@ -48,6 +50,7 @@ impl Shared {
             faults: Faults::default(),
             ledger: Ledger::default(),
             channels: Channels::default(),
+            archive: Archive::default(),
             rng: fastrand::Rng::with_seed(1),
             lag: 2 * SECOND,
         };

@@ -199,6 +199,8 @@ fn a_gateway_with_official_ids_and_a_request_id_is_resent_to_safely() {
     );
     assert_eq!(requests[2]["payload"], json!({"text": "add the owner", "mention": ["7881"]}));
     assert_eq!(states(&site), ["sent", "sent"]);
+    post(&site, "/bridge/gw", NO_HEADER, json!({"token": "s3cret", "messageType": 6}));
+    assert_eq!(site.dropped("gw"), ["only_filter 1", "skip_filter 1"]);
 }
 
 #[test]
@@ -224,6 +226,45 @@ fn archive_records_are_read_by_the_preset_and_answered_by_another_route() {
     assert_eq!(site.settled(), ["wmVip: link for 阿禾"]);
     assert_eq!(states(&site), ["sent"]);
     assert_eq!(site.count("inbox"), 3, "neither robots nor internal chats are kept");
+    assert_eq!(site.dropped("archive"), ["not_external 2", "robot 1"]);
+}
+
+#[test]
+fn the_preset_keeps_other_kinds_and_counts_what_it_drops() {
+    let mut site = Site::ready(&format!(
+        "{VIP_RULE}[bridge.archive]\ntoken = 'k'\npreset = 'archive'\nprivate_via = 'main'"
+    ));
+    let record = |id: &str, msgtype: &str, body: Value| json!({"msgid": id, "action": "send", "from": "wmVip", "roomid": "wrSale", "msgtime": START, "msgtype": msgtype, msgtype: body});
+    let mut with_url = record("2_external", "image", json!({"sdkfileid": "f2"}));
+    with_url["image_url"] = "https://files.example/2.jpg".into();
+    let mut one_to_one = record("3_external", "text", json!({"content": "金卡口令"}));
+    one_to_one["roomid"] = "".into();
+    let body = json!([
+        record("1_external", "image", json!({"sdkfileid": "f1"})),
+        with_url,
+        one_to_one,
+        one_to_one,
+        record("4_external", "redpacket", json!({})),
+        record("5_external", "text", json!({})),
+        record("6_updown_stream", "text", json!({"content": "金卡口令"})),
+        record("7_external", "revoke", json!({"pre_msgid": "1_external"})),
+    ]);
+    let bearer = ("authorization", "Bearer k");
+    assert_eq!(post(&site, "/bridge/archive", bearer, body).0, 200);
+    assert_eq!(site.settled(), ["wmVip: link for 阿禾"]);
+    for media in [r#"{"archive":"f1"}"#, r#"{"url":"https://files.example/2.jpg"}"#] {
+        assert_eq!(
+            site.count(&format!("inbox WHERE kind = 'image' AND instr(extras, '{media}')")),
+            1
+        );
+    }
+    assert_eq!([site.count("recalled"), site.count("stray_callback")], [1, 1]);
+    assert_eq!(
+        site.dropped("archive"),
+        ["not_external 1", "repeat_or_erased 1", "unreadable 1", "unsupported_kind 1"]
+    );
+    let long_id = record(&"9".repeat(300), "text", json!({"content": "x"}));
+    assert_eq!(post(&site, "/bridge/archive", bearer, long_id).0, 400);
 }
 
 #[test]

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use wecom_edge::app::{Appliance, Worker};
+use wecom_edge::archive::Launcher;
 use wecom_edge::config::{Config, ConfigError};
 use wecom_edge::model::time::{Clock, MINUTE, Millis, SECOND};
-use wecom_edge::sandbox::{Contact, Delivered, Event, Sandbox};
+use wecom_edge::sandbox::{Contact, Delivered, Event, Sandbox, archive};
 use wecom_edge::stage::Next;
 
 pub const START: Millis = 1_800_000_000_000;
@@ -42,7 +43,7 @@ pub struct Site {
 
 impl Site {
     /// An empty company, with the appliance not started. `extra` is merged into the config, with
-    /// `@SHOP@`, `@KF@` and `@BACKUP@` filled in.
+    /// `@SHOP@`, `@KF@` and `@BACKUP@` filled in. A bare `[archive]` reads the sandbox's archive.
     pub fn empty(extra: &str) -> Self {
         Self::on(Clock::manual(START), extra)
     }
@@ -147,9 +148,15 @@ impl Site {
 
     pub fn start(&mut self) {
         self.clock = self.clock.sibling();
-        let (appliance, workers) =
-            Appliance::assemble(Config::load(&self.config_file()).unwrap(), self.clock.clone())
-                .unwrap();
+        let config = Config::load(&self.config_file()).unwrap();
+        let launcher = match &config.archive {
+            Some(section) if !section.library.ends_with(archive::LIBRARY) => {
+                Launcher::Program(env!("CARGO_BIN_EXE_wecom-edge-archive").into())
+            }
+            _ => self.sandbox.archive_launcher(),
+        };
+        let (appliance, workers) = Appliance::assemble(config, self.clock.clone()).unwrap();
+        appliance.hub.archive.set_launcher(launcher);
         self.sandbox.connect(&format!("http://{}", appliance.public));
         self.running = Some((workers, appliance));
     }
@@ -342,6 +349,23 @@ impl Site {
     pub fn say(&mut self, chat: &str, sender: &str, text: &str) -> Vec<String> {
         self.send(chat, sender, text);
         self.settled()
+    }
+
+    /// As [`Site::say`], heard through the archive at its next poll.
+    pub fn archive_say(&mut self, chat: &str, sender: &str, text: &str) -> Vec<String> {
+        self.sandbox.archive_says(chat, sender, text);
+        self.pass(SECOND);
+        self.settled()
+    }
+
+    /// The counts of `records_dropped_total` for a channel, each as `reason count`, sorted.
+    pub fn dropped(&self, channel: &str) -> Vec<String> {
+        let metrics = self.request_text("GET", "/metrics", "").1;
+        let prefix = format!("wecom_records_dropped_total{{channel=\"{channel}\",reason=\"");
+        let counts = metrics.lines().filter_map(|line| line.strip_prefix(&prefix));
+        let mut counts: Vec<String> = counts.map(|count| count.replace("\"}", "")).collect();
+        counts.sort();
+        counts
     }
 
     /// The trail of the newest message.

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::pointers::{first_text, matches_all, matches_any};
-use crate::config::bridge::Inbound;
+use crate::channel::archive::record::{self as archived, DropReason, Entry, moment};
+use crate::config::bridge::{Inbound, Preset};
 use crate::model::ids::{MAX_ID_BYTES, fingerprint};
 use crate::model::json::{self, scalar_text};
 use crate::model::message::{Extras, Kind, Media, Message};
@@ -25,6 +26,10 @@ pub enum Record {
     Report { id: String, delivered: bool },
     /// The mapping selects it, but finds no sender, or neither text nor image.
     Unread(Value),
+    /// The sender took back the message with one of these ids.
+    Recalled { ids: Vec<String> },
+    /// It is only counted, under this reason.
+    Dropped(&'static str),
 }
 
 fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T, BadBody> {
@@ -36,12 +41,6 @@ fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T, BadBody> {
             error.column()
         ))
     })
-}
-
-/// Seconds or milliseconds: no date after 1973 is ambiguous.
-fn moment(text: &str) -> Option<Millis> {
-    let number: f64 = text.trim().parse().ok().filter(|number: &f64| number.is_finite())?;
-    Some((if number < 1e11 { number * 1e3 } else { number }).clamp(0.0, 1e15) as Millis)
 }
 
 /// Our own format: the message, and when it was said.
@@ -91,7 +90,7 @@ pub fn read(body: &[u8]) -> Result<(Message, Option<Millis>), BadBody> {
     Ok((message, at.transpose()?))
 }
 
-/// A gateway's format. What the mapping does not select gives no record.
+/// A gateway's format.
 pub fn read_mapped(body: &[u8], mapping: &Inbound, now: Millis) -> Result<Vec<Record>, BadBody> {
     let mut root: Value = parse(body)?;
     let at = mapping.records.0.iter().find(|pointer| root.pointer(pointer).is_some());
@@ -103,6 +102,9 @@ pub fn read_mapped(body: &[u8], mapping: &Inbound, now: Millis) -> Result<Vec<Re
     let records = records.as_array().map_or(std::slice::from_ref(&records), Vec::as_slice);
     if records.len() > MAX_RECORDS {
         return Err(BadBody(format!("send at most {MAX_RECORDS} records in one request")));
+    }
+    if mapping.preset == Some(Preset::Archive) {
+        return records.iter().map(read_archived).collect();
     }
     // Leaving such an id out would make a group's message one to one.
     let ids = [
@@ -118,24 +120,47 @@ pub fn read_mapped(body: &[u8], mapping: &Inbound, now: Millis) -> Result<Vec<Re
         ids.iter().filter_map(|at| first_text(record, at)).any(|id| id.len() > MAX_ID_BYTES)
     };
     if records.iter().any(is_too_long) {
-        return Err(BadBody(format!("an id or a name has at most {MAX_ID_BYTES} bytes")));
+        return Err(id_too_long());
     }
-    Ok(records.iter().filter_map(|record| read_record(record, mapping, now)).collect())
+    Ok(records.iter().map(|record| read_record(record, mapping, now)).collect())
 }
 
-fn read_record(record: &Value, mapping: &Inbound, now: Millis) -> Option<Record> {
-    let text = |pointers| first_text(record, pointers);
+fn id_too_long() -> BadBody {
+    BadBody(format!("an id or a name has at most {MAX_ID_BYTES} bytes"))
+}
+
+fn read_archived(record: &Value) -> Result<Record, BadBody> {
+    Ok(match archived::read(record) {
+        Ok(Entry::Said { mut message, at }) => {
+            // An `sdkfileid` needs the library, which the sender has and we may not.
+            if let Some(url) = record["image_url"].as_str().filter(|_| message.kind == Kind::Image)
+            {
+                message.extras.get_or_insert_default().media = Some(Media::Url(url.into()));
+            }
+            Record::Said { message, at }
+        }
+        Ok(Entry::Recalled { ids }) => Record::Recalled { ids },
+        Err(DropReason::IdTooLong) => return Err(id_too_long()),
+        Err(DropReason::Unreadable) => Record::Unread(record.clone()),
+        Err(reason) => Record::Dropped(reason.into()),
+    })
+}
+
+fn read_record(record: &Value, mapping: &Inbound, now: Millis) -> Record {
     if let Some(result) = mapping.result.as_ref().filter(|result| matches_all(record, &result.when))
     {
-        return Some(Record::Report {
-            id: text(&result.id)?,
-            delivered: matches_all(record, &result.success),
-        });
+        return match first_text(record, &result.id) {
+            Some(id) => Record::Report { id, delivered: matches_all(record, &result.success) },
+            None => Record::Dropped("report_without_id"),
+        };
     }
-    if !matches_all(record, &mapping.only) || matches_any(record, &mapping.skip) {
-        return None;
+    if !matches_all(record, &mapping.only) {
+        return Record::Dropped("only_filter");
     }
-    read_message(record, mapping, now).or_else(|| Some(Record::Unread(record.clone())))
+    if matches_any(record, &mapping.skip) {
+        return Record::Dropped("skip_filter");
+    }
+    read_message(record, mapping, now).unwrap_or_else(|| Record::Unread(record.clone()))
 }
 
 fn read_message(record: &Value, mapping: &Inbound, now: Millis) -> Option<Record> {

@@ -1,29 +1,12 @@
-//! Scenes of delivery: the official route, and a dead address.
+//! Scenes of delivery: a dead address.
 
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use super::passphrase::link_for;
-use super::shop::{OFFICIAL, OWNER, customer};
+use super::shop::OWNER;
 use super::{Set, only};
-use crate::sandbox::{Address, Channel};
-
-pub fn over_kf(set: &Set) -> Result<String> {
-    let vip = customer(2);
-    let in_group = set.ask(OFFICIAL, &vip, "金卡口令")?;
-    ensure!(
-        in_group.chat.is_some() && !in_group.text.contains("shop.example"),
-        "the first answer was {in_group:?}"
-    );
-    let private = only(set.after(|| set.sandbox.announce([set.sandbox.kf_says(&vip, "你好")]))?)?;
-    ensure!(
-        private.channel == Channel::Kf && private.to == Some(vip) && private.text == link_for(2),
-        "the second answer was {private:?}"
-    );
-    Ok("The group got only the entry link. The discount was held until the VIP wrote to 微信客服."
-        .into())
-}
+use crate::sandbox::Address;
 
 pub fn outage(set: &Set) -> Result<String> {
     const QUESTIONS: usize = 6;

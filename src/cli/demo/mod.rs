@@ -4,6 +4,7 @@
 mod conversation;
 mod delivery;
 mod life;
+mod official;
 mod org;
 mod passphrase;
 mod playground;
@@ -36,11 +37,11 @@ pub struct Args {
 type Scene = fn(&Set) -> Result<String>;
 
 const SCENES: [(&str, Scene); 10] = [
-    ("500 people say the passphrase at once", passphrase::burst),
+    ("500 people say the passphrase at once, over a bridge", passphrase::burst),
+    ("The same 500 by the official route: the archive in, 微信客服 out", official::burst),
     ("A stranger says it", passphrase::stranger),
     ("The group changes owner", passphrase::owner_change),
     ("A message is delivered twice", passphrase::redelivery),
-    ("The same job over 微信客服", delivery::over_kf),
     ("An outage, and recovery", delivery::outage),
     ("A paraphrase is understood", conversation::paraphrase),
     ("A dialogue is cancelled, then confirmed", conversation::dialogue),
@@ -109,7 +110,9 @@ pub fn run(args: Args) -> Result<()> {
     let config = shop::config(&sandbox, &viewer_token) + org::CONFIG;
     std::fs::write(&file, sandbox.config_with(folder.path().join("data"), &config)?)?;
     let start = || {
-        let appliance = Appliance::start(Config::load(&file)?)?;
+        let (mut appliance, workers) = Appliance::assemble(Config::load(&file)?, Clock::system())?;
+        appliance.hub.archive.set_launcher(sandbox.archive_launcher());
+        appliance.start_workers(workers)?;
         let failures = play(&Set { sandbox: &sandbox, appliance: &appliance })?;
         ensure!(failures == 0 || !args.once, "{failures} of {} scenes went wrong", SCENES.len());
         Ok(appliance)
