@@ -2,14 +2,16 @@
 # One image serves the appliance, the takeover and the Litestream sidecar.
 FROM litestream/litestream:0.5.10 AS litestream
 
+# The archive's helper and Tencent's library need glibc, so the base cannot be Alpine or scratch.
 FROM debian:12-slim
 ARG TARGETARCH=amd64
-# For Litestream; wecom-edge carries its own roots.
+# For Litestream and the archive's library.
 COPY --from=litestream /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=litestream /usr/local/bin/litestream /usr/local/bin/
 COPY deploy/litestream/litestream.yml /etc/litestream.yml
 COPY deploy/litestream/takeover /usr/local/bin/wecom-edge-takeover
 COPY dist/wecom-edge-linux-${TARGETARCH} /usr/local/bin/wecom-edge
+COPY dist/wecom-edge-archive-linux-${TARGETARCH} /usr/local/bin/wecom-edge-archive
 RUN install -d -m 700 -o 10001 -g 10001 /var/lib/wecom-edge
 
 ENV WECOM_EDGE_CONFIG=/etc/wecom-edge/wecom-edge.toml \

@@ -199,6 +199,7 @@ def main():
     log = SCRATCH / "demo.log"
     config = wait_for("the demo", lambda: re.search(r"--config (\S+) ", log.read_text()))[1]
     check_metrics(log.read_text())
+    # The demo's archive exists only inside its own process, so these boxes cannot read it.
     check_takeovers(Path(config).read_text())
 
 
