@@ -1,14 +1,17 @@
 //! `export`: a table to stdout or a file.
 
-use std::io::BufWriter;
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::remote::Remote;
 use crate::config::Config;
 use crate::ops::export::{Table, export};
 use crate::ops::phones::Phones;
 use crate::sheet::Format;
+use crate::store::audit::{self, Deed};
+use crate::store::file::{self, InUse, Lock};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,17 +27,36 @@ pub struct Args {
 pub fn run(config: &Config, args: Args, json: bool) -> Result<()> {
     let format = if json || args.format == "jsonl" { Format::Jsonl } else { Format::Csv };
     let Some(path) = args.to else {
-        return export(
-            config,
-            args.what,
-            format,
-            Phones::Whole,
-            BufWriter::new(std::io::stdout().lock()),
-        );
+        return audited_export(config, args.what, format, std::io::stdout().lock());
     };
     let partial = tempfile::NamedTempFile::new_in(crate::disk::folder_of(&path))
         .with_context(|| format!("cannot write {}", path.display()))?;
-    export(config, args.what, format, Phones::Whole, BufWriter::new(partial.as_file()))?;
+    audited_export(config, args.what, format, partial.as_file())?;
     partial.as_file().sync_all()?;
     Ok(partial.persist(path).map(drop)?)
+}
+
+/// Only one process writes, so a running appliance makes both the audit entry and the export.
+fn audited_export(config: &Config, table: Table, format: Format, out: impl Write) -> Result<()> {
+    let (data_dir, corp_id, name) = (&config.data_dir, &config.wecom.corp_id, <&str>::from(table));
+    // A missing or older database must be reported, not created or upgraded.
+    file::open_for_reading(data_dir, corp_id)?;
+    let mut out = BufWriter::new(out);
+    match Lock::take(data_dir) {
+        Ok(lock) => {
+            let deed = Deed { phones: true, ..Deed::command("export", name) };
+            audit::record_directly(&lock, data_dir, corp_id, &deed)
+                .context("nothing was exported, because the audit log cannot be written")?;
+            // A long export must not keep the appliance from starting.
+            drop(lock);
+            export(config, table, format, Phones::Whole, out)
+        }
+        Err(error) if error.is::<InUse>() => {
+            let format = if format == Format::Jsonl { "jsonl" } else { "csv" };
+            let path = format!("/v1/export/{name}?format={format}&phones=true");
+            std::io::copy(&mut Remote::new(config).download(&path)?, &mut out)?;
+            Ok(out.flush()?)
+        }
+        Err(error) => Err(error),
+    }
 }

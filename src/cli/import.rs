@@ -1,27 +1,38 @@
 //! `import`: customer attributes from a file.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use super::remote::Access;
 use crate::config::Config;
-use crate::ops::import::{self, Imported};
+use crate::hub::Hub;
+use crate::ops::import::{self, FileOptions, Imported};
+use crate::ops::{Rejection, masking};
 use crate::sheet::limits::FILE_BYTES;
+use crate::sheet::{KeyColumn, Sum};
+use crate::store::audit::{self, Deed};
 
-const UNMATCHED_SHOWN: usize = 20;
+const ROWS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// With a column external_userid, unionid or phone; every other column is an attribute
     file: PathBuf,
+    /// The key's kind and column, such as phone=买家手机号
+    #[arg(long, value_name = "KIND=COLUMN")]
+    key: Option<KeyColumn>,
+    /// Add a column up for each customer, such as spend=实付金额; then no other column is imported
+    #[arg(long, value_name = "NAME=COLUMN")]
+    sum: Vec<Sum>,
     /// Report what would be set, and change nothing
     #[arg(long)]
     preview: bool,
 }
 
 pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
+    let options = FileOptions { preview: args.preview, key: args.key, sums: args.sum };
     let import = || -> Result<Imported> {
         let file = File::open(&args.file)?;
         let about = file.metadata()?;
@@ -33,9 +44,9 @@ pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
         );
         match Access::to(config)? {
             Access::Running(remote) => {
-                remote.post(&format!("/v1/attributes/file?preview={}", args.preview), file)
+                remote.post(&format!("/v1/attributes/file?{}", query(&options)), file)
             }
-            Access::Stopped(hub) => import::from_file(&hub, &args.file, !args.preview),
+            Access::Stopped(hub) => import_directly(&hub, &args.file, options),
         }
     };
     super::show(
@@ -43,6 +54,28 @@ pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
         json,
         describe,
     )
+}
+
+fn query(options: &FileOptions) -> String {
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    query.append_pair("preview", &options.preview.to_string());
+    query.extend_pairs(options.key.iter().map(|key| ("key", key.to_string())));
+    query.extend_pairs(options.sums.iter().map(|sum| ("sum", sum.to_string())));
+    query.finish()
+}
+
+/// Audited and masked, as it is through the API.
+fn import_directly(hub: &Hub, file: &Path, options: FileOptions) -> Result<Imported> {
+    let deed = Deed::command("import_file", if options.preview { "preview" } else { "" });
+    let entry = hub.store.write(move |tx| audit::begin(tx, &deed, None))?;
+    let report = import::from_file_with(hub, file, options);
+    let status = match &report {
+        Ok(_) => 200,
+        Err(error) => error.downcast_ref::<Rejection>().map_or(500, |rejection| rejection.status),
+    };
+    // The entry stands without its end, and the import's own outcome is what to report.
+    hub.store.write(move |tx| audit::end(tx, entry, status)).ok();
+    masking::masked(hub, report?)
 }
 
 fn describe(report: &Imported) -> Vec<String> {
@@ -55,12 +88,17 @@ fn describe(report: &Imported) -> Vec<String> {
     lines.extend(report.sample.iter().map(|row| format!("  {}", serde_json::json!(row))));
     if *unmatched > 0 {
         lines.push(format!("{unmatched} unmatched, and left out:"));
-        let shown = report.unmatched_rows.iter().take(UNMATCHED_SHOWN);
+        let shown = report.unmatched_rows.iter().take(ROWS_SHOWN);
         lines.extend(shown.map(|row| format!("  row {} {}: {}", row.row, row.key, row.reason)));
         lines.extend(
-            (report.unmatched_rows.len() > UNMATCHED_SHOWN)
+            (report.unmatched_rows.len() > ROWS_SHOWN)
                 .then(|| "  … --json lists the first thousand".into()),
         );
+    }
+    if report.repeated > 0 {
+        lines.push(format!("{} repeated:", report.repeated));
+        let shown = report.repeated_rows.iter().take(ROWS_SHOWN);
+        lines.extend(shown.map(|row| format!("  row {}: {}", row.row, row.reason)));
     }
     lines
 }

@@ -1,5 +1,6 @@
 //! Reaching the appliance from a command: through its admin API if it runs, or else directly.
 
+use std::io::{BufReader, Read};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
@@ -62,6 +63,12 @@ impl Remote {
         )
     }
 
+    /// A reply of any size. Reading fails if it is cut short.
+    pub fn download(&self, path: &str) -> Result<impl Read + use<>> {
+        let request = self.agent.get(self.url(path)).header("authorization", &self.authorization);
+        Ok(self.body(request.call())?.into_reader())
+    }
+
     fn url(&self, path: &str) -> String {
         format!("{}://{}{path}", self.scheme, self.address)
     }
@@ -70,16 +77,22 @@ impl Remote {
         &self,
         response: Result<Response<Body>, ureq::Error>,
     ) -> Result<T> {
-        let mut response = response.with_context(|| {
+        Ok(serde_json::from_reader(BufReader::new(self.body(response)?.into_reader()))?)
+    }
+
+    /// The body of a successful reply, or else the appliance's message as an error.
+    fn body(&self, response: Result<Response<Body>, ureq::Error>) -> Result<Body> {
+        let response = response.with_context(|| {
             format!("no appliance answers on {}; is `wecom-edge serve` running?", self.address)
         })?;
-        let body: Value =
-            serde_json::from_reader(std::io::BufReader::new(response.body_mut().as_reader()))
-                .unwrap_or_default();
-        if !response.status().is_success() {
-            bail!("{}", body["error"]["message"].as_str().unwrap_or(response.status().as_str()));
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body());
         }
-        Ok(serde_json::from_value(body)?)
+        let refusal: Value =
+            serde_json::from_reader(BufReader::new(response.into_body().into_reader()))
+                .unwrap_or_default();
+        bail!("{}", refusal["error"]["message"].as_str().unwrap_or(status.as_str()))
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::remote::Access;
 use crate::bot::{LoadedModels, Rulebook};
 use crate::config::Config;
+use crate::ops::masking;
 use crate::ops::messages::{self, Said, SayRequest};
 use crate::store::decisions::Outcome;
 
@@ -34,7 +35,7 @@ pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
         Access::Running(remote) => remote.post("/v1/say", serde_json::to_string(&request)?)?,
         Access::Stopped(hub) => {
             let book = Rulebook::compile(hub.config(), LoadedModels::load(&hub.config())?)?;
-            messages::say(&hub, Arc::new(book), request)?
+            masking::masked(&hub, messages::say(&hub, Arc::new(book), request)?)?
         }
     };
     super::show(&said, json, describe)

@@ -6,8 +6,10 @@ use anyhow::{Result, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::app::{Appliance, Inherited, systemd};
-use crate::config::Config;
+use crate::config::{Config, ConfigError};
+use crate::hub::Hub;
 use crate::stage;
+use crate::store::audit::{self, Deed};
 
 pub fn run(config: Config) -> Result<()> {
     let inherited = Inherited::from_env()?;
@@ -37,11 +39,8 @@ pub fn until_stopped(start: impl FnOnce() -> Result<Appliance>) -> Result<()> {
                 _ = interrupt.recv() => return Ok(()),
                 _ = hangup.recv() => {
                     appliance.reload_certificates();
-                    let reloader = appliance.reloader.clone();
-                    tokio::task::spawn_blocking(move || match reloader.reload() {
-                        Ok(()) => tracing::info!("the config is reloaded"),
-                        Err(error) => tracing::error!("nothing was reloaded: {error}"),
-                    });
+                    let (reloader, hub) = (appliance.reloader.clone(), appliance.hub.clone());
+                    tokio::task::spawn_blocking(move || report_reload(&hub, reloader.reload()));
                 }
                 _ = pulse.tick() => if let Some(why) = appliance.hub.failure() {
                     return Err(anyhow!(why));
@@ -54,4 +53,17 @@ pub fn until_stopped(start: impl FnOnce() -> Result<Appliance>) -> Result<()> {
     appliance.stop();
     signals.shutdown_background();
     ended
+}
+
+/// A reload is recorded afterwards, so that a full disk cannot hold up the revocation of a token.
+fn report_reload(hub: &Hub, outcome: Result<(), ConfigError>) {
+    let status = if outcome.is_ok() { 200 } else { 400 };
+    let deed = Deed::local("SIGHUP", "reload", "");
+    if let Err(error) = hub.store.write(move |tx| audit::begin(tx, &deed, Some(status))) {
+        tracing::error!("the reload is missing from the audit log: {error:#}");
+    }
+    match outcome {
+        Ok(()) => tracing::info!("the config is reloaded"),
+        Err(error) => tracing::error!("nothing was reloaded: {error}"),
+    }
 }

@@ -71,8 +71,9 @@ impl Admin {
 
 impl Config {
     pub(super) fn check_access(&self) -> Result<(), ConfigError> {
-        for (at, (name, _, token)) in self.admin.tokens().enumerate().skip(1) {
-            let remedy = if name == OWNER || name.is_empty() {
+        for (at, (name, _, token)) in self.admin.tokens().enumerate() {
+            let is_owner = at == 0;
+            let remedy = if !is_owner && (name == OWNER || name.is_empty()) {
                 "choose another name"
             } else if token.expose().len() < LONG_TOKEN {
                 "give it a random token of at least 20 characters"
@@ -81,7 +82,8 @@ impl Config {
             } else {
                 continue;
             };
-            return Err(self.error(format!("admin.access.{name}"), remedy));
+            let key = if is_owner { "admin.token".into() } else { format!("admin.access.{name}") };
+            return Err(self.error(key, remedy));
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::masking;
 use super::phones::Phones;
 use crate::config::Config;
 use crate::model::condition::Standing;
@@ -30,6 +31,29 @@ pub enum Table {
     Strangers,
 }
 
+/// Masks each row as it leaves, by the names of its columns.
+struct Output<'a, W: Write> {
+    writer: Writer<W>,
+    /// Any further columns hold attributes.
+    fixed_columns: &'a [&'a str],
+    phones: Phones,
+}
+
+impl<W: Write> Output<'_, W> {
+    fn write_row(&mut self, mut row: Vec<Value>) -> Result<()> {
+        if self.phones == Phones::Masked {
+            for (index, value) in row.iter_mut().enumerate() {
+                masking::mask_phones(self.fixed_columns.get(index).unwrap_or(&"attributes"), value);
+            }
+        }
+        Ok(self.writer.write_row(&row)?)
+    }
+
+    fn finish(self) -> Result<()> {
+        Ok(self.writer.finish()?.flush()?)
+    }
+}
+
 /// It opens the database itself, so it works beside a running appliance or without one.
 pub fn export(
     config: &Config,
@@ -46,7 +70,8 @@ pub fn export(
             &["chat_id", "group_name", "owner", "external_userid", "name", "kind", "join_scene"]
         }
     };
-    let mut writer = Writer::new(out, format, columns)?;
+    let mut output =
+        Output { writer: Writer::new(out, format, columns)?, fixed_columns: columns, phones };
     let mut after = String::new();
     loop {
         let page = listing::groups(&db, "", &after, PAGE)?;
@@ -59,8 +84,8 @@ pub fn export(
                     listing::strangers(&db, &chat_id, &owner)?
                 }
                 Table::Groups => {
-                    writer
-                        .write_row(&[&group[..], &[json!(status), json!(member_count)]].concat())?;
+                    output
+                        .write_row([&group[..], &[json!(status), json!(member_count)]].concat())?;
                     continue;
                 }
                 _ => groups::members(&db, &chat_id)?,
@@ -68,15 +93,15 @@ pub fn export(
             for member in members {
                 let person = [
                     member.id.into(),
-                    phones.text(&member.name).into(),
+                    member.name.into(),
                     json!(member.kind),
                     member.join_scene.into(),
                 ];
-                writer.write_row(&[&group[..], &person].concat())?;
+                output.write_row([&group[..], &person].concat())?;
             }
         }
     }
-    Ok(writer.finish()?.flush()?)
+    output.finish()
 }
 
 fn export_customers(
@@ -105,7 +130,8 @@ fn export_customers(
     let mut columns: Vec<String> =
         FIXED.map(String::from).into_iter().chain(names.iter().map(heading)).collect();
     columns.extend((format == Format::Jsonl).then(|| "attributes".into()));
-    let mut writer = Writer::new(out, format, &columns)?;
+    let mut output =
+        Output { writer: Writer::new(out, format, &columns)?, fixed_columns: &FIXED, phones };
     let library = tags::library(db)?;
     let mut after: Option<Contact> = None;
     loop {
@@ -122,27 +148,26 @@ fn export_customers(
             .collect::<Result<Vec<_>>>()?;
         // Ended before writing, since a slow reader of the output must not pin the WAL.
         drop(snapshot);
-        for (attributes, contact) in rows {
+        for (mut attributes, contact) in rows {
             let tags = contact.tags.into_iter().filter_map(|tag| library.held(tag)).collect();
             let join = Join { relation: Relation::Friend, tags, ..Join::default() };
             let mut row = vec![
                 json!(contact.customer),
-                phones.text(&contact.name).into(),
+                contact.name.into(),
                 json!(contact.sales),
-                phones.text(&contact.remark).into(),
+                contact.remark.into(),
                 json!(join.tag_ids()),
                 join.tags.iter().filter_map(|tag| tag.path.clone()).collect(),
                 Standing { join: &join, attributes: &attributes, levels: &config.vip_levels }
                     .vip_level()
                     .into(),
-                contact.phones.iter().map(|phone| phones.number(phone)).collect(),
+                contact.phones.into(),
                 contact.unionid.into(),
             ];
-            let mut attributes = phones.attributes(attributes);
             row.extend(names.iter().map(|name| attributes.remove(name).unwrap_or_default()));
             row.extend((format == Format::Jsonl).then_some(Value::Object(attributes)));
-            writer.write_row(&row)?;
+            output.write_row(row)?;
         }
     }
-    Ok(writer.finish()?.flush()?)
+    output.finish()
 }

@@ -6,8 +6,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::outbox::SendView;
-use super::phones::Phones;
+use super::masking;
+use super::outbox::{SendView, is_from_gateway};
 use super::shadow::tag_names;
 use super::{Page, PageQuery, Rejection};
 use crate::bot::{self, Rulebook};
@@ -33,8 +33,10 @@ pub struct MessageView {
     pub chat_name: Option<String>,
     pub sender: String,
     pub sender_name: Option<String>,
+    /// It came through a gateway's mapping, so `sender` and `chat_id` may be nicknames.
+    pub from_gateway: bool,
     pub kind: Kind,
-    /// Its first 2,000 characters, with offer codes blanked out.
+    /// At most its first 2,000 characters, with offer codes blanked out.
     pub text: String,
     pub received_ms: Millis,
     pub trail: TrailView,
@@ -50,14 +52,7 @@ pub struct TrailView {
     pub tag_names: Vec<String>,
 }
 
-fn masked(mut trail: Trail, phones: Phones) -> Trail {
-    for text in trail.ocr_text.iter_mut().chain(trail.slots.values_mut()) {
-        *text = phones.text(&offers::blank_codes(text));
-    }
-    trail
-}
-
-fn view(hub: &Hub, db: &Connection, stored: Stored, phones: Phones) -> Result<MessageView> {
+fn view(hub: &Hub, db: &Connection, stored: Stored) -> Result<MessageView> {
     let Stored { seq, message } = stored;
     let undecided = seq > inbox::cursor(db)?;
     let unwanted = Trail {
@@ -65,21 +60,17 @@ fn view(hub: &Hub, db: &Connection, stored: Stored, phones: Phones) -> Result<Me
         ..Trail::default()
     };
     let text = if message.kind == Kind::CallResult { "" } else { &message.text };
-    // Cut after masking, so that no number is cut into something that the mask would miss.
-    let start = |text: &str, chars| text.chars().take(chars).collect::<String>();
-    let text = phones.text(&offers::blank_codes(&start(text, 2 * SHOWN_CHARS)));
-    let trail = masked(decisions::trail(db, seq)?.unwrap_or(unwanted), phones);
-    let sender_name = names::of_person(db, &message.sender, message.chat.as_deref())?;
+    let trail = decisions::trail(db, seq)?.unwrap_or(unwanted);
     Ok(MessageView {
         seq,
-        text: start(&text, SHOWN_CHARS),
-        sender_name: sender_name.map(|name| phones.text(&name)),
-        chat_name: names::of_group(db, message.chat.as_deref().unwrap_or_default())?
-            .map(|name| phones.text(&name)),
+        text: masking::shorten(text, SHOWN_CHARS).into(),
+        sender_name: names::of_person(db, &message.sender, message.chat.as_deref())?,
+        chat_name: names::of_group(db, message.chat.as_deref().unwrap_or_default())?,
+        from_gateway: message.extras.as_deref().is_some_and(is_from_gateway),
         channel: message.channel.into(),
         id: message.id,
         chat_id: message.chat,
-        sender: phones.id(&message.sender, message.extras.as_deref()),
+        sender: message.sender.into(),
         kind: message.kind,
         received_ms: message.received_ms,
         trail: TrailView {
@@ -87,31 +78,23 @@ fn view(hub: &Hub, db: &Connection, stored: Stored, phones: Phones) -> Result<Me
             tag_names: tag_names(hub, &trail.tags),
             trail,
         },
-        sends: SendView::of_all(db, sends::caused_by(db, seq)?, phones)?,
+        sends: SendView::of_all(db, sends::caused_by(db, seq)?)?,
     })
 }
 
-pub fn look_up(hub: &Hub, seq: i64, phones: Phones) -> Result<MessageView> {
-    hub.store.read(|db| {
-        view(hub, db, inbox::get(db, seq)?.ok_or(Rejection::not_found("message"))?, phones)
-    })
+pub fn look_up(hub: &Hub, seq: i64) -> Result<MessageView> {
+    hub.store.read(|db| view(hub, db, inbox::get(db, seq)?.ok_or(Rejection::not_found("message"))?))
 }
 
 /// Newest first; `q` is a sender's id. A page may be short, or empty, and still have a next one.
-pub fn page(
-    hub: &Hub,
-    wanted_only: bool,
-    query: &PageQuery,
-    phones: Phones,
-) -> Result<Page<MessageView>> {
+pub fn page(hub: &Hub, wanted_only: bool, query: &PageQuery) -> Result<Page<MessageView>> {
     let (sender, before) = (
         Some(query.q.trim()).filter(|id| !id.is_empty()),
         query.numeric_cursor()?.unwrap_or(i64::MAX),
     );
     hub.store.read(|db| {
         let (found, next) = listing::messages(db, sender, wanted_only, before, query.limit())?;
-        let items =
-            found.into_iter().map(|stored| view(hub, db, stored, phones)).collect::<Result<_>>()?;
+        let items = found.into_iter().map(|stored| view(hub, db, stored)).collect::<Result<_>>()?;
         Ok(Page { items, next_cursor: next.map(|seq| seq.to_string()) })
     })
 }
@@ -140,13 +123,6 @@ pub struct Said {
     #[serde(flatten)]
     pub trail: Trail,
     pub sends: Vec<WouldSend>,
-}
-
-impl Said {
-    pub fn shown(mut self, phones: Phones) -> Self {
-        self.sends.iter_mut().for_each(|send| send.text = phones.text(&send.text));
-        Self { trail: masked(self.trail, phones), sends: self.sends }
-    }
 }
 
 /// A dry run: nothing is stored, claimed or sent.

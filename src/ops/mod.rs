@@ -2,10 +2,12 @@
 //! call these, so each answer is worked out in one place. Everything here blocks.
 
 pub mod audit;
+pub mod codes;
 pub mod doctor;
 pub mod export;
 pub mod history;
 pub mod import;
+pub mod masking;
 pub mod messages;
 pub mod metrics;
 pub mod org;
@@ -58,6 +60,22 @@ pub struct PageQuery {
     pub cursor: String,
     /// 50 by default, and at most 1,000.
     pub limit: Option<usize>,
+}
+
+/// For a listing that has no search.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Paging {
+    /// The previous page's `next_cursor`.
+    cursor: String,
+    /// 50 by default, and at most 1,000.
+    limit: Option<usize>,
+}
+
+impl From<Paging> for PageQuery {
+    fn from(Paging { cursor, limit }: Paging) -> Self {
+        Self { q: String::new(), cursor, limit }
+    }
 }
 
 impl PageQuery {

@@ -202,15 +202,13 @@ fn line_view(db: &Connection, graph: &Graph, line: &DottedLine) -> Result<LineVi
     })
 }
 
-/// `query` pages its children.
 pub fn department(
     hub: &Hub,
     graphs: &GraphCache,
     id: DepartmentId,
-    query: &PageQuery,
+    children: Page<Department>,
 ) -> Result<DepartmentView> {
-    let Page { items, next_cursor } =
-        department_page(hub, query, &Within { department: Some(id) })?;
+    let Page { items, next_cursor } = children;
     hub.store.read(|db| {
         let department = chart::department(db, id)?.ok_or(Rejection::not_found("department"))?;
         let (mut ancestors, mut parent) = (Vec::new(), department.parent);

@@ -5,15 +5,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::phones::Phones;
+use super::sends::SendRequest;
 use super::{Page, PageQuery, Rejection};
 use crate::hub::Hub;
-use crate::model::ids::{MAX_ID_BYTES, SendId};
+use crate::model::ids::{MAX_ID_BYTES, SendId, fingerprint};
+use crate::model::message::Extras;
 use crate::model::parcel::{Hold, Parcel, Rich, SendState};
 use crate::model::records::PauseScope;
 use crate::model::time::Millis;
 use crate::store::outbox::Send;
-use crate::store::{Connection, names, offers, pauses, sends};
+use crate::store::{Connection, erase, names, pauses, sends};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SendView {
@@ -26,6 +27,8 @@ pub struct SendView {
     /// Of the person or the group.
     pub name: Option<String>,
     pub mentions: Vec<String>,
+    /// It answers a message from a gateway, so `to`, `chat_id` and `mentions` may be nicknames.
+    pub from_gateway: bool,
     /// With offer codes blanked out.
     pub text: String,
     pub rule: Option<String>,
@@ -37,37 +40,38 @@ pub struct SendView {
     pub finished_ms: Option<Millis>,
 }
 
+pub(super) fn is_from_gateway(extras: &Extras) -> bool {
+    !extras.fields.is_empty()
+}
+
 impl SendView {
-    pub(super) fn of_all(db: &Connection, sends: Vec<Send>, phones: Phones) -> Result<Vec<Self>> {
-        sends.into_iter().map(|send| Self::of(db, send, phones)).collect()
+    pub(super) fn of_all(db: &Connection, sends: Vec<Send>) -> Result<Vec<Self>> {
+        sends.into_iter().map(|send| Self::of(db, send)).collect()
     }
 
-    fn of(db: &Connection, send: Send, phones: Phones) -> Result<Self> {
+    fn of(db: &Connection, send: Send) -> Result<Self> {
         let Parcel { channel, target, to_group, mentions, text, origin, rich, extras, .. } =
             send.parcel;
         let name = match to_group {
             true => names::of_group(db, &target)?,
             false => names::of_person(db, &target, origin.chat.as_deref())?,
         };
-        let (to, chat_id) = if to_group {
-            (None, Some(target))
-        } else {
-            (Some(phones.id(&target, Some(&extras))), None)
-        };
+        let (to, chat_id) = if to_group { (None, Some(target)) } else { (Some(target), None) };
         Ok(Self {
-            name: name.map(|name| phones.text(&name)),
+            name,
             id: send.id,
             state: send.state,
             hold: send.hold,
             channel: channel.into(),
             to,
             chat_id,
-            mentions: mentions.iter().map(|id| phones.id(id, Some(&extras))).collect(),
-            text: phones.text(&offers::blank_codes(&text)),
+            mentions,
+            from_gateway: is_from_gateway(&extras),
+            text,
             rule: origin.rule,
             inbox_seq: origin.seq,
             attempts: send.attempts,
-            detail: send.detail.map(|detail| phones.text(&detail)),
+            detail: send.detail,
             // A call's reply is the shop's data, not the send's.
             result: send.result.filter(|_| !matches!(rich, Some(Rich::Call { .. }))),
             created_ms: send.created_ms,
@@ -90,10 +94,10 @@ fn parse_id(id: &str) -> Result<SendId, Rejection> {
     SendId::parse(id).ok_or(Rejection::not_found("message"))
 }
 
-pub fn look_up(hub: &Hub, id: &str, phones: Phones) -> Result<RequestView> {
+pub fn look_up(hub: &Hub, id: &str) -> Result<RequestView> {
     use SendState::{Expired, Failed, Held, Queued, Sending, Sent, Unknown};
     let id = parse_id(id)?;
-    let rows = hub.store.read(|db| SendView::of_all(db, sends::with_siblings(db, id)?, phones))?;
+    let rows = hub.store.read(|db| SendView::of_all(db, sends::with_siblings(db, id)?))?;
     let rank = |send: &&SendView| {
         [Sending, Queued, Held, Unknown, Failed, Expired]
             .iter()
@@ -110,17 +114,25 @@ pub fn look_up(hub: &Hub, id: &str, phones: Phones) -> Result<RequestView> {
     })
 }
 
-pub fn page(
-    hub: &Hub,
-    state: Option<SendState>,
-    query: &PageQuery,
-    phones: Phones,
-) -> Result<Page<SendView>> {
+pub fn page(hub: &Hub, state: Option<SendState>, query: &PageQuery) -> Result<Page<SendView>> {
     let before = SendId(query.numeric_cursor()?.unwrap_or(i64::MAX));
     let items = hub
         .store
-        .read(|db| SendView::of_all(db, sends::page(db, state, before, query.limit())?, phones))?;
+        .read(|db| SendView::of_all(db, sends::page(db, state, before, query.limit())?))?;
     Ok(Page { next_cursor: query.after(&items, |send| send.id.0.to_string()), items })
+}
+
+/// The id of the earlier request with the same `idempotency_key`, if an erasure has hashed that key.
+pub fn repeat_after_erasure(hub: &Hub, request: &SendRequest) -> Result<Option<SendId>> {
+    let Some(key) = &request.idempotency_key else { return Ok(None) };
+    let Some((id, digest)) = hub.store.read(|db| erase::request_with_hashed_key(db, key))? else {
+        return Ok(None);
+    };
+    ensure!(
+        digest == fingerprint(&[&serde_json::to_string(request)?]) as i64,
+        Rejection::new(409, "key_reused", "this idempotency_key was used for a different request")
+    );
+    Ok(Some(id))
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -147,7 +159,7 @@ pub fn remedy(hub: &Hub, id: &str, remedy: Remedy, only_this: bool) -> Result<Re
         ensure!(done, Rejection::new(409, "wrong_state", format!("it is {state}")));
         Ok(())
     })?;
-    look_up(hub, id, Phones::Masked)
+    look_up(hub, id)
 }
 
 pub fn set_pause(hub: &Hub, scope: PauseScope, name: &str, paused: bool) -> Result<()> {

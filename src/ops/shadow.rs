@@ -4,7 +4,6 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::phones::Phones;
 use super::{Page, PageQuery, Rejection};
 use crate::hub::Hub;
 use crate::model::condition::Standing;
@@ -13,9 +12,7 @@ use crate::model::join::{Place, Relation, Speaker};
 use crate::model::records::{Attributes, GroupStatus, Member, Subject};
 use crate::store::groups::{self, Summary};
 use crate::store::offers::{self, Claim};
-use crate::store::{
-    Connection, attributes, audit, customers, erase, listing, marks, names, search,
-};
+use crate::store::{Connection, attributes, customers, erase, listing, marks, names, search};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct JoinView {
@@ -106,7 +103,7 @@ pub fn join(hub: &Hub, chat: &str, id: &str) -> Result<JoinView> {
     })
 }
 
-pub fn group(hub: &Hub, chat: &str, phones: Phones) -> Result<GroupView> {
+pub fn group(hub: &Hub, chat: &str) -> Result<GroupView> {
     hub.store.read(|db| {
         let summary = readable_group(db, chat)?.ok_or(Rejection::not_found("group"))?;
         let view = |member: Member| {
@@ -116,7 +113,7 @@ pub fn group(hub: &Hub, chat: &str, phones: Phones) -> Result<GroupView> {
             };
             Ok(MemberView {
                 join: join_view(hub, db, &member.id, Place::Group(chat.into()))?,
-                member: Member { name: phones.text(&name), ..member },
+                member: Member { name, ..member },
             })
         };
         Ok(GroupView {
@@ -136,12 +133,7 @@ pub fn group_page(hub: &Hub, query: &PageQuery) -> Result<Page<GroupEntry>> {
     })
 }
 
-fn customer_view(
-    hub: &Hub,
-    db: &Connection,
-    id: &str,
-    phones: Phones,
-) -> Result<Option<CustomerView>> {
+fn customer_view(hub: &Hub, db: &Connection, id: &str) -> Result<Option<CustomerView>> {
     let (removed, following): (Vec<_>, Vec<_>) =
         customers::of(db, id)?.into_iter().partition(|relation| relation.unfollowed);
     let Some(any) =
@@ -158,27 +150,24 @@ fn customer_view(
             sales_userid: contact.sales,
             tag_names: tag_names(hub, &tags),
             tags,
-            remark: phones.text(&contact.remark),
-            phones: contact.phones.iter().map(|phone| phones.number(phone)).collect(),
+            remark: contact.remark,
+            phones: contact.phones,
         })
     });
     Ok(Some(CustomerView {
         external_userid: any.customer,
-        name: phones.text(&any.name),
+        name: any.name,
         unionid: any.unionid,
         vip_level: join_view(hub, db, id, Place::Direct)?.vip_level,
         relations: relations.collect::<Result<_>>()?,
         removed: removed.into_iter().map(|relation| relation.contact.sales).collect(),
-        attributes: phones.attributes(attributes::of(db, id)?),
+        attributes: attributes::of(db, id)?,
         claims: offers::claims_of(db, id)?,
     }))
 }
 
-pub fn customer(hub: &Hub, id: &str, phones: Phones) -> Result<CustomerView> {
-    Ok(hub
-        .store
-        .read(|db| customer_view(hub, db, id, phones))?
-        .ok_or(Rejection::not_found("customer"))?)
+pub fn customer(hub: &Hub, id: &str) -> Result<CustomerView> {
+    Ok(hub.store.read(|db| customer_view(hub, db, id))?.ok_or(Rejection::not_found("customer"))?)
 }
 
 pub fn erase(hub: &Hub, id: &str) -> Result<()> {
@@ -189,18 +178,12 @@ pub fn erase(hub: &Hub, id: &str) -> Result<()> {
         !is_staff,
         Rejection::invalid("this is an employee's userid, not a customer's")
     );
-    audit::forget(&hub.store, id)?;
     erase::erase(&hub.store, &id.into())
 }
 
 /// A page of a search may be short, or empty, and still have a next one. Without `by_digits` a
 /// number matches only as a whole, or searches could uncover a masked one digit by digit.
-pub fn customer_page(
-    hub: &Hub,
-    query: &PageQuery,
-    phones: Phones,
-    by_digits: bool,
-) -> Result<Page<CustomerView>> {
+pub fn customer_page(hub: &Hub, query: &PageQuery, by_digits: bool) -> Result<Page<CustomerView>> {
     hub.store.read(|db| {
         let (ids, next_cursor) = match query.q.trim() {
             "" => {
@@ -223,7 +206,7 @@ pub fn customer_page(
         let views = ids
             .iter()
             .filter(|id| shown.insert(*id))
-            .filter_map(|id| customer_view(hub, db, id, phones).transpose());
+            .filter_map(|id| customer_view(hub, db, id).transpose());
         Ok(Page { items: views.collect::<Result<_>>()?, next_cursor })
     })
 }

@@ -5,7 +5,10 @@ use std::borrow::Cow;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cell {
     Empty,
+    /// Text from a CSV file, which may be meant as a number.
     Text(String),
+    /// Text that the file marks as text: a text cell in xlsx, `="007"`, or a backtick or tab beside it.
+    MarkedText(String),
     Number(f64),
     /// A formula's failure, such as `#N/A`.
     Error(String),
@@ -17,10 +20,17 @@ impl Cell {
     /// Drops stray spaces and the wrappers that exports put around text.
     pub fn from_text(raw: &str) -> Self {
         let mut text = trim(raw);
+        let mut is_marked = raw.starts_with('\t') || raw.ends_with('\t');
         if let Some(inner) = text.strip_prefix("=\"").and_then(|t| t.strip_suffix('"'))
             && !inner.contains('"')
         {
             text = trim(inner);
+            is_marked = true;
+        } else if let Some(rest) = text.strip_prefix('`')
+            && !rest.contains('`')
+        {
+            text = trim(rest);
+            is_marked = true;
         } else if let Some(guarded) = text.strip_prefix('\'')
             && needs_formula_guard(guarded)
         {
@@ -31,7 +41,23 @@ impl Cell {
             "#N/A" | "#DIV/0!" | "#VALUE!" | "#REF!" | "#NAME?" | "#NUM!" | "#NULL!" => {
                 Self::Error(text.to_owned())
             }
+            _ if is_marked => Self::MarkedText(text.to_owned()),
             _ => Self::Text(text.to_owned()),
+        }
+    }
+
+    /// A workbook's text cell.
+    pub fn from_marked_text(raw: &str) -> Self {
+        match Self::from_text(raw) {
+            Self::Text(text) => Self::MarkedText(text),
+            other => other,
+        }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) | Self::MarkedText(text) => Some(text),
+            _ => None,
         }
     }
 
@@ -42,7 +68,7 @@ impl Cell {
     pub fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Empty => Cow::Borrowed(""),
-            Self::Text(text) | Self::Error(text) => Cow::Borrowed(text),
+            Self::Text(text) | Self::MarkedText(text) | Self::Error(text) => Cow::Borrowed(text),
             Self::Uncalculated => Cow::Borrowed("=…"),
             Self::Number(value) => Cow::Owned(value.to_string()),
         }

@@ -1,24 +1,28 @@
-//! Records from CSV, with commas, semicolons or tabs.
+//! Records from CSV, with commas, semicolons, tabs or bars.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, Read, Seek};
 
-use csv_core::ReadFieldResult;
+use csv::ByteRecord;
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::cell::Cell;
-use super::encoding::Detected;
 use super::error::{SheetError, excerpt};
-use super::header::{Search, Wanted};
+use super::header_search::{Search, Wanted};
 use super::limits;
+use super::quotes::Quotes;
 use super::table::{Record, Source, Table, Visitor};
 
 const DELIMITERS: [(u8, &str); 4] =
     [(b',', "commas"), (b';', "semicolons"), (b'\t', "tabs"), (b'|', "bars")];
 
+/// No row within the limits is longer. `csv::Reader` would buffer a row of any length.
+const ROW_BYTES: usize = limits::COLUMNS * 4 * (limits::CELL_CHARS + 1);
+
 /// The delimiter is the one under which a header appears, so titles and data cannot mislead.
-pub fn open(file: File, detected: Detected, wanted: Wanted) -> anyhow::Result<Table> {
-    let mut text = Delimited { file, detected, delimiter: b',' };
+pub fn open(file: File, encoding: &'static Encoding, wanted: Wanted) -> anyhow::Result<Table> {
+    let mut text = Delimited { file, encoding, delimiter: b',' };
     let mut best = (Search::default(), DELIMITERS[0]);
     let mut faults = Vec::new();
     for candidate in DELIMITERS {
@@ -42,42 +46,59 @@ pub fn open(file: File, detected: Detected, wanted: Wanted) -> anyhow::Result<Ta
         header: search.into_header(wanted)?,
         source: Box::new(text),
         delimiter: Some(delimiter),
-        description: format!("CSV ({}, {name})", detected.encoding.name()),
+        description: format!("CSV ({}, {name})", encoding.name()),
     })
 }
 
 struct Delimited {
     file: File,
-    detected: Detected,
+    encoding: &'static Encoding,
     delimiter: u8,
 }
 
 impl Source for Delimited {
     fn scan(&mut self, visit: &mut Visitor) -> anyhow::Result<()> {
         self.file.rewind()?;
-        let decoder = DecodeReaderBytesBuilder::new()
-            .encoding(Some(self.detected.encoding))
+        // UTF-8 passes undecoded, so that damage can be told from a U+FFFD in a nickname.
+        let decoded = DecodeReaderBytesBuilder::new()
+            .encoding(Some(self.encoding).filter(|&encoding| encoding != UTF_8))
+            .utf8_passthru(true)
             .strip_bom(true)
             .build(&self.file);
-        // Asked for only a few bytes, the decoder may drop the end of the last character.
-        let mut decoded = BufReader::new(decoder);
-        let mut head = Vec::new();
-        decoded.by_ref().take(6).read_to_end(&mut head)?;
-        // Excel hides a leading `sep=;` line and gives it no row number.
-        let hinted =
-            matches!(head[..], [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', _, b'\r' | b'\n']);
-        let mut parser = Parser {
-            input: head[if hinted { 5 } else { 0 }..].chain(decoded),
-            fields: csv_core::ReaderBuilder::new().delimiter(self.delimiter).build(),
-            detected: self.detected,
-            value: vec![0; 4 * limits::CELL_CHARS + 1],
-            raw: Vec::new(),
-        };
-        if hinted {
-            parser.skip_line_end()?;
-        }
-        let mut record = Record::default();
-        while parser.read_record(&mut record)? {
+        let mut reader = self.csv_reader(Recorder { input: decoded, bytes: Vec::new() });
+        let quotes = Quotes::new(self.delimiter)?;
+        let (mut fields, mut record) = (ByteRecord::new(), Record::default());
+        let mut ended_in_return = false;
+        let mut start = 0;
+        while reader.read_byte_record(&mut fields)? {
+            let end = reader.position().byte();
+            let raw = reader.get_mut().take_recorded((end - start) as usize);
+            let (blank_lines, written) = split_blank_lines(&raw, ended_in_return);
+            // Excel hides a leading `sep=;` line and gives it no row number.
+            let is_hint =
+                start == 0 && written.len() == 5 && written[..4].eq_ignore_ascii_case(b"sep=");
+            start = end;
+            ended_in_return = raw.ends_with(b"\r");
+            if is_hint {
+                continue;
+            }
+            record.line += blank_lines + 1;
+            record.lacks_line_end = !matches!(raw.last(), Some(b'\r' | b'\n'));
+            if written.contains(&b'"') {
+                let tidy = quotes.without_leading_spaces(written);
+                if *tidy != *written {
+                    self.csv_reader(&*tidy).read_byte_record(&mut fields)?;
+                }
+                quotes.check(&tidy, &fields, record.line)?;
+            }
+            if raw.len() >= ROW_BYTES {
+                let problem = format!("row {} is over {} MiB", record.line, ROW_BYTES >> 20);
+                return Err(SheetError::too_large(problem).into());
+            }
+            record.cells.clear();
+            for (column, field) in fields.iter().enumerate() {
+                record.set(column, self.cell(field, record.line, column)?)?;
+            }
             if !record.is_blank() && visit(&record)?.is_break() {
                 break;
             }
@@ -86,112 +107,65 @@ impl Source for Delimited {
     }
 }
 
-/// Drives `csv_core` by field, because the `csv` reader hides blank rows, accepts any quoting and
-/// buffers records without bound.
-struct Parser<R> {
-    input: R,
-    fields: csv_core::Reader,
-    detected: Detected,
-    value: Vec<u8>,
-    /// The current field as written, with its quotes and the byte that ended it.
-    raw: Vec<u8>,
-}
-
-impl<R: BufRead> Parser<R> {
-    fn skip(&mut self, byte: u8) -> io::Result<bool> {
-        let found = self.input.fill_buf()?.first() == Some(&byte);
-        self.input.consume(usize::from(found));
-        Ok(found)
+impl Delimited {
+    fn csv_reader<R: Read>(&self, input: R) -> csv::Reader<R> {
+        csv::ReaderBuilder::new()
+            .delimiter(self.delimiter)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(input)
     }
 
-    fn skip_line_end(&mut self) -> io::Result<bool> {
-        Ok(self.skip(b'\r')? | self.skip(b'\n')?)
-    }
-
-    fn read_record(&mut self, record: &mut Record) -> anyhow::Result<bool> {
-        record.line += 1;
-        record.cells.clear();
-        for column in 0.. {
-            // A quote opens a field only as its first byte.
-            while self.skip(b' ')? {}
-            if column == 0 {
-                if self.input.fill_buf()?.is_empty() {
-                    return Ok(false);
-                }
-                if self.skip_line_end()? {
-                    break;
-                }
-            }
-            let (cell, last) = self.read_cell(record.line, column)?;
-            record.set(column, cell)?;
-            if last {
-                if self.raw.ends_with(b"\r") {
-                    self.skip(b'\n')?;
-                }
-                break;
-            }
-        }
-        Ok(true)
-    }
-
-    /// Also tells whether the cell ends its record.
-    fn read_cell(&mut self, line: u64, column: usize) -> anyhow::Result<(Cell, bool)> {
-        self.raw.clear();
-        let mut length = 0;
-        let (last, terminated) = loop {
-            let input = self.input.fill_buf()?;
-            let (result, read, written) = self.fields.read_field(input, &mut self.value[length..]);
-            self.raw.extend_from_slice(&input[..read]);
-            self.input.consume(read);
-            length += written;
-            match result {
-                ReadFieldResult::InputEmpty => {}
-                ReadFieldResult::Field { record_end } => break (record_end, read > 0),
-                ReadFieldResult::End => break (true, false),
-                ReadFieldResult::OutputFull
-                    if self.raw.starts_with(b"\"") && self.raw.contains(&b'\n') =>
-                {
-                    return Err(self.unclosed_quote(line, column).into());
-                }
-                ReadFieldResult::OutputFull => {
-                    return Err(SheetError::cell_too_long(line, column).into());
-                }
-            }
+    fn cell(&self, field: &[u8], line: u64, column: usize) -> Result<Cell, SheetError> {
+        let is_sound =
+            |text: &&str| self.encoding == UTF_8 || !text.contains(char::REPLACEMENT_CHARACTER);
+        let problem = match str::from_utf8(field).ok().filter(is_sound) {
+            Some(text) if !text.contains('\0') => return Ok(Cell::from_text(text)),
+            Some(_) => "holds a NUL character; retype it".to_owned(),
+            None => format!(
+                "is not valid {}; retype it and save the file as CSV UTF-8",
+                self.encoding.name()
+            ),
         };
-        if !is_well_quoted(&self.raw[..self.raw.len() - usize::from(terminated)]) {
-            return Err(self.unclosed_quote(line, column).into());
-        }
-        let text = str::from_utf8(&self.value[..length])?;
-        if text.contains('\0') {
-            let problem = format!("{} holds a NUL character; retype it", excerpt(text));
-            return Err(SheetError::cell(line, column, problem).into());
-        }
-        if !self.detected.verified && text.contains(char::REPLACEMENT_CHARACTER) {
-            let problem = format!(
-                "{} is not valid {}; retype it and save the file as CSV UTF-8",
-                excerpt(text),
-                self.detected.encoding.name()
-            );
-            return Err(SheetError::cell(line, column, problem).into());
-        }
-        Ok((Cell::from_text(text), last))
-    }
-
-    fn unclosed_quote(&self, line: u64, column: usize) -> SheetError {
-        let problem = format!(
-            "the quote before {} is not closed at the end of the cell; \
-             close it, and double any quote inside the value",
-            excerpt(String::from_utf8_lossy(&self.raw).trim_start_matches('"'))
-        );
-        SheetError::cell(line, column, problem)
+        let value = excerpt(&String::from_utf8_lossy(field));
+        Err(SheetError::cell(line, column, format!("{value} {problem}")))
     }
 }
 
-fn is_well_quoted(field: &[u8]) -> bool {
-    let Some(rest) = field.strip_prefix(b"\"") else {
-        return true;
-    };
-    rest.trim_ascii_end()
-        .strip_suffix(b"\"")
-        .is_some_and(|inner| inner.split(|&byte| byte != b'"').all(|quotes| quotes.len() % 2 == 0))
+/// Counts the empty lines that `csv::Reader` skipped before a record, since a spreadsheet numbers
+/// them. Also returns the record without its line end.
+fn split_blank_lines(raw: &[u8], follows_return: bool) -> (u64, &[u8]) {
+    let mut rest = if follows_return { raw.strip_prefix(b"\n").unwrap_or(raw) } else { raw };
+    let mut blank_lines = 0;
+    while let [b'\r', b'\n', after @ ..] | [b'\r' | b'\n', after @ ..] = rest {
+        blank_lines += 1;
+        rest = after;
+    }
+    while let [before @ .., b'\r' | b'\n'] = rest {
+        rest = before;
+    }
+    (blank_lines, rest.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(rest))
+}
+
+/// Keeps the bytes of each record as they were written. It ends the input once one is too long.
+struct Recorder<R> {
+    input: R,
+    bytes: Vec<u8>,
+}
+
+impl<R> Recorder<R> {
+    fn take_recorded(&mut self, length: usize) -> Vec<u8> {
+        self.bytes.drain(..length).collect()
+    }
+}
+
+impl<R: Read> Read for Recorder<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.bytes.len() >= ROW_BYTES {
+            return Ok(0);
+        }
+        let length = self.input.read(buffer)?;
+        self.bytes.extend_from_slice(&buffer[..length]);
+        Ok(length)
+    }
 }

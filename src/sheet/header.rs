@@ -1,48 +1,29 @@
-//! Finding the header row and the meaning of its columns.
+//! The meaning of each column of the header row.
 
-use std::collections::HashSet;
-use std::ops::ControlFlow;
+use serde_json::Value;
 
-use super::cell::{half_width, trim};
 use super::error::{SheetError, column_letters, excerpt};
-use super::limits;
-use super::phone::phone;
-use super::table::{Record, Source};
+use super::key::Key;
+use super::options::{Options, attribute_name, is_same_title};
+use super::table::Record;
 
-/// The form in which attribute names are stored and compared.
-pub fn attribute_name(name: &str) -> String {
-    trim(name).to_lowercase()
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Key {
-    ExternalUserid,
-    Unionid,
-    Phone,
-}
-
-impl Key {
-    fn named(name: &str) -> Option<Self> {
-        let letters: String =
-            name.chars().map(half_width).filter(|c| !" _-.*:".contains(*c)).collect();
-        match letters.to_lowercase().as_str() {
-            "externaluserid" | "外部联系人id" | "外部联系人userid" => {
-                Some(Self::ExternalUserid)
-            }
-            "unionid" | "微信unionid" => Some(Self::Unionid),
-            "phone" | "phonenumber" | "phoneno" | "mobile" | "mobilephone" | "mobilenumber"
-            | "mobileno" | "cellphone" | "tel" | "telephone" | "手机" | "手机号" | "手机号码"
-            | "电话" | "电话号码" | "联系电话" | "移动电话" => Some(Self::Phone),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Column {
     Unnamed,
+    /// It has a title, and the options leave it out.
+    Ignored,
     Key(Key),
-    Attribute { name: String, numeric: bool },
+    Attribute(Attribute),
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Attribute {
+    pub name: String,
+    /// It must hold numbers.
+    pub numeric: bool,
+    pub summed: bool,
+    /// The values that rules compare it with.
+    pub compared: Vec<Value>,
 }
 
 #[derive(Debug)]
@@ -52,135 +33,130 @@ pub struct Header {
 }
 
 impl Header {
-    pub fn new(record: &Record, numeric: &HashSet<String>) -> Result<Self, SheetError> {
-        let mut columns = Vec::new();
-        for (index, cell) in record.cells.iter().enumerate() {
-            let title = cell.text();
-            let name = attribute_name(&title);
-            let column = match Key::named(&name) {
-                Some(key) => Column::Key(key),
-                None if name.is_empty() => Column::Unnamed,
-                None => Column::Attribute {
-                    numeric: numeric.iter().any(|other| attribute_name(other) == name),
-                    name,
-                },
+    /// For a file of customers.
+    pub fn with_key(record: &Record, options: &Options) -> Result<Self, SheetError> {
+        let keys = key_columns(record, options)?;
+        let mut header = Self::plain(record, options);
+        for column in &mut header.columns {
+            let Column::Attribute(Attribute { name, .. }) = column else { continue };
+            let is_reserved = ["external_userid", "unionid", "phone"].contains(&name.as_str());
+            if is_reserved || !options.sums.is_empty() {
+                *column = Column::Ignored;
+            }
+        }
+        for (index, key) in keys {
+            header.columns[index] = Column::Key(key);
+        }
+        for sum in &options.sums {
+            let index = find_column(record, &sum.column, "--sum")?;
+            if header.columns[index] != Column::Ignored {
+                let problem = "it is the key, or another --sum names it; choose another column";
+                return Err(SheetError::cell(record.line, index, problem));
+            }
+            header.columns[index] = Column::Attribute(Attribute {
+                name: sum.attribute.clone(),
+                numeric: true,
+                summed: true,
+                compared: Vec::new(),
+            });
+        }
+        header.without_repeats(record)
+    }
+
+    /// Every column with a title is an attribute.
+    pub fn without_key(record: &Record) -> Result<Self, SheetError> {
+        Self::plain(record, &Options::default()).without_repeats(record)
+    }
+
+    fn plain(record: &Record, options: &Options) -> Self {
+        let column = |name: String| match name.as_str() {
+            "" => Column::Unnamed,
+            _ => Column::Attribute(Attribute {
+                numeric: options.numeric.contains(&name),
+                summed: false,
+                compared: options.compared.get(&name).cloned().unwrap_or_default(),
+                name,
+            }),
+        };
+        let names = record.cells.iter().map(|cell| attribute_name(&cell.text()));
+        Self { line: record.line, columns: names.map(column).collect() }
+    }
+
+    fn without_repeats(self, record: &Record) -> Result<Self, SheetError> {
+        for (index, column) in self.columns.iter().enumerate() {
+            let remedy = match column {
+                Column::Unnamed | Column::Ignored => continue,
+                Column::Key(_) => "choose one with --key, or rename the other",
+                Column::Attribute(_) => "rename or delete one of them",
             };
-            if column != Column::Unnamed
-                && let Some(earlier) = columns.iter().position(|other| *other == column)
-            {
+            if let Some(earlier) = self.columns[..index].iter().position(|other| other == column) {
                 let problem = format!(
-                    "{} means the same as {} in column {}; rename or delete one of them",
-                    excerpt(&title),
+                    "{} means the same as {} in column {}; {remedy}",
+                    excerpt(&record.cell(index).text()),
                     excerpt(&record.cell(earlier).text()),
                     column_letters(earlier)
                 );
                 return Err(SheetError::cell(record.line, index, problem));
             }
-            columns.push(column);
         }
-        Ok(Self { line: record.line, columns })
+        Ok(self)
     }
 
     pub fn attribute_names(&self) -> Vec<String> {
         let name = |column: &Column| match column {
-            Column::Attribute { name, .. } => Some(name.clone()),
+            Column::Attribute(attribute) => Some(attribute.name.clone()),
             _ => None,
         };
         self.columns.iter().filter_map(name).collect()
     }
+
+    /// The number of columns up to the last that has a title.
+    pub fn width(&self) -> usize {
+        self.columns.iter().rposition(|column| *column != Column::Unnamed).map_or(0, |at| at + 1)
+    }
 }
 
-/// What marks a row as the header.
-#[derive(Clone, Copy)]
-pub enum Wanted<'a> {
-    /// A customer's key. These attributes must hold numbers.
-    Customers {
-        numeric: &'a HashSet<String>,
-    },
-    Columns(&'a [&'a str]),
+/// The column that `--key` names, else those that have a key's name, else the only one whose title
+/// ends in a key's name.
+fn key_columns(record: &Record, options: &Options) -> Result<Vec<(usize, Key)>, SheetError> {
+    if let Some(key) = &options.key {
+        return Ok(vec![(find_column(record, &key.column, "--key")?, key.kind)]);
+    }
+    let find = |recognise: fn(&str) -> Option<Key>| -> Vec<(usize, Key)> {
+        let cells = record.cells.iter().enumerate();
+        cells.filter_map(|(index, cell)| Some((index, recognise(&cell.text())?))).collect()
+    };
+    let named = find(Key::named);
+    if !named.is_empty() {
+        return Ok(named);
+    }
+    let candidates = find(Key::ending);
+    if let [(first, kind), (second, _), ..] = candidates[..] {
+        return Err(SheetError::file(format!(
+            "row {}: both {} and {} could name the customer; choose one with --key {}=COLUMN",
+            record.line,
+            excerpt(&record.cell(first).text()),
+            excerpt(&record.cell(second).text()),
+            <&str>::from(kind)
+        )));
+    }
+    Ok(candidates)
 }
 
-impl Wanted<'_> {
-    fn is_in(self, record: &Record) -> bool {
-        let has =
-            |name: &&str| record.cells.iter().any(|cell| attribute_name(&cell.text()) == *name);
-        match self {
-            Self::Customers { .. } => names_a_key(record),
-            Self::Columns(names) => names.iter().all(has),
+fn find_column(record: &Record, title: &str, option: &str) -> Result<usize, SheetError> {
+    let mut found =
+        (0..record.cells.len()).filter(|&index| is_same_title(&record.cell(index).text(), title));
+    match (found.next(), found.next()) {
+        (Some(index), None) => Ok(index),
+        (Some(_), Some(second)) => {
+            let problem =
+                format!("{option} names {}, but two columns have that title", excerpt(title));
+            Err(SheetError::cell(record.line, second, problem))
         }
+        (None, _) => Err(SheetError::file(format!(
+            "{option} names the column {}, but {}",
+            excerpt(title),
+            record.describe()
+        ))),
     }
-}
-
-/// The outcome of looking for a header at the top of a source.
-#[derive(Default)]
-pub struct Search {
-    pub header: Option<Record>,
-    /// The row most like a header although it names no key, to show in the message.
-    widest: Record,
-}
-
-impl Search {
-    pub fn run(source: &mut dyn Source, wanted: Wanted) -> anyhow::Result<Self> {
-        let mut search = Self::default();
-        let mut seen = 0;
-        source.scan(&mut |record| {
-            seen += 1;
-            if wanted.is_in(record) {
-                // A key's name alone may be a title, so it counts only if nothing better follows.
-                if width(record) > 1 {
-                    search.header = Some(record.clone());
-                    return Ok(ControlFlow::Break(()));
-                }
-                search.header.get_or_insert_with(|| record.clone());
-            } else if width(record) > width(&search.widest) {
-                search.widest = record.clone();
-            }
-            Ok(match seen {
-                limits::HEADER_SEARCH_ROWS => ControlFlow::Break(()),
-                _ => ControlFlow::Continue(()),
-            })
-        })?;
-        Ok(search)
-    }
-
-    /// Orders searches of one file: a header beats none, then more columns beat fewer.
-    pub fn rank(&self) -> (bool, usize) {
-        (self.header.is_some(), width(self.header.as_ref().unwrap_or(&self.widest)))
-    }
-
-    pub fn into_header(self, wanted: Wanted) -> Result<Header, SheetError> {
-        if let Some(record) = &self.header {
-            return match wanted {
-                Wanted::Customers { numeric } => Header::new(record, numeric),
-                Wanted::Columns(_) => Header::new(record, &HashSet::new()),
-            };
-        }
-        let found = if self.widest.is_blank() {
-            "the file is empty".to_owned()
-        } else {
-            let cells = self.widest.cells.iter().filter(|cell| !cell.is_empty());
-            let names: Vec<_> = cells.take(8).map(|cell| excerpt(&cell.text())).collect();
-            format!("row {} has {}", self.widest.line, names.join(", "))
-        };
-        Err(SheetError::file(match wanted {
-            Wanted::Customers { .. } => format!(
-                "no key column: {found}; the header needs a column named external_userid, unionid or phone"
-            ),
-            Wanted::Columns(names) => {
-                format!("{found}; the header needs the columns {}", names.join(" and "))
-            }
-        }))
-    }
-}
-
-fn width(record: &Record) -> usize {
-    record.cells.iter().filter(|cell| !cell.is_empty()).count()
-}
-
-/// A letterhead's `电话 | 010-12345678` is a label and its value, not a header.
-fn names_a_key(record: &Record) -> bool {
-    record.cells.iter().enumerate().any(|(index, cell)| match Key::named(&cell.text()) {
-        Some(Key::Phone) => phone(&record.cell(index + 1).text()).is_none_or(|p| p.len() < 10),
-        key => key.is_some(),
-    })
 }

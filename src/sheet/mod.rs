@@ -1,37 +1,47 @@
 //! Spreadsheet files: reading customer attributes as people save them, and writing exports.
 
 mod cell;
-mod decimal_marks;
+mod date;
 mod delimited;
 mod encoding;
 mod error;
 mod header;
+mod header_search;
+mod key;
 pub mod limits;
+mod merges;
 mod number;
+mod options;
 mod phone;
+mod quotes;
 mod row;
+mod survey;
 mod table;
 #[cfg(test)]
 mod tests;
+mod total;
 mod writer;
 mod xlsx;
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::Context;
 
+pub use cell::half_width;
 pub use error::SheetError;
-pub use header::attribute_name;
+pub use key::Key;
 pub use number::number;
+pub use options::{KeyColumn, Options, Sum, attribute_name};
 pub use phone::phone;
-pub use row::{Keys, Row};
+pub use row::{Row, RowKey};
+pub use total::Total;
 pub use writer::{Format, Writer};
 
-use decimal_marks::Survey;
-use header::{Column, Wanted};
+use header::Column;
+use header_search::Wanted;
+use survey::Survey;
 use table::Table;
 
 /// What a file turned out to hold.
@@ -47,20 +57,21 @@ pub struct Summary {
 
 /// Passes each non-empty row of an xlsx or CSV file to `on_row`.
 ///
-/// `numeric` names the attributes that must hold numbers. A fault in the file is a [`SheetError`],
-/// found with `downcast_ref`. It can come after some rows were passed, so apply them in a
-/// transaction.
+/// A fault in the file is a [`SheetError`], found with `downcast_ref`. It can come after some rows
+/// were passed, so apply them in a transaction.
 pub fn read(
     path: &Path,
-    numeric: &HashSet<String>,
+    options: &Options,
     mut on_row: impl FnMut(Row) -> anyhow::Result<()>,
 ) -> anyhow::Result<Summary> {
-    let mut table = open(path, Wanted::Customers { numeric })?;
+    let mut table = open(path, Wanted::Customers(options))?;
 
     // The last row can decide what `1,500` means in the first, hence two passes.
     let mut survey = Survey::new(&table.header, table.delimiter);
     table.for_each_record(|header, record| {
-        survey.observe(header, record);
+        if let RowKey::Given(..) = RowKey::of(record, header)? {
+            survey.observe(header, record);
+        }
         Ok(())
     })?;
     let styles = survey.conclude();
@@ -79,8 +90,7 @@ pub fn read_columns<const N: usize>(
 ) -> anyhow::Result<Vec<(u64, [String; N])>> {
     let mut table = open(path, Wanted::Columns(&names))?;
     let places = names.map(|wanted| {
-        let is_it =
-            |column: &Column| matches!(column, Column::Attribute { name, .. } if name == wanted);
+        let is_it = |column: &Column| matches!(column, Column::Attribute(it) if it.name == wanted);
         table.header.columns.iter().position(is_it).unwrap_or_default()
     });
     let (mut rows, delimiter) = (Vec::new(), table.delimiter);
@@ -121,14 +131,17 @@ fn open(path: &Path, wanted: Wanted) -> anyhow::Result<Table> {
         )
         .into()),
         _ => {
-            let encoding = encoding::detect(&file, &head)?;
-            let is_binary = head.contains(&0) && encoding.encoding.is_ascii_compatible();
-            delimited::open(file, encoding, wanted).map_err(|error| match is_binary {
-                true => {
-                    SheetError::file("this is neither xlsx nor CSV; save it as one of them").into()
-                }
-                false => error,
-            })
+            let table = encoding::detect(&file)
+                .and_then(|encoding| delimited::open(file, encoding, wanted));
+            let is_binary = head.contains(&0) && encoding_rs::Encoding::for_bom(&head).is_none();
+            match table {
+                Err(_) if is_binary => Err(SheetError::file(
+                    "this is neither xlsx nor CSV, or is UTF-16 without a byte-order mark; \
+                     save it as xlsx or CSV UTF-8",
+                )
+                .into()),
+                table => table,
+            }
         }
     }
 }

@@ -1,32 +1,68 @@
-//! Turning a record into a customer's keys and attributes.
+//! Turning a record into a customer's key and attributes.
 
 use serde_json::{Map, Number, Value};
 
 use super::cell::Cell;
-use super::decimal_marks::Style;
+use super::date::date;
 use super::error::{SheetError, excerpt};
-use super::header::{Column, Header, Key};
+use super::header::{Attribute, Column, Header};
+use super::key::{Key, could_be_id};
 use super::number::{DecimalMark, all_digits, from_float, number, number_with};
 use super::phone::phone;
+use super::survey::Style;
 use super::table::Record;
 
-/// What identifies the customer. All are `None` in a row that names nobody, such as a total.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Keys {
-    pub external_userid: Option<String>,
-    pub unionid: Option<String>,
-    /// As [`phone`] spells it.
-    pub phone: Option<String>,
+/// Whom a row names.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum RowKey {
+    /// The strongest key that it has. A phone number is as [`phone`] spells it.
+    Given(Key, String),
+    /// Its key column holds this instead of a key, such as `合计` or a masked number.
+    Unusable(Key, String),
+    Missing,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Row {
     /// As the user's spreadsheet numbers it.
     pub line: u64,
-    pub keys: Keys,
-    /// Every attribute column, with `Null` for an empty cell.
+    pub key: RowKey,
+    /// Every attribute column, with `Null` for an empty cell. Empty unless a key is given.
     pub attributes: Map<String, Value>,
 }
+
+impl RowKey {
+    /// A weaker key is never tried after a stronger one: that could pick the wrong person.
+    pub(super) fn of(record: &Record, header: &Header) -> Result<Self, SheetError> {
+        let filled = header.columns.iter().enumerate().filter_map(|(index, column)| match column {
+            Column::Key(kind) if !key_text(record.cell(index)).is_empty() => Some((*kind, index)),
+            _ => None,
+        });
+        let Some((kind, index)) = filled.min() else { return Ok(Self::Missing) };
+        let text = key_text(record.cell(index));
+        if *record.cell(index) == Cell::Uncalculated {
+            return Err(fault(record, index, UNCALCULATED));
+        }
+        if kind != Key::Phone {
+            return Ok(if could_be_id(&text) {
+                Self::Given(kind, text)
+            } else {
+                Self::Unusable(kind, text)
+            });
+        }
+        if text.contains(['e', 'E']) && number(&text.replace(',', ".")).is_some() {
+            let problem = "is a phone number that a spreadsheet shortened; format the column as \
+                           text and fill it again from the source";
+            return Err(fault(record, index, problem));
+        }
+        Ok(match phone(&text) {
+            Some(number) => Self::Given(kind, number),
+            None => Self::Unusable(kind, text),
+        })
+    }
+}
+
+const UNCALCULATED: &str = "is a formula with no saved result; open the file in Excel and save it";
 
 impl Row {
     pub(super) fn from_record(
@@ -35,57 +71,24 @@ impl Row {
         styles: &[Style],
         delimiter: Option<u8>,
     ) -> Result<Self, SheetError> {
+        let key = RowKey::of(record, header)?;
+        let mut row = Self { line: record.line, key, attributes: Map::new() };
+        // A total or a footer names nobody, so whatever else it holds does no harm.
+        if !matches!(row.key, RowKey::Given(..)) {
+            return Ok(row);
+        }
+        check_not_cut_off(record, header)?;
         check_width(record, header, delimiter)?;
-        let mut keys = Keys::default();
-        let mut attributes = Map::new();
-        let mut unusable_phone = None;
         for (index, (column, style)) in header.columns.iter().zip(styles).enumerate() {
-            let cell = record.cell(index);
-            let fault = |problem: &str| fault(record, index, problem);
-            match (column, cell) {
-                (_, Cell::Error(_)) => {
-                    return Err(fault("is a formula error; fix the formula or clear the cell"));
-                }
-                (_, Cell::Uncalculated) => {
-                    return Err(fault(
-                        "is a formula with no saved result; open the file in Excel and save it",
-                    ));
-                }
-                (Column::Attribute { name, numeric }, _) => {
-                    let value = attribute(cell, *style).map_err(|problem| fault(&problem))?;
-                    if *numeric && value.is_string() {
-                        return Err(fault(&format!(
-                            "is not a number, but rules compare {} as one; \
-                             write it like 12000.50 or leave it empty",
-                            excerpt(name)
-                        )));
-                    }
-                    attributes.insert(name.clone(), value);
-                }
-                (Column::Unnamed, _) | (_, Cell::Empty) => {}
-                (Column::Key(Key::ExternalUserid), _) => keys.external_userid = id(cell),
-                (Column::Key(Key::Unionid), _) => keys.unionid = id(cell),
-                (Column::Key(Key::Phone), _) => {
-                    let text = cell.text();
-                    if text.contains(['e', 'E']) && number(&text.replace(',', ".")).is_some() {
-                        return Err(fault(
-                            "is a phone number that a spreadsheet shortened; format the column \
-                             as text and fill it again from the source",
-                        ));
-                    }
-                    keys.phone = phone(&text);
-                    unusable_phone = keys.phone.is_none().then_some(index);
-                }
-            }
+            let Column::Attribute(attribute) = column else { continue };
+            // An amount that is merged over several rows is added once.
+            let is_counted_already = attribute.summed && record.continued.contains(&index);
+            let cell = if is_counted_already { &Cell::Empty } else { record.cell(index) };
+            let value = read_value(cell, attribute, *style)
+                .map_err(|problem| fault(record, index, &problem))?;
+            row.attributes.insert(attribute.name.clone(), value);
         }
-        // A masked or missing phone does no harm beside an id.
-        if let Some(index) = unusable_phone
-            && keys == Keys::default()
-        {
-            let problem = "is not a phone number; write one whole number or delete the row";
-            return Err(fault(record, index, problem));
-        }
-        Ok(Self { line: record.line, keys, attributes })
+        Ok(row)
     }
 }
 
@@ -94,9 +97,22 @@ fn fault(record: &Record, column: usize, problem: &str) -> SheetError {
     SheetError::cell(record.line, column, format!("{value} {problem}"))
 }
 
-/// Exports mark ids as text with an apostrophe or, as WeChat Pay does, a backtick.
-fn id(cell: &Cell) -> Option<String> {
-    Some(cell.text().trim_start_matches(['\'', '`']).to_owned()).filter(|id| !id.is_empty())
+/// Exports mark keys as text with an apostrophe.
+fn key_text(cell: &Cell) -> String {
+    cell.text().trim_start_matches('\'').to_owned()
+}
+
+fn check_not_cut_off(record: &Record, header: &Header) -> Result<(), SheetError> {
+    if !record.lacks_line_end || record.cells.len() >= header.width() {
+        return Ok(());
+    }
+    let problem = format!(
+        "the file ends after {} of this row's {} cells, so it seems to be cut off; \
+         export it again, or end the row with a line break if it is whole",
+        record.cells.len(),
+        header.width()
+    );
+    Err(SheetError::cell(record.line, record.cells.len(), problem))
 }
 
 pub(super) fn check_width(
@@ -134,22 +150,48 @@ pub(super) fn check_width(
 }
 
 fn is_split_number(pair: &[Cell]) -> bool {
-    let [Cell::Text(left), Cell::Text(right)] = pair else {
+    let (Some(left), Some(right)) = (pair[0].as_str(), pair[1].as_str()) else {
         return false;
     };
     right.get(..3).is_some_and(all_digits) && number(&format!("{left},{right}")).is_some()
 }
 
-fn attribute(cell: &Cell, style: Style) -> Result<Value, String> {
-    Ok(match cell {
+fn read_value(cell: &Cell, attribute: &Attribute, style: Style) -> Result<Value, String> {
+    let value = match cell {
         Cell::Empty => Value::Null,
+        Cell::Error(_) => {
+            return Err("is a formula error; fix the formula or clear the cell".into());
+        }
+        Cell::Uncalculated => return Err(UNCALCULATED.into()),
         Cell::Number(value) => from_float(*value).ok_or("is out of range; correct it")?.into(),
-        _ => match read_number(&cell.text(), style) {
-            Ok(Some(number)) => number.into(),
-            Err(doubt) if !style.prose => return Err(doubt),
-            _ => cell.text().into(),
-        },
-    })
+        Cell::Text(text) | Cell::MarkedText(text) => read_text(text, attribute, style)?,
+    };
+    if attribute.numeric && value.is_string() {
+        let need = match attribute.summed {
+            true => "--sum adds the column up".to_owned(),
+            false => format!("rules compare {} as one", excerpt(&attribute.name)),
+        };
+        return Err(format!(
+            "is not a number, but {need}; write it like 12000.50 or leave it empty"
+        ));
+    }
+    Ok(value)
+}
+
+fn read_text(text: &str, attribute: &Attribute, style: Style) -> Result<Value, String> {
+    if let Some(date) = date(text) {
+        // A rule that spells the date as the file does must go on matching.
+        let is_named_by_a_rule = attribute.compared.iter().any(|value| value == text);
+        return Ok(if is_named_by_a_rule { text.into() } else { date.into() });
+    }
+    if style.as_typed {
+        return Ok(text.into());
+    }
+    match read_number(text, style) {
+        Ok(Some(number)) => Ok(number.into()),
+        Err(doubt) if !style.prose => Err(doubt),
+        _ => Ok(text.into()),
+    }
 }
 
 fn read_number(text: &str, style: Style) -> Result<Option<Number>, String> {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::cell::Cell;
-use super::error::SheetError;
+use super::error::{SheetError, excerpt};
 use super::header::Header;
 use super::limits;
 
@@ -12,6 +12,10 @@ use super::limits;
 pub struct Record {
     pub line: u64,
     pub cells: Vec<Cell>,
+    /// The columns in which a merged cell continues from an earlier row or column.
+    pub continued: Vec<usize>,
+    /// It ends a CSV file, with no line end after it.
+    pub lacks_line_end: bool,
 }
 
 impl Record {
@@ -24,6 +28,13 @@ impl Record {
         self.cells.get(column).unwrap_or(&Cell::Empty)
     }
 
+    /// Its first values, for a message about the header.
+    pub fn describe(&self) -> String {
+        let cells = self.cells.iter().filter(|cell| !cell.is_empty());
+        let titles: Vec<_> = cells.take(20).map(|cell| excerpt(&cell.text())).collect();
+        format!("row {} has {}", self.line, titles.join(", "))
+    }
+
     pub fn set(&mut self, column: usize, cell: Cell) -> Result<(), SheetError> {
         if column >= limits::COLUMNS {
             return match cell {
@@ -31,7 +42,7 @@ impl Record {
                 _ => Err(SheetError::too_wide(self.line, column)),
             };
         }
-        if let Cell::Text(text) = &cell
+        if let Some(text) = cell.as_str()
             && text.len() > limits::CELL_CHARS
             && text.chars().count() > limits::CELL_CHARS
         {

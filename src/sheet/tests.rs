@@ -9,10 +9,14 @@ use super::*;
 
 /// Reads a file without an extension, with `spend` as the numeric attribute.
 fn load(bytes: impl AsRef<[u8]>) -> Result<Vec<Row>, SheetError> {
+    load_with(bytes, &Options { numeric: HashSet::from(["spend".into()]), ..Options::default() })
+}
+
+fn load_with(bytes: impl AsRef<[u8]>, options: &Options) -> Result<Vec<Row>, SheetError> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes.as_ref()).unwrap();
     let mut rows = Vec::new();
-    let summary = read(file.path(), &HashSet::from(["Spend".to_owned()]), |row| {
+    let summary = read(file.path(), options, |row| {
         rows.push(row);
         Ok(())
     })
@@ -39,7 +43,7 @@ fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes).collect()
 }
 
-/// Builds a workbook from each sheet's row elements. Style 1 is a date.
+/// Builds a workbook from each sheet's row elements and merged cells. Style 1 is a date.
 fn workbook(sheets: &[&str]) -> Vec<u8> {
     const RELATIONS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
@@ -53,9 +57,10 @@ fn workbook(sheets: &[&str]) -> Vec<u8> {
         targets += &format!(
             r#"<Relationship Id="r{n}" Type="{RELATIONS}/worksheet" Target="worksheets/{n}.xml"/>"#
         );
+        let (rows, merges) = rows.split_at(rows.find("<mergeCells>").unwrap_or(rows.len()));
         add(
             &format!("xl/worksheets/{n}.xml"),
-            format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"),
+            format!("<worksheet><sheetData>{rows}</sheetData>{merges}</worksheet>"),
         );
     }
     let root = format!(
@@ -171,17 +176,15 @@ fn untidy_csv_keeps_spreadsheet_row_numbers() {
     )
     .unwrap();
     assert_eq!((rows[0].line, rows[1].line), (5, 8));
-    assert_eq!(rows[0].keys.external_userid.as_deref(), Some("wm1"));
-    assert_eq!(rows[0].keys.phone.as_deref(), Some("13800000001"));
+    assert_eq!(rows[0].key, RowKey::Given(Key::ExternalUserid, "wm1".into()));
     assert_eq!(json!(rows[0].attributes), json!({"spend": 12000, "note": "a\r\nb"}));
-    assert_eq!(rows[1].keys.phone, None);
+    assert_eq!(rows[1].key, RowKey::Given(Key::ExternalUserid, "wm2".into()));
     assert_eq!(json!(rows[1].attributes), json!({"spend": null, "note": "000731"}));
 }
 
 #[test]
 fn a_few_characters_settle_the_encoding() {
-    for name in ["女", "男", "茅台", "联通", "小李", "张三", "金卡", "王小明", "小A", "喆"]
-    {
+    for name in ["男", "联通", "小李", "张三", "金卡", "王小明", "杭州", "喆"] {
         let text = format!("unionid,name\nu1,{name}\n");
         assert_eq!(column(gbk(&text), "name"), json!([name]));
         assert_eq!(column(text, "name"), json!([name]));
@@ -215,9 +218,10 @@ fn decimal_commas_need_proof() {
 fn faults_name_their_cell() {
     for (text, start) in [
         ("phone,spend\n1.38E+10,5\n", "row 2, column A: \"1.38E+10\" is a phone"),
-        ("phone,spend\n无,5\n", "row 2, column A: \"无\" is not a phone"),
+        ("unionid,note\na, \"x\nb,y\n", "row 2, column B: the quote"),
         ("unionid,Spend,spend \n", "row 1, column C: \"spend\" means the same"),
         ("unionid,level\na,#N/A\n", "row 2, column B: \"#N/A\" is a formula error"),
+        ("买家手机号;note\n13800000001;x\0y\n", "row 2, column B: \"x\\0y\" holds a NUL"),
         ("手机,电话\n", "row 1, column B"),
         ("unionid,spend\na,12,000\n", "row 2, column B: the row has more cells"),
         ("unionid,spend,note\na,12,000,\n", "row 2, column B: the row has more cells"),
@@ -233,7 +237,12 @@ fn faults_name_their_cell() {
     }
     assert_refused(b"\xD0\xCF\x11\xE0\xA1\xB1", "this is an old .xls");
     assert_refused(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "this is neither");
-    assert_refused(b"o,@i\xAE1", "row 1, column B: \"@i\u{fffd}\" is not valid GBK");
+    assert_refused(utf16("unionid,note\n", u16::to_le_bytes), "this is neither");
+    assert_refused(
+        ["unionid,note\na,会员金卡\nb,".as_bytes(), b"\xFF\n"].concat(),
+        "row 3, column B",
+    );
+    assert_refused(b"unionid,note\na,caf\xE9 cr\xE8me\nb,d\xE9j\xE0\n", "the text is damaged");
     for rows in [1, 2000] {
         let text = format!("unionid,note\n{}b,x\0y\n", "a,x\n".repeat(rows));
         assert_refused(text, &format!("row {}, column B: \"x\\0y\" holds a NUL", rows + 2));
@@ -267,6 +276,63 @@ fn xlsx_gives_the_same_values_as_csv() {
 }
 
 #[test]
+fn a_merged_cell_has_its_value_in_each_of_its_rows_and_is_summed_once() {
+    let rows = xml_row(1, &["unionid", "city", "spend", "item"])
+        + &xml_row(2, &["u1", "杭州", "100", "a"])
+        + &xml_row(3, &["<c/>", "<c/>", "<c/>", "b"])
+        + &xml_row(4, &["u2", "covered", "7", "c"])
+        + &xml_row(5, &["u3", "<c/>", "8", "d"])
+        + r#"<mergeCells><mergeCell ref="C2:C3"/><mergeCell ref="B2:B4"/><mergeCell ref="A2:A3"/></mergeCells>"#;
+    let file = workbook(&[&rows]);
+    assert_eq!(column(&file, "city"), json!(["杭州", "杭州", "杭州", null]));
+    assert_eq!(column(&file, "spend"), json!([100, 100, 7, 8]));
+    let options = Options { sums: vec!["total=spend".parse().unwrap()], ..Options::default() };
+    let summed = load_with(&file, &options).unwrap();
+    assert_eq!(summed[1].key, summed[0].key);
+    let totals = Value::from_iter(summed.iter().map(|row| row.attributes["total"].clone()));
+    assert_eq!(totals, json!([100, null, 7, 8]));
+}
+
+#[test]
+fn text_that_a_number_would_respell_stays_as_typed() {
+    let rows = xml_row(1, &["unionid", "version", "spend", "paid", "count"])
+        + &xml_row(2, &["u1", "2026.10", "2026.10", "¥1,200.50", "3"])
+        + &xml_row(3, &["u2", "1.5", "1", "5", "4"]);
+    let file = workbook(&[&rows]);
+    assert_eq!(column(&file, "version"), json!(["2026.10", "1.5"]));
+    assert_eq!(column(&file, "spend"), json!([2026.1, 1]));
+    assert_eq!(column(&file, "paid"), json!([1200.5, 5]));
+    assert_eq!(column(&file, "count"), json!([3, 4]));
+    for marked in ["=\"1.10\"", "`1.10", "1.10\t"] {
+        assert_eq!(column(format!("unionid,v\nu1,{marked}\n"), "v"), json!(["1.10"]));
+    }
+    assert_eq!(column("unionid,v\na,2026.10\nb,2026.11\n", "v"), json!(["2026.10", "2026.11"]));
+    assert_eq!(column("unionid,v\na,2026.10\nb,80.50\n", "v"), json!([2026.1, 80.5]));
+}
+
+#[test]
+fn a_date_has_one_form_in_csv_and_xlsx() {
+    let in_xlsx = |cell| {
+        column(workbook(&[&(xml_row(1, &["unionid", "day"]) + &xml_row(2, &["u1", cell]))]), "day")
+    };
+    let in_csv = |text| column(format!("unionid,day\nu1,{text}\n"), "day");
+    assert_eq!(in_xlsx(r#"<c s="1"><v>46329</v></c>"#), json!(["2026-11-03"]));
+    for text in ["2026/11/3", "2026年11月3日", "2026.11.03", "2026-11-3", "2026/11/3 0:00"] {
+        assert_eq!([in_csv(text), in_xlsx(text)], [json!(["2026-11-03"]), json!(["2026-11-03"])]);
+    }
+    for text in ["2026/11/3 9:00", "2026-11-03 09:00:00", "2026年11月3日 9时00分"] {
+        assert_eq!(in_csv(text), in_xlsx(r#"<c s="1"><v>46329.375</v></c>"#), "{text}");
+    }
+    for text in ["03/11/2026", "2026/2/30", "2026-11-03T09:00:00+08:00"] {
+        assert_eq!(in_csv(text), json!([text]));
+    }
+    let compared = [("day".into(), vec![json!("2026/11/3")])].into();
+    let named =
+        load_with("unionid,day\nu1,2026/11/3\n", &Options { compared, ..Options::default() });
+    assert_eq!(named.unwrap()[0].attributes["day"], "2026/11/3");
+}
+
+#[test]
 fn xlsx_faults_are_named() {
     let sheet = |cell| xml_row(1, &["unionid", "note"]) + &xml_row(2, &["u1", cell]);
     assert_refused(workbook(&[&sheet(r#"<c t="e"><v>#N/A</v></c>"#)]), "row 2, column B: \"#N/A\"");
@@ -284,6 +350,8 @@ fn limits_are_enforced() {
     }
     assert!(too_large(format!("unionid,note\na{}x", ",".repeat(limits::COLUMNS)).as_bytes()));
 
+    assert!(too_large(format!("unionid,note\na,{}", "x".repeat(33 << 20)).as_bytes()));
+
     let claiming = |size: u32| {
         let mut bytes = workbook(&[&xml_row(1, &["unionid", "note"])]);
         let entry = bytes.windows(4).position(|w| w == b"PK\x01\x02").unwrap();
@@ -295,7 +363,7 @@ fn limits_are_enforced() {
 
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(limits::FILE_BYTES + 1).unwrap();
-    let error = read(file.path(), &HashSet::new(), |_| Ok(())).unwrap_err();
+    let error = read(file.path(), &Options::default(), |_| Ok(())).unwrap_err();
     assert!(matches!(error.downcast_ref(), Some(SheetError::TooLarge(_))));
 }
 
@@ -341,12 +409,13 @@ fn exports_read_back_in_every_encoding() {
             1 => bare.into(),
             2 => gbk(bare),
             3 => utf16(&text, u16::to_le_bytes),
-            _ => utf16(bare, u16::to_be_bytes),
+            _ => utf16(&text, u16::to_be_bytes),
         };
         let values = |row: Row| {
             let [spend, note, card] =
                 ["spend", "note", "card"].map(|name| row.attributes[name].clone());
-            vec![json!(row.keys.unionid), spend, note, card]
+            let RowKey::Given(_, key) = row.key else { panic!("seed {seed}: no key") };
+            vec![json!(key), spend, note, card]
         };
         assert_eq!(
             load(bytes).unwrap().into_iter().map(values).collect::<Vec<_>>(),

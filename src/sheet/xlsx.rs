@@ -5,13 +5,14 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::ops::ControlFlow;
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use zip::ZipArchive;
 
 use super::cell::Cell;
 use super::error::{SheetError, excerpt};
-use super::header::{Search, Wanted};
+use super::header_search::{Search, Wanted};
 use super::limits;
+use super::merges::Merges;
 use super::table::{Record, Source, Table, Visitor};
 
 /// Opens the one visible sheet that has rows under a key column.
@@ -25,7 +26,7 @@ pub fn open(mut file: File, wanted: Wanted) -> anyhow::Result<Table> {
         .filter(|sheet| sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible)
         .map(|sheet| sheet.name.clone())
         .collect();
-    let mut sheet = Sheet { workbook, name: String::new() };
+    let mut sheet = Sheet { workbook, name: String::new(), merged: Vec::new() };
     let mut filled = Vec::new();
     let mut others = Vec::new();
     for name in names {
@@ -35,6 +36,9 @@ pub fn open(mut file: File, wanted: Wanted) -> anyhow::Result<Table> {
             Some(header) if sheet.has_rows_below(header.line)? => filled.push((name, search)),
             _ => others.push((name, search)),
         }
+    }
+    if filled.iter().any(|(_, search)| !search.is_guess) {
+        filled.retain(|(_, search)| !search.is_guess);
     }
     if let [(first, _), (second, _), ..] = filled.as_slice() {
         return Err(SheetError::file(format!(
@@ -47,13 +51,11 @@ pub fn open(mut file: File, wanted: Wanted) -> anyhow::Result<Table> {
     let closest = others.into_iter().max_by_key(|(_, search)| search.rank());
     let (name, search) = filled.pop().or(closest).unwrap_or_default();
     let description = format!("xlsx (sheet {})", excerpt(&name));
+    let header = search.into_header(wanted)?;
+    sheet.merged = sheet.workbook.merge_cells_by_sheet_name(&name).map_err(unreadable)?;
+    sheet.merged.sort_by_key(|range| range.start);
     sheet.name = name;
-    Ok(Table {
-        header: search.into_header(wanted)?,
-        source: Box::new(sheet),
-        delimiter: None,
-        description,
-    })
+    Ok(Table { header, source: Box::new(sheet), delimiter: None, description })
 }
 
 fn unreadable(cause: impl Display) -> SheetError {
@@ -95,6 +97,8 @@ fn check_unpacked_size(file: &File) -> Result<(), SheetError> {
 struct Sheet {
     workbook: Xlsx<BufReader<File>>,
     name: String,
+    /// Read only for the sheet that is chosen, since it takes a pass over the sheet.
+    merged: Vec<Dimensions>,
 }
 
 impl Sheet {
@@ -113,24 +117,31 @@ impl Source for Sheet {
     fn scan(&mut self, visit: &mut Visitor) -> anyhow::Result<()> {
         let mut cells = self.workbook.worksheet_cells_reader(&self.name).map_err(unreadable)?;
         let mut record = Record::default();
+        let mut merges = Merges::new(&self.merged);
         let mut text_bytes = 0;
+        let mut finish = |record: &mut Record| {
+            if record.is_blank() {
+                return Ok(ControlFlow::Continue(()));
+            }
+            merges.fill(record)?;
+            // Shared strings and merged cells are stored once, however often they are read.
+            text_bytes += record.cells.iter().filter_map(Cell::as_str).map(str::len).sum::<usize>();
+            if text_bytes as u64 > limits::UNPACKED_BYTES {
+                return Err(too_large_unpacked(limits::UNPACKED_BYTES).into());
+            }
+            visit(record)
+        };
         while let Some(found) = cells.next_cell_with_formula_metadata().map_err(unreadable)? {
             let line = u64::from(found.pos.0) + 1;
             if line < record.line {
                 return Err(unreadable("its rows are out of order").into());
             }
             if line > record.line {
-                if !record.is_blank() && visit(&record)?.is_break() {
+                if finish(&mut record)?.is_break() {
                     return Ok(());
                 }
                 record.line = line;
                 record.cells.clear();
-            }
-            if let DataRef::SharedString(text) = found.value {
-                text_bytes += text.len() as u64;
-                if text_bytes > limits::UNPACKED_BYTES {
-                    return Err(too_large_unpacked(limits::UNPACKED_BYTES).into());
-                }
             }
             let cell = match found.value {
                 DataRef::Empty if found.formula.is_some() => Cell::Uncalculated,
@@ -138,10 +149,7 @@ impl Source for Sheet {
             };
             record.set(found.pos.1 as usize, cell)?;
         }
-        if !record.is_blank() {
-            let _ = visit(&record)?;
-        }
-        Ok(())
+        finish(&mut record).map(drop)
     }
 }
 
@@ -150,10 +158,9 @@ fn to_cell(value: DataRef) -> Cell {
         DataRef::Empty => Cell::Empty,
         DataRef::Int(value) => Cell::Number(value as f64),
         DataRef::Float(value) => Cell::Number(value),
-        DataRef::SharedString(text) => Cell::from_text(text),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
-            Cell::from_text(&text)
-        }
+        DataRef::SharedString(text) => Cell::from_marked_text(text),
+        DataRef::String(text) => Cell::from_marked_text(&text),
+        DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => Cell::from_text(&text),
         // As Excel writes them in CSV.
         DataRef::Bool(value) => Cell::from_text(if value { "TRUE" } else { "FALSE" }),
         DataRef::DateTime(moment) => date_cell(&moment),

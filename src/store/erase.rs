@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::sql::Sql;
 use super::tx::Touched;
 use super::{Store, Tx, customers, groups};
-use crate::model::ids::{ChatId, CustomerId};
+use crate::model::ids::{ChatId, CustomerId, SendId};
 
 /// Rows searched in one read, so that no read pins the WAL for long.
 const SPAN: i64 = 50_000;
@@ -64,7 +64,8 @@ pub fn erase(store: &Store, customer: &CustomerId) -> Result<()> {
         customer,
         "inbox",
         "sender = ?1",
-        &["UPDATE inbox SET sender = '', kind = 'other', text = '', extras = NULL, expires_ms = 0
+        &["UPDATE inbox SET sender = '', kind = 'other', text = '', extras = NULL, expires_ms = 0,
+                  message_id = iif(instr(message_id, ?1), 'erased-' || seq, message_id)
            WHERE seq = ?2 AND sender = ?1"],
     )?;
     scrub(
@@ -87,11 +88,45 @@ pub fn erase(store: &Store, customer: &CustomerId) -> Result<()> {
                AND (target = ?1 OR person = ?1 OR instr(mentions, json_quote(?1)) OR instr(rich, json_quote(?1)))",
         ],
     )?;
+    scrub(
+        store,
+        customer,
+        "audit",
+        "subject = ?1",
+        &["UPDATE audit SET subject = '' WHERE id = ?2 AND subject = ?1"],
+    )?;
+    scrub_with(store, customer, "send_request", "instr(idempotency_key, ?1)", hash_request_key)?;
     // `secure_delete` has zeroed the pages, but the WAL still holds their earlier versions.
     store.write(|tx| {
         tx.empty_wal = true;
         Ok(())
     })
+}
+
+const HASHED_KEY_PREFIX: &str = "erased-sha256:";
+
+fn hashed_key(key: &str) -> String {
+    format!("{HASHED_KEY_PREFIX}{}", hex::encode(digest(key)))
+}
+
+/// An `idempotency_key` that holds the id is hashed rather than deleted, or a repeat would be sent.
+fn hash_request_key(tx: &mut Tx, _: &CustomerId, first_id: i64) -> Result<()> {
+    let key: Option<String> =
+        tx.maybe("SELECT idempotency_key FROM send_request WHERE first_id = ?", [first_id])?;
+    if let Some(key) = key.filter(|key| !key.starts_with(HASHED_KEY_PREFIX)) {
+        let sql = "UPDATE OR REPLACE send_request SET idempotency_key = ? WHERE first_id = ?";
+        tx.run(sql, (hashed_key(&key), first_id))?;
+    }
+    Ok(())
+}
+
+/// The id and the digest of the request that had this key until an erasure hashed it.
+pub fn request_with_hashed_key(db: &Connection, key: &str) -> Result<Option<(SendId, i64)>> {
+    db.first(
+        "SELECT first_id, digest FROM send_request WHERE idempotency_key = ?",
+        [hashed_key(key)],
+        |row| Ok((row.get("first_id")?, row.get("digest")?)),
+    )
 }
 
 fn erase_keyed(tx: &mut Tx, id: &CustomerId) -> Result<()> {
@@ -120,14 +155,27 @@ fn erase_keyed(tx: &mut Tx, id: &CustomerId) -> Result<()> {
     Ok(())
 }
 
-/// Finds rows on a reader, since there is no index to find them by, and mends them by number.
-/// `filter` gets the id; each of `mends` gets the id and the row's number.
+/// Each of the statements in `mends` gets the id and the row's number.
 fn scrub(
     store: &Store,
     customer: &CustomerId,
     table: &str,
     filter: &str,
     mends: &'static [&str],
+) -> Result<()> {
+    scrub_with(store, customer, table, filter, move |tx, id, row| {
+        mends.iter().try_for_each(|sql| tx.run(sql, (id, row)).map(drop))
+    })
+}
+
+/// Finds rows on a reader, since there is no index to find them by, and mends them by number.
+/// `filter` gets the id.
+fn scrub_with(
+    store: &Store,
+    customer: &CustomerId,
+    table: &str,
+    filter: &str,
+    mend: impl Fn(&mut Tx, &CustomerId, i64) -> Result<()> + Copy + Send + 'static,
 ) -> Result<()> {
     let mut after = 0_i64;
     loop {
@@ -140,11 +188,7 @@ fn scrub(
         let Some(last) = last else { return Ok(()) };
         for rows in found.chunks(200) {
             let (id, rows) = (customer.clone(), rows.to_vec());
-            store.write(move |tx| {
-                rows.iter().try_for_each(|row| {
-                    mends.iter().try_for_each(|sql| tx.run(sql, (&id, row)).map(drop))
-                })
-            })?;
+            store.write(move |tx| rows.iter().try_for_each(|&row| mend(tx, &id, row)))?;
         }
         after = last;
     }

@@ -131,9 +131,9 @@ pub(super) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connect
     open().map_err(|error| explain(error, &path))
 }
 
-/// Returns false if a reader still holds the WAL after `patience`.
-pub(super) fn empty_wal(db: &Connection, patience: Duration) -> Result<bool> {
-    db.busy_timeout(patience)?;
+/// Returns false if a reader holds the WAL. It never waits for one, since writes would wait too.
+pub(super) fn empty_wal(db: &Connection) -> Result<bool> {
+    db.busy_timeout(Duration::ZERO)?;
     let is_busy = db.one::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []);
     db.busy_timeout(WRITE_LOCK_PATIENCE)?;
     Ok(!is_busy?)

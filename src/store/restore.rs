@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::Connection;
 use serde::Serialize;
 
+use super::audit::{self, Deed};
 use super::carry_over::{self, Carried};
 use super::settings::{self, Setting};
 use super::sql::Sql;
@@ -35,7 +36,8 @@ pub fn restore(from: &Path, data_dir: &Path, corp_id: &str) -> Result<Report> {
     let run = || {
         let as_of_ms = stage(from, &staging, corp_id)
             .with_context(|| format!("{} was not restored, and nothing changed", from.display()))?;
-        let carried = learn_from(&database, &staging, corp_id)?;
+        let name = from.file_name().unwrap_or_default().to_string_lossy();
+        let carried = learn_from(&database, &staging, corp_id, &Deed::command("restore", &name))?;
         let kept = swap::replace(&database, &file::path(&staging))?;
         Ok(Report { as_of_ms, kept, carried })
     };
@@ -69,10 +71,12 @@ fn copy_private(from: &Path, to: &Path) -> std::io::Result<u64> {
     std::io::copy(&mut File::open(from)?, &mut copy)
 }
 
-/// Adds to the staged copy what `replaced` has learnt since, and leaves the copy as one file.
-fn learn_from(replaced: &Path, staging: &Path, corp_id: &str) -> Result<Carried> {
+/// Adds to the staged copy what `replaced` has learnt since and the restore's audit entry, and
+/// leaves the copy as one file.
+fn learn_from(replaced: &Path, staging: &Path, corp_id: &str, deed: &Deed) -> Result<Carried> {
     let db = file::open_for_writing(staging, corp_id)?;
     let carried = carry_over::merge(&db, replaced, corp_id)?;
+    audit::record_done(&db, deed)?;
     let erased = carry_over::erased_but_present(&db)?;
     if !erased.is_empty() {
         let store = Store::open(staging, corp_id, Clock::system())?;

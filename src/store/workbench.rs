@@ -26,7 +26,7 @@ pub enum KeyKind {
 /// A row of the file, and whom its key fits.
 pub struct Matched {
     pub line: u64,
-    /// Its unionid or phone number. `None` if it gave `customer` itself, or no key.
+    /// Its unionid or phone number. `None` if it gave `customer` itself.
     pub key: Option<String>,
     pub is_phone: bool,
     pub fits: u32,

@@ -25,7 +25,9 @@ const BATCH_TIME: Duration = Duration::from_millis(4);
 const CHECKPOINT_PAGES: i32 = 1000;
 /// Appends keep rewriting a few pages, but each page of background work is another to copy.
 const BACKGROUND_CHECKPOINT_PAGES: i32 = 80;
-const SHORT_READ: Duration = Duration::from_millis(200);
+/// The wait between tries at emptying the WAL doubles from the first of these to the second.
+const FIRST_WAL_RETRY: Duration = Duration::from_millis(100);
+const LONGEST_WAL_RETRY: Duration = Duration::from_secs(60);
 /// After this long without work, the page cache is given back.
 const QUIET: Duration = Duration::from_secs(2);
 
@@ -77,7 +79,7 @@ fn job<T: Send + 'static>(
 impl Writer {
     pub fn start(mut db: Connection, published: Arc<Published>, clock: Clock) -> Result<Self> {
         // A crash may have come between an erasure and the emptying of the WAL.
-        file::empty_wal(&db, Duration::ZERO).ok();
+        file::empty_wal(&db).ok();
         let wal_pages = Arc::new(AtomicI32::new(0));
         let noted = wal_pages.clone();
         // This replaces the automatic checkpoint, which runs before the commit can be reported.
@@ -86,15 +88,8 @@ impl Writer {
             Ok(())
         }))?;
         let (seen, queue) = (inbox::recent_keys(&db)?, Arc::new(Queue::new()));
-        let desk = Desk {
-            db,
-            published,
-            seen,
-            clock,
-            queue: queue.clone(),
-            wal_pages,
-            wal_holds_erased: false,
-        };
+        let desk =
+            Desk { db, published, seen, clock, queue: queue.clone(), wal_pages, wal_retry: None };
         let thread = std::thread::Builder::new().name("writer".into()).spawn(|| desk.run())?;
         Ok(Self { queue, thread: Some(thread) })
     }
@@ -187,8 +182,36 @@ struct Desk {
     clock: Clock,
     queue: Arc<Queue<Job>>,
     wal_pages: Arc<AtomicI32>,
-    /// A long reader, such as a backup, kept an erasure from emptying the WAL. It is tried until it works.
-    wal_holds_erased: bool,
+    /// Set while a reader keeps an erasure from emptying the WAL.
+    wal_retry: Option<WalRetry>,
+}
+
+/// Litestream's read lock never ends, so tries are spaced out, and made only while no write waits.
+#[derive(Clone, Copy)]
+struct WalRetry {
+    due: Instant,
+    wait: Duration,
+}
+
+impl WalRetry {
+    /// Tries to empty the WAL. If that fails, the next try is due after `wait`.
+    fn attempt(db: &Connection, wait: Duration) -> Option<Self> {
+        if file::empty_wal(db).unwrap_or(false) {
+            return None;
+        }
+        tracing::debug!(
+            "a reader holds the WAL, which may have erased data; trying again in {wait:?}"
+        );
+        Some(Self { due: Instant::now() + wait, wait })
+    }
+
+    fn again(self, db: &Connection) -> Option<Self> {
+        Self::attempt(db, (2 * self.wait).min(LONGEST_WAL_RETRY))
+    }
+
+    fn time_left(self) -> Duration {
+        self.due.saturating_duration_since(Instant::now())
+    }
 }
 
 /// After a panic, nobody is left waiting.
@@ -210,18 +233,26 @@ impl Desk {
                 // On a full disk the pages stay in the WAL, and the next commit tries again.
                 self.db.one::<bool>("PRAGMA wal_checkpoint(PASSIVE)", []).ok();
             }
+            if let Some(retry) = self.wal_retry
+                && retry.time_left().is_zero()
+                && !self.queue.has_live_work()
+            {
+                self.wal_retry = retry.again(&self.db);
+            }
             if !self.queue.fills_within(QUIET) {
                 self.db.release_memory().ok();
                 stage::release_memory();
             }
-            while self.wal_holds_erased && !self.queue.fills_within(SHORT_READ) {
-                self.wal_holds_erased = !file::empty_wal(&self.db, Duration::ZERO).unwrap_or(false);
+            while let Some(retry) = self.wal_retry
+                && !self.queue.fills_within(retry.time_left())
+            {
+                self.wal_retry = retry.again(&self.db);
             }
         }
     }
 
     fn commit_batch(&mut self, first: Job) -> Result<()> {
-        let Self { db, published, seen, clock, queue, wal_holds_erased, .. } = self;
+        let Self { db, published, seen, clock, queue, wal_retry, .. } = self;
         let mut tx = Tx {
             db,
             published,
@@ -258,9 +289,8 @@ impl Desk {
             }
             return Err(error);
         }
-        if tx.empty_wal || *wal_holds_erased {
-            let patience = if tx.empty_wal { SHORT_READ } else { Duration::ZERO };
-            *wal_holds_erased = !file::empty_wal(db, patience).unwrap_or(false);
+        if tx.empty_wal {
+            *wal_retry = WalRetry::attempt(db, FIRST_WAL_RETRY);
         }
         published.undecided.fetch_add(tx.appended.len() as i64 - tx.decided, Relaxed);
         published.inbox_head.fetch_add(tx.appended.len() as i64, Relaxed);

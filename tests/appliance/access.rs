@@ -120,6 +120,7 @@ fn a_weak_or_shared_token_is_refused_by_name() {
     for (config, wanted) in [
         (entry("till", "short"), "admin.access.till: give it a random token of at least 20"),
         (entry("till", admin_token(&site)), "admin.access.till: give it a token of its own"),
+        ("admin.token = 'a'".into(), "admin.token: give it a random token of at least 20"),
         (entry("admin", SHOP), "admin.access.admin: choose another name"),
     ] {
         let error = site.reload(&config).unwrap_err().to_string();
@@ -204,14 +205,13 @@ fn the_cookie_is_kept_from_scripts_and_every_reply_carries_the_policy() {
 
 #[test]
 fn guessing_is_throttled_and_does_not_stop_the_shop() {
-    let mut site = Site::ready("");
-    site.reload(&format!("admin.token = 'short'\n{}", tokens())).unwrap();
-    let cookie = sign_in(&site, "short").0;
+    let site = Site::ready(&tokens());
+    let cookie = sign_in(&site, admin_token(&site)).0;
     let guess = |n: usize| {
         with_token(&site, &format!("guess-{n}"), ["POST /session", "GET /v1/status"][n % 2]).status
     };
     assert_eq!(Vec::from_iter((0..12).map(guess)), [&[401; 10][..], &[429; 2]].concat());
-    let right_guess = with_token(&site, "short", "GET /v1/status");
+    let right_guess = with_token(&site, admin_token(&site), "POST /session");
     assert_eq!((right_guess.status, right_guess.header("retry-after")), (429, "60"));
     assert_eq!(with_token(&site, VIEWER, "POST /session").status, 429);
     assert_eq!(with_token(&site, SHOP, "GET /v1/openapi.json").status, 200);
@@ -221,14 +221,14 @@ fn guessing_is_throttled_and_does_not_stop_the_shop() {
         ["throttled", "127.0.0.1"]
     );
     site.clock.advance(MINUTE);
-    sign_in(&site, "short");
+    sign_in(&site, admin_token(&site));
 }
 
 #[test]
 fn the_audit_log_outlasts_a_restart_and_forgets_an_erased_customer() {
     let mut site = Site::ready(VIP_RULE);
     for line in [
-        "PUT /v1/pauses/rule/vip?preview=true",
+        "PUT /v1/pauses/rule/vip",
         "PUT /v1/pauses/rule/none",
         "GET /v1/customers/wmVip",
         "GET /v1/customers?q=13800000001&phones=true",

@@ -16,7 +16,7 @@ fn check(folder: &Path, config: impl AsRef<[u8]>) -> Ran {
     run(&file, &["check", "--offline"])
 }
 
-const LEAST: &str = "data_dir = 'data'\n[admin]\ntoken = 'admin-secret'\n[wecom]\ncorp_id = 'ww1'\napi_base = 'http://127.0.0.1:9'\n\
+const LEAST: &str = "data_dir = 'data'\n[admin]\ntoken = 'a-long-enough-admin-secret'\n[wecom]\ncorp_id = 'ww1'\napi_base = 'http://127.0.0.1:9'\n\
                      [wecom.app]\nagent_id = 1\nsecret = 'app-secret'\ntoken = 't'\n\
                      encoding_aes_key = 'Qm7vXc2LpR9sTd4HyK1wNb6FgJ8zAe3UoV5iMq0YxCh'\n";
 
@@ -54,7 +54,8 @@ fn a_config_error_names_the_file_the_key_and_the_remedy_and_no_secret() {
         (LEAST.replace("corp_id", "corpid"), "wecom", "unknown key `corpid`"),
         (LEAST.replace("agent_id = 1\n", ""), "wecom.app", "add the missing key `agent_id`"),
         (LEAST.replace("'app-secret'", "'app-secret"), "edge.toml:9", "quotes"),
-        (LEAST.replace("'admin-secret'", "''"), "admin.token", "fill it in"),
+        (LEAST.replace("a-long-enough-admin-secret", ""), "admin.token", "fill it in"),
+        (LEAST.replace("a-long-enough-admin", "a"), "admin.token", "at least 20 characters"),
         (
             LEAST.replace("'app-secret'", "{ env = 'NO_SUCH_VARIABLE' }"),
             "wecom.app.secret",

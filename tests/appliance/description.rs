@@ -99,3 +99,22 @@ fn each_operation_has_its_own_name_a_reply_and_schemas_that_exist() {
     assert_eq!(redeem["x-roles"], serde_json::json!(["admin", "shop"]));
     assert_eq!(document["components"]["schemas"]["Redeem"]["required"][0], "code");
 }
+
+#[test]
+fn every_route_refuses_a_query_parameter_that_it_does_not_describe() {
+    let site = Site::ready("");
+    for Operation { example, spec, .. } in &operations(&site) {
+        let (method, path) = example.split_once(' ').unwrap();
+        let described = spec["parameters"].as_array().unwrap();
+        for name in ["tag", "preview", "q"] {
+            let (status, body) = site.request(method, &format!("{path}?{name}=true"), "");
+            let is_refused = status == 400
+                && body.to_string().contains(&format!("unknown query parameter `{name}`"));
+            let is_described = described.iter().any(|parameter| parameter["name"] == name);
+            assert_eq!(is_refused, !is_described, "{example}?{name}: {body}");
+        }
+    }
+    assert_eq!(site.request("GET", "/v1/messages?q=wmVip", "").0, 400, "it has no search");
+    assert_eq!(site.request("PUT", "/v1/pauses/all?preview=true", "").0, 400);
+    assert_eq!(site.status()["pauses"], serde_json::json!([]));
+}

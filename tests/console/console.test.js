@@ -160,6 +160,14 @@ await inDemo("a file is previewed, then imported; a bad one is explained", async
   await press(page, "Import 1 row");
   await shows(page, "1 row is imported and in effect.");
   assert.equal(await spend(), 88888);
+  await upload("买家手机号,收货人手机号,spend\n13800000007,13911112222,6000\n13800000007,13911112222,6000\n");
+  await shows(page, /Nothing was imported: .*--key/);
+  await page.getByLabel("Column that names the customer").fill("买家手机号");
+  await page.keyboard.press("Tab");
+  await shows(page, /such as row 3 after row 2/);
+  await press(page, "Import 2 rows");
+  await shows(page, "2 rows are imported and in effect.");
+  assert.equal(await spend(), 6000);
 });
 
 await inDemo("an export downloads, masked unless asked for", async (page) => {

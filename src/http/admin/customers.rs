@@ -4,8 +4,9 @@ use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
 use axum::body::{Bytes, HttpBody};
-use axum::extract::State;
+use axum::extract::{FromRequestParts, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, NoContent, Response};
 use axum::{Extension, Json};
 use http_body_util::BodyExt;
@@ -16,14 +17,14 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 
 use super::Api;
-use super::error::{ApiResult, Body, Path, Query};
+use super::error::{ApiError, ApiResult, Body, Path, Query};
 use super::guard::Caller;
 use super::openapi::{Describe, Draft};
 use crate::config::server::Role;
 use crate::disk;
 use crate::model::records::Attributes;
 use crate::ops::export::{self, Table};
-use crate::ops::import::{self, Imported};
+use crate::ops::import::{self, FileOptions, Imported};
 use crate::ops::phones::Phones;
 use crate::ops::shadow::{self, CustomerView, GroupEntry, GroupView, JoinView};
 use crate::ops::{Page, PageQuery, Rejection};
@@ -34,17 +35,20 @@ const UPLOAD_PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn groups(
     State(api): State<Api>,
+    Extension(caller): Extension<Caller>,
     Query(query): Query<PageQuery>,
 ) -> ApiResult<Json<Page<GroupEntry>>> {
-    api.json(move |hub| shadow::group_page(hub, &query)).await
+    api.json(move |hub| {
+        let search = |query: &PageQuery| shadow::group_page(hub, query);
+        caller.search(&query, search, |group| {
+            (group.summary.chat_id.to_string(), &group.summary.name)
+        })
+    })
+    .await
 }
 
-pub async fn group(
-    State(api): State<Api>,
-    Path(chat): Path<String>,
-    phones: Phones,
-) -> ApiResult<Json<GroupView>> {
-    api.json(move |hub| shadow::group(hub, &chat, phones)).await
+pub async fn group(State(api): State<Api>, Path(chat): Path<String>) -> ApiResult<Json<GroupView>> {
+    api.json(move |hub| shadow::group(hub, &chat)).await
 }
 
 pub async fn join(
@@ -58,18 +62,15 @@ pub async fn customers(
     State(api): State<Api>,
     Extension(caller): Extension<Caller>,
     Query(query): Query<PageQuery>,
-    phones: Phones,
 ) -> ApiResult<Json<Page<CustomerView>>> {
-    api.json(move |hub| shadow::customer_page(hub, &query, phones, caller.role == Role::Admin))
-        .await
+    api.json(move |hub| shadow::customer_page(hub, &query, caller.role == Role::Admin)).await
 }
 
 pub async fn customer(
     State(api): State<Api>,
     Path(id): Path<String>,
-    phones: Phones,
 ) -> ApiResult<Json<CustomerView>> {
-    api.json(move |hub| shadow::customer(hub, &id, phones)).await
+    api.json(move |hub| shadow::customer(hub, &id)).await
 }
 
 pub async fn erase(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<NoContent> {
@@ -89,8 +90,7 @@ pub async fn set_attributes(
 ) -> ApiResult<Json<CustomerView>> {
     row.insert("external_userid".into(), id.as_str().into());
     api.json(move |hub| {
-        import::from_rows(hub, vec![row], true)
-            .and_then(|_| shadow::customer(hub, &id, Phones::Masked))
+        import::from_rows(hub, vec![row], true).and_then(|_| shadow::customer(hub, &id))
     })
     .await
 }
@@ -110,10 +110,48 @@ pub async fn import_rows(
     api.json(move |hub| import::from_rows(hub, rows, !options.preview)).await
 }
 
+impl<S: Send + Sync> FromRequestParts<S> for FileOptions {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(head: &mut Parts, state: &S) -> ApiResult<Self> {
+        let Query(Options { preview }) = Query::from_request_parts(head, state).await?;
+        // As pairs, since `sum` may be repeated.
+        let Query(pairs) = Query::<Vec<(String, String)>>::from_request_parts(head, state).await?;
+        let mut options = Self { preview, ..Self::default() };
+        for (name, value) in pairs {
+            let invalid = |problem| Rejection::invalid(format!("{name}: {problem}"));
+            match name.as_str() {
+                "key" if options.key.is_some() => return Err(invalid("give it only once").into()),
+                "key" => options.key = Some(value.parse().map_err(invalid)?),
+                "sum" => options.sums.push(value.parse().map_err(invalid)?),
+                _ => {}
+            }
+        }
+        Ok(options)
+    }
+}
+
+impl Describe for FileOptions {
+    fn describe(draft: &mut Draft) {
+        draft.query::<Options>();
+        draft.add_query_fields(&json!({"properties": {
+            "key": {
+                "type": "string",
+                "description": "The key's kind and column, such as phone=买家手机号.",
+            },
+            "sum": {
+                "type": "array",
+                "items": {"type": "string"},
+                "description": "Adds a column up for each customer, such as spend=实付金额. Then no other column is imported.",
+            },
+        }}));
+    }
+}
+
 /// The body is the file itself. It is spooled beside the database, since it may be far larger than memory.
 pub async fn import_file(
     State(api): State<Api>,
-    Query(options): Query<Options>,
+    options: FileOptions,
     mut body: axum::body::Body,
 ) -> ApiResult<Json<Imported>> {
     let spool = tempfile::NamedTempFile::new_in(&*api.hub.config().data_dir)?;
@@ -145,7 +183,7 @@ pub async fn import_file(
     }
     file.flush().await?;
     api.json(move |hub| {
-        let report = import::from_file(hub, spool.path(), !options.preview);
+        let report = import::from_file_with(hub, spool.path(), options);
         disk::shrink(spool.as_file());
         report
     })
@@ -202,7 +240,7 @@ pub async fn export(
     State(api): State<Api>,
     Path(table): Path<Table>,
     Query(shape): Query<Shape>,
-    phones: Phones,
+    Extension(phones): Extension<Phones>,
 ) -> ApiResult<Download> {
     let (format, extension, content_type) = match shape.format {
         FileType::Csv => (Format::Csv, "csv", "text/csv; charset=utf-8"),

@@ -1,4 +1,5 @@
-//! Stands before every route: finds out who calls, checks their right, and keeps the audit log.
+//! Stands before every route: finds out who calls, checks their right and their query, keeps the
+//! audit log, and has the reply masked.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -12,18 +13,17 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Api;
 use super::error::{ApiError, ApiResult, Query};
-use super::openapi::{Describe, Draft};
 use super::route::{Operation, Right};
 use super::sessions::Session;
 use super::sign_in::{self, SIGN_IN, header};
+use super::{Api, mask};
 use crate::config::Secret;
-use crate::config::server::{LONG_TOKEN, Role};
+use crate::config::server::Role;
 use crate::model::signature::bearer_token;
 use crate::model::time::{Millis, SECOND};
-use crate::ops::Rejection;
 use crate::ops::phones::Phones;
+use crate::ops::{Page, PageQuery, Rejection, masking};
 use crate::store::audit::{self, Deed};
 
 const MAX_SUBJECT_CHARS: usize = 300;
@@ -51,6 +51,19 @@ impl Caller {
     pub fn deed(&self, action: &str) -> Deed {
         Deed { actor: self.name.clone(), ..anonymous_deed(self.address, action) }
     }
+
+    /// Only an admin may find a name by digits that are masked in it.
+    pub fn search<T>(
+        &self,
+        query: &PageQuery,
+        search: impl Fn(&PageQuery) -> anyhow::Result<Page<T>>,
+        id_and_name: impl Fn(&T) -> (String, &str),
+    ) -> anyhow::Result<Page<T>> {
+        match self.role {
+            Role::Admin => search(query),
+            _ => masking::search_as_masked(query, search, id_and_name),
+        }
+    }
 }
 
 fn anonymous_deed(address: IpAddr, action: &str) -> Deed {
@@ -58,28 +71,18 @@ fn anonymous_deed(address: IpAddr, action: &str) -> Deed {
     Deed { actor, address: address.to_string(), action: action.into(), subject, phones: false }
 }
 
-/// The query parameters that the guard itself reads.
+/// Every route takes it.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Wishes {
+pub struct PhonesQuery {
     /// Shows phone numbers whole. Only for admins, and noted in the audit log.
     phones: bool,
-    #[schemars(skip)]
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PreviewQuery {
     preview: bool,
-}
-
-impl<S: Sync> FromRequestParts<S> for Phones {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(head: &mut Parts, _: &S) -> ApiResult<Self> {
-        Ok(head.extensions.get().copied().unwrap_or(Self::Masked))
-    }
-}
-
-impl Describe for Phones {
-    fn describe(draft: &mut Draft) {
-        draft.query::<Wishes>();
-    }
 }
 
 enum Turned {
@@ -128,7 +131,7 @@ fn by_token(api: &Api, offered: &str, address: IpAddr, signs_in: bool) -> Result
     match (caller, throttle.wait(address, now)) {
         (Some(caller), None) => Ok(caller),
         // Or whoever guesses from behind the same proxy would stop the shop.
-        (Some(caller), _) if offered.len() >= LONG_TOKEN && !signs_in => Ok(caller),
+        (Some(caller), _) if !signs_in => Ok(caller),
         (_, Some(wait)) => Err(Turned::Throttled(wait)),
         (None, None) if throttle.count(address, now) => Err(Turned::OutOfAttempts),
         (None, None) => Err(Turned::Unknown),
@@ -168,7 +171,8 @@ pub async fn admit(State(gate): State<Gate>, request: Request, next: Next) -> Ap
         offered if offered.is_empty() || is_open => by_cookie(&api, &head, address),
         offered => by_token(&api, offered, address, signs_in),
     };
-    if is_open {
+    if let Some(operation) = operation.filter(|_| is_open) {
+        operation.check_query(head.uri.query())?;
         head.extensions.insert(identified.ok());
         return Ok(next.run(Request::from_parts(head, body)).await);
     }
@@ -187,25 +191,33 @@ pub async fn admit(State(gate): State<Gate>, request: Request, next: Next) -> Ap
         Some(_) => Rejection::new(405, "wrong_method", "this route does not take that method"),
         None => Rejection::not_found("route"),
     })?;
-    let Query(Wishes { phones, preview }) = Query::from_request_parts(&mut head, &()).await?;
+    let Query(PhonesQuery { phones }) = Query::from_request_parts(&mut head, &()).await?;
     if !operation.right.is_held_by(caller.role) || (phones && caller.role != Role::Admin) {
         return Err(
             Rejection::new(403, "forbidden", "this token's role does not allow that").into()
         );
     }
+    operation.check_query(head.uri.query())?;
     let deed = match operation.right == Right::Administer || phones {
         true => {
-            // Only an import has a preview, and any other action must not pass for one.
-            let is_preview = preview && operation.name.starts_with("import_");
-            let subject = if is_preview { "preview".into() } else { subject(&mut head).await };
+            let Query(PreviewQuery { preview }) = Query::from_request_parts(&mut head, &()).await?;
+            let subject = if preview { "preview".into() } else { subject(&mut head).await };
             Some(Deed { subject, phones, ..caller.deed(operation.name) })
         }
         false => None,
     };
-    head.extensions.insert(if phones { Phones::Whole } else { Phones::Masked });
+    let phones = if phones { Phones::Whole } else { Phones::Masked };
+    head.extensions.insert(phones);
     head.extensions.insert(caller);
     let request = Request::from_parts(head, body);
-    let Some(deed) = deed else { return Ok(next.run(request).await) };
+    let response = match deed {
+        Some(deed) => run_audited(api.clone(), deed, request, next).await?,
+        None => next.run(request).await,
+    };
+    mask::reply(api, response, phones).await
+}
+
+async fn run_audited(api: Api, deed: Deed, request: Request, next: Next) -> ApiResult<Response> {
     // First, so that what cannot be recorded is not done.
     let id =
         api.clone().run(|api| api.hub.store.write(move |tx| audit::begin(tx, &deed, None))).await?;

@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Api;
 use super::error::{Accepted, ApiResult, Body, Path, Query};
+use super::mask::Unmasked;
 use crate::model::ids::SendId;
 use crate::model::parcel::SendState;
 use crate::ops::messages::{self, MessageView, OfferView, Said, SayRequest};
 use crate::ops::outbox::{self, Remedy, RequestView, SendView};
-use crate::ops::phones::Phones;
 use crate::ops::rules::{self, Rules};
 use crate::ops::sends::{self, SendRequest};
-use crate::ops::{Page, PageQuery};
+use crate::ops::{Page, PageQuery, Paging};
 use crate::store::offers::Claim;
 
 #[derive(Serialize, JsonSchema)]
@@ -26,16 +26,20 @@ pub async fn send(
     State(api): State<Api>,
     Body(request): Body<SendRequest>,
 ) -> ApiResult<Accepted<Queued>> {
-    let id = api.run(|api| sends::send(&api.hub, &api.channels, request)).await?;
+    let id = api
+        .run(|api| match outbox::repeat_after_erasure(&api.hub, &request)? {
+            Some(id) => Ok(id),
+            None => sends::send(&api.hub, &api.channels, request),
+        })
+        .await?;
     Ok(Accepted(Queued { id }))
 }
 
 pub async fn look_up(
     State(api): State<Api>,
     Path(id): Path<String>,
-    phones: Phones,
 ) -> ApiResult<Json<RequestView>> {
-    api.json(move |hub| outbox::look_up(hub, &id, phones)).await
+    api.json(move |hub| outbox::look_up(hub, &id)).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -46,10 +50,9 @@ pub struct InState {
 pub async fn sends(
     State(api): State<Api>,
     Query(InState { state }): Query<InState>,
-    Query(query): Query<PageQuery>,
-    phones: Phones,
+    Query(paging): Query<Paging>,
 ) -> ApiResult<Json<Page<SendView>>> {
-    api.json(move |hub| outbox::page(hub, state, &query, phones)).await
+    api.json(move |hub| outbox::page(hub, state, &paging.into())).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -86,34 +89,25 @@ pub async fn inbox(
     State(api): State<Api>,
     Query(Wanted { matched }): Query<Wanted>,
     Query(query): Query<PageQuery>,
-    phones: Phones,
 ) -> ApiResult<Json<Page<MessageView>>> {
-    api.json(move |hub| messages::page(hub, matched, &query, phones)).await
+    api.json(move |hub| messages::page(hub, matched, &query)).await
 }
 
-pub async fn trail(
-    State(api): State<Api>,
-    Path(seq): Path<i64>,
-    phones: Phones,
-) -> ApiResult<Json<MessageView>> {
-    api.json(move |hub| messages::look_up(hub, seq, phones)).await
+pub async fn trail(State(api): State<Api>, Path(seq): Path<i64>) -> ApiResult<Json<MessageView>> {
+    api.json(move |hub| messages::look_up(hub, seq)).await
 }
 
-pub async fn rules(State(api): State<Api>) -> ApiResult<Json<Rules>> {
-    api.json(|hub| Ok(rules::rules(hub))).await
+pub async fn rules(State(api): State<Api>) -> ApiResult<Unmasked<Rules>> {
+    api.run(|api| Ok(rules::rules(&api.hub))).await.map(Unmasked)
 }
 
-pub async fn say(
-    State(api): State<Api>,
-    phones: Phones,
-    Body(request): Body<SayRequest>,
-) -> ApiResult<Json<Said>> {
+pub async fn say(State(api): State<Api>, Body(request): Body<SayRequest>) -> ApiResult<Json<Said>> {
     let book = api.book.read().clone();
-    api.json(move |hub| Ok(messages::say(hub, book, request)?.shown(phones))).await
+    api.json(move |hub| messages::say(hub, book, request)).await
 }
 
-pub async fn offers(State(api): State<Api>) -> ApiResult<Json<Vec<OfferView>>> {
-    api.json(messages::offers).await
+pub async fn offers(State(api): State<Api>) -> ApiResult<Unmasked<Vec<OfferView>>> {
+    api.run(|api| messages::offers(&api.hub)).await.map(Unmasked)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -4,6 +4,7 @@
 mod customers;
 mod error;
 mod guard;
+mod mask;
 mod messages;
 mod openapi;
 mod org;

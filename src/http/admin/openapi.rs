@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
 use super::error::{ApiResult, Body, Path, Query};
+use super::guard::PhonesQuery;
+use super::mask::Unmasked;
 use super::route::{Operation, Right};
 use super::{Api, routes};
 use crate::config::server::Role;
@@ -25,10 +27,10 @@ pub struct Draft<'a> {
 impl Draft<'_> {
     pub fn query<T: JsonSchema>(&mut self) {
         let schema = T::json_schema(self.requests);
-        self.add_fields(schema.as_value());
+        self.add_query_fields(schema.as_value());
     }
 
-    fn add_fields(&mut self, schema: &Value) {
+    pub fn add_query_fields(&mut self, schema: &Value) {
         for (name, field) in schema["properties"].as_object().into_iter().flatten() {
             let required =
                 schema["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
@@ -163,16 +165,29 @@ fn describe(route: &Operation, [requests, replies]: &mut [SchemaGenerator; 2]) -
     (route.describe)(&mut draft);
     if route.right == Right::Open {
         draft.operation["security"] = json!([]);
+    } else {
+        draft.query::<PhonesQuery>();
     }
     draft.operation["parameters"] = draft.parameters.into();
     draft.operation
 }
 
-fn document() -> Value {
+pub fn query_parameters(route: &Operation) -> Vec<String> {
+    let operation = describe(route, &mut generators());
+    let parameters = operation["parameters"].as_array().into_iter().flatten();
+    let in_query = parameters.filter(|parameter| parameter["in"] == "query");
+    in_query.filter_map(|parameter| parameter["name"].as_str().map(String::from)).collect()
+}
+
+/// For requests and for replies.
+fn generators() -> [SchemaGenerator; 2] {
     let settings = SchemaSettings::draft2020_12()
         .with(|settings| settings.definitions_path = "/components/schemas".into());
-    let mut generators =
-        [settings.clone().for_deserialize(), settings.for_serialize()].map(SchemaGenerator::new);
+    [settings.clone().for_deserialize(), settings.for_serialize()].map(SchemaGenerator::new)
+}
+
+fn document() -> Value {
+    let mut generators = generators();
     let mut paths = json!({});
     for (route, _) in routes::all() {
         paths[route.path][route.method.as_str().to_ascii_lowercase()] =
@@ -199,6 +214,6 @@ fn document() -> Value {
     })
 }
 
-pub async fn description(State(api): State<Api>) -> ApiResult<Json<Value>> {
-    api.json(|_| Ok(document())).await
+pub async fn description(State(api): State<Api>) -> ApiResult<Unmasked<Value>> {
+    api.run(|_| Ok(document())).await.map(Unmasked)
 }

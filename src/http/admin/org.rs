@@ -1,23 +1,29 @@
 //! Staff, departments and permissions.
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 
 use super::Api;
 use super::error::{ApiResult, Path, Query};
+use super::guard::Caller;
 use crate::model::org::{Department, DepartmentId, Person};
 use crate::ops::org::{
     self, Check, DepartmentView, Feed, Permissions, PersonView, PolicyView, Within,
 };
-use crate::ops::{Page, PageQuery};
+use crate::ops::{Page, PageQuery, Paging};
 use crate::store::org::storms::Storm;
 
 pub async fn staff(
     State(api): State<Api>,
+    Extension(caller): Extension<Caller>,
     Query(query): Query<PageQuery>,
     Query(within): Query<Within>,
 ) -> ApiResult<Json<Page<Person>>> {
-    api.json(move |hub| org::staff_page(hub, &query, &within)).await
+    api.json(move |hub| {
+        let search = |query: &PageQuery| org::staff_page(hub, query, &within);
+        caller.search(&query, search, |person| (person.userid.to_string(), &person.name))
+    })
+    .await
 }
 
 pub async fn person(
@@ -44,29 +50,42 @@ pub async fn check(
 pub async fn holders(
     State(api): State<Api>,
     Path(name): Path<String>,
-    Query(query): Query<PageQuery>,
+    Query(paging): Query<Paging>,
 ) -> ApiResult<Json<Page<Person>>> {
-    api.json(move |hub| org::holders(hub, &name, &query)).await
+    api.json(move |hub| org::holders(hub, &name, &paging.into())).await
 }
 
-pub async fn feed(State(api): State<Api>, Query(query): Query<PageQuery>) -> ApiResult<Json<Feed>> {
-    api.json(move |hub| org::feed(hub, &query)).await
+pub async fn feed(State(api): State<Api>, Query(paging): Query<Paging>) -> ApiResult<Json<Feed>> {
+    api.json(move |hub| org::feed(hub, &paging.into())).await
 }
 
 pub async fn departments(
     State(api): State<Api>,
+    Extension(caller): Extension<Caller>,
     Query(query): Query<PageQuery>,
     Query(within): Query<Within>,
 ) -> ApiResult<Json<Page<Department>>> {
-    api.json(move |hub| org::department_page(hub, &query, &within)).await
+    api.json(move |hub| {
+        let search = |query: &PageQuery| org::department_page(hub, query, &within);
+        caller.search(&query, search, |department| (department.id.to_string(), &department.name))
+    })
+    .await
 }
 
 pub async fn department(
     State(api): State<Api>,
+    Extension(caller): Extension<Caller>,
     Path(id): Path<DepartmentId>,
     Query(query): Query<PageQuery>,
 ) -> ApiResult<Json<DepartmentView>> {
-    api.run(move |api| org::department(&api.hub, &api.graphs, id, &query)).await.map(Json)
+    let view = move |api: &Api| {
+        let within = Within { department: Some(id) };
+        let search = |query: &PageQuery| org::department_page(&api.hub, query, &within);
+        let children =
+            caller.search(&query, search, |child| (child.id.to_string(), &child.name))?;
+        org::department(&api.hub, &api.graphs, id, children)
+    };
+    api.run(view).await.map(Json)
 }
 
 pub async fn policy(State(api): State<Api>) -> ApiResult<Json<PolicyView>> {
@@ -75,7 +94,7 @@ pub async fn policy(State(api): State<Api>) -> ApiResult<Json<PolicyView>> {
 
 pub async fn storms(
     State(api): State<Api>,
-    Query(query): Query<PageQuery>,
+    Query(paging): Query<Paging>,
 ) -> ApiResult<Json<Page<Storm>>> {
-    api.json(move |hub| org::storms(hub, &query)).await
+    api.json(move |hub| org::storms(hub, &paging.into())).await
 }

@@ -1,12 +1,15 @@
 //! What a route is: a handler, who may call it, and how to describe it.
 
+use std::sync::OnceLock;
+
 use axum::handler::Handler;
 use axum::http::Method;
 use axum::routing::{MethodFilter, MethodRouter, on};
 
 use super::Api;
-use super::openapi::{Draft, Signature};
+use super::openapi::{self, Draft, Signature};
 use crate::config::server::Role;
+use crate::ops::Rejection;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Right {
@@ -46,6 +49,28 @@ pub struct Operation {
     pub summary: &'static str,
     /// Not called until someone asks for the description.
     pub describe: fn(&mut Draft),
+    /// Taken from the description when a request first has a query.
+    query_parameters: OnceLock<Vec<String>>,
+}
+
+impl Operation {
+    /// A filter that was ignored would return everything, and an ignored `preview` would act.
+    pub fn check_query(&self, query: Option<&str>) -> Result<(), Rejection> {
+        let Some(query) = query else { return Ok(()) };
+        let known = self.query_parameters.get_or_init(|| openapi::query_parameters(self));
+        let mut names = form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name);
+        let Some(unknown) = names.find(|name| !known.iter().any(|known| known == name)) else {
+            return Ok(());
+        };
+        // Anything but a short word may be a secret that was pasted in the wrong place.
+        let is_word =
+            unknown.len() < 16 && unknown.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+        let shown = if is_word { &*unknown } else { "…" };
+        let accepted = if known.is_empty() { "none".into() } else { known.join(", ") };
+        Err(Rejection::invalid(format!(
+            "unknown query parameter `{shown}`; this route takes {accepted}"
+        )))
+    }
 }
 
 pub type Route = (Operation, MethodRouter<Api>);
@@ -62,7 +87,11 @@ where
     H: Handler<Extracted, Api> + Signature<Arguments>,
 {
     let (method, filter, path) = parse(line).expect("a route is a method, a space and a path");
-    (Operation { method, path, right, name, summary, describe: H::describe }, on(filter, handler))
+    let (describe, query_parameters) = (H::describe, OnceLock::new());
+    (
+        Operation { method, path, right, name, summary, describe, query_parameters },
+        on(filter, handler),
+    )
 }
 
 fn parse(line: &str) -> Option<(Method, MethodFilter, &str)> {

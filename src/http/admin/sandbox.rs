@@ -6,6 +6,7 @@ use axum::response::NoContent;
 
 use super::Api;
 use super::error::{ApiResult, Body, Query};
+use super::mask::Unmasked;
 use crate::ops::Rejection;
 use crate::ops::sandbox::{Heard, Listener, Playground, Spoken, Utterance};
 
@@ -21,11 +22,12 @@ pub async fn say(
     api.run(|api| playground(api)?.say(utterance)).await.map(Json)
 }
 
+/// It stands for the made-up customer's own screen, so it shows their code.
 pub async fn heard(
     State(api): State<Api>,
     Query(listener): Query<Listener>,
-) -> ApiResult<Json<Vec<Heard>>> {
-    api.run(move |api| Ok(playground(api)?.heard(&listener))).await.map(Json)
+) -> ApiResult<Unmasked<Vec<Heard>>> {
+    api.run(move |api| Ok(playground(api)?.heard(&listener))).await.map(Unmasked)
 }
 
 pub async fn rush(State(api): State<Api>) -> ApiResult<NoContent> {

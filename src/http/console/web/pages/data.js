@@ -13,7 +13,8 @@ const UNMATCHED_SHOWN = 100;
 const MAX_FILE_BYTES = 256 << 20;
 
 /** @param {File} file @param {Schemas["Imported"]} report */
-function describe(file, { format, attributes, rows, matched, unmatched, unmatched_rows, sample }) {
+function describe(file, report) {
+  const { format, attributes, rows, matched, unmatched, unmatched_rows, repeated, repeated_rows, sample } = report;
   /** @type {import("../lists.js").Column<Record<string, unknown>>[]} */
   const columns = attributes.map((name) => [name, (row) => scalar(row[name] ?? "—")]);
   const scrolling = (/** @type {string} */ label, /** @type {Child} */ content) => [
@@ -30,6 +31,7 @@ function describe(file, { format, attributes, rows, matched, unmatched, unmatche
       [t.data.file, `${file.name} · ${bytes(file.size)} · ${format}`],
       [t.customers.attributes, chips(attributes)],
     ]),
+    repeated > 0 && notice("warn", t.data.repeated(number(repeated), repeated_rows[0].row, repeated_rows[0].first_row)),
     sample.length > 0 && scrolling(t.data.sample, table(columns, sample)),
     unmatched > 0 &&
       scrolling(
@@ -49,14 +51,28 @@ function describe(file, { format, attributes, rows, matched, unmatched, unmatche
 function importer() {
   const result = h("div", { class: "sections", "aria-live": "polite" });
   const input = h("input", { type: "file", accept: ".csv,.tsv,.txt,.xlsx", "aria-label": t.data.choose });
+  const keyKind = h(
+    "select",
+    {},
+    Object.entries(t.data.keyKinds).map(([value, label]) => h("option", { value }, label)),
+  );
+  const keyColumn = h("input", { type: "text", placeholder: t.data.keyAutomatic });
+  /** The file that a change of the key previews again. @type {File | null} */
+  let chosen = null;
   let latest = 0;
   /** @param {File} file @param {boolean} preview */
   const upload = async (file, preview) => {
     const mine = ++latest;
     if (file.size > MAX_FILE_BYTES) return fill(result, notice("bad", t.data.tooLarge));
     fill(result, notice("info", preview ? t.data.reading(file.name) : t.data.importing));
+    chosen = preview ? file : null;
+    const key = keyColumn.value.trim() && `${keyKind.value}=${keyColumn.value}`;
+    const cancel = () => {
+      chosen = null;
+      fill(result);
+    };
     /** @type {Child} */
-    const shown = await call("post", "/v1/attributes/file", { query: { preview }, body: file }).then(
+    const shown = await call("post", "/v1/attributes/file", { query: { preview, key }, body: file }).then(
       (report) => [
         report.applied ? notice("good", t.data.done(number(report.matched))) : notice("info", t.data.previewOnly),
         describe(file, report),
@@ -65,7 +81,7 @@ function importer() {
             "div",
             "actions",
             report.matched > 0 && button(t.data.apply(number(report.matched)), () => upload(file, false), "primary"),
-            button(t.cancel, () => fill(result)),
+            button(t.cancel, cancel),
           ),
       ],
       (error) => notice("bad", explain(error)),
@@ -78,12 +94,19 @@ function importer() {
     input.value = "";
     if (file) upload(file, true);
   });
+  for (const control of [keyKind, keyColumn]) control.addEventListener("change", () => chosen && upload(chosen, true));
   return card(
     t.data.import,
     h(
       "div",
       "body",
       h("div", "dropzone", input, icon("data"), h("strong", "", t.data.choose), h("p", "muted", t.data.shape)),
+      h(
+        "div",
+        "key-fields",
+        h("label", "field", t.data.keyColumn, keyColumn),
+        h("label", "field", t.data.keyKind, keyKind),
+      ),
       result,
     ),
   );
