@@ -1,6 +1,7 @@
 //! Outbound HTTP: kept-alive connections, one deadline, no redirects, and errors free of URLs,
 //! which carry tokens.
 
+mod tls;
 mod tunnel;
 
 use std::time::{Duration, Instant};
@@ -10,10 +11,11 @@ use parking_lot::Mutex;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{
-    ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport,
+    ConnectProxyConnector, ConnectionDetails, Connector, NextTimeout, TcpConnector, Transport,
 };
-use ureq::{Agent, Error, Timeout};
+use ureq::{Agent, Error, ProxyProtocol, Timeout};
 
+pub use tls::client_config as tls_config;
 pub use tunnel::open_stream;
 
 use crate::model::time::Millis;
@@ -78,12 +80,17 @@ pub struct Http {
 impl Http {
     pub fn new(timeout: Millis, proxy: Option<&str>) -> anyhow::Result<Self> {
         let timeout = Duration::from_millis(timeout as u64);
+        let proxy = proxy.map(ureq::Proxy::new).transpose()?;
+        let speaks_http = |proxy: &ureq::Proxy| {
+            matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https)
+        };
+        anyhow::ensure!(proxy.iter().all(speaks_http), "the proxy must be an HTTP proxy");
         let config = Agent::config_builder()
             .timeout_global(Some(timeout))
             // Shorter, so that "never connected" can be told from "no reply".
             .timeout_resolve(Some(timeout.mul_f32(0.4)))
             .timeout_connect(Some(timeout.mul_f32(0.5)))
-            .proxy(proxy.map(ureq::Proxy::new).transpose()?)
+            .proxy(proxy)
             .http_status_as_error(false)
             .max_redirects(0)
             .max_idle_connections(MAX_CONNECTIONS)
@@ -92,7 +99,7 @@ impl Http {
             .output_buffer_size(16 << 10)
             .user_agent(concat!("wecom-edge/", env!("CARGO_PKG_VERSION")))
             .build();
-        let agent = Agent::with_parts(config, Dialler::default(), Addresses::default());
+        let agent = Agent::with_parts(config, Dialler, Addresses::default());
         Ok(Self { agent, max_reply_bytes: MAX_REPLY_BYTES })
     }
 
@@ -132,8 +139,22 @@ struct Unconnected(String);
 
 /// ureq reports a refused certificate or a cut handshake as it does a reply cut short. This tells
 /// them apart, so that a request which never left is tried again.
-#[derive(Debug, Default)]
-struct Dialler(DefaultConnector);
+#[derive(Debug)]
+struct Dialler;
+
+impl Dialler {
+    fn dial(details: &ConnectionDetails) -> Result<Box<dyn Transport>, Error> {
+        let began = Instant::now();
+        let route = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default());
+        let plain = route.connect(details, None)?.ok_or(Error::ConnectionFailed)?.boxed();
+        if !details.needs_tls() {
+            return Ok(plain);
+        }
+        let mut time_left = details.timeout;
+        time_left.after = time_left.after.saturating_sub(began.elapsed()).into();
+        Ok(tls::TlsTransport::handshake(plain, details, time_left)?.boxed())
+    }
+}
 
 impl Connector for Dialler {
     type Out = Box<dyn Transport>;
@@ -141,9 +162,10 @@ impl Connector for Dialler {
     fn connect(
         &self,
         details: &ConnectionDetails,
-        chained: Option<()>,
+        _: Option<()>,
     ) -> Result<Option<Self::Out>, Error> {
-        (self.0.connect(details, chained))
+        Self::dial(details)
+            .map(Some)
             .map_err(|error| Error::Other(Unconnected(Failure::from(error).cause).into()))
     }
 }
