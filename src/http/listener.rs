@@ -1,7 +1,6 @@
 //! Accepts connections and bounds them. One sweep closes the stalled and the idle, so a request
 //! costs no timer, and when they run out the stalest make room rather than newcomers being refused.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::IpAddr;
 use std::pin::Pin;
@@ -111,6 +110,11 @@ impl AsyncWrite for Watched {
     }
 }
 
+/// As an extension of a response: the connection is closed instead of answered.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("closed without an answer")]
+pub struct HangUp;
+
 pub trait Handler: Send + Sync + 'static {
     type Body: Body<Data: Send, Error: Into<Box<dyn std::error::Error + Send + Sync>>>
         + Send
@@ -155,7 +159,10 @@ async fn converse(
         if activity.shared.draining.load(Relaxed) {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        Ok::<_, Infallible>(response)
+        match response.extensions_mut().remove::<HangUp>() {
+            Some(hang_up) => Err(hang_up),
+            None => Ok(response),
+        }
     });
     let mut builder = hyper::server::conn::http1::Builder::new();
     // With half_close, a client that hangs up early does not cancel the storing of its request.

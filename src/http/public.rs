@@ -15,7 +15,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
 use super::error_body;
-use super::listener::Handler;
+use super::listener::{Handler, HangUp};
 use crate::hub::Hub;
 use crate::intake::{Credentials, Intake, Refusal};
 use crate::model::time::SECOND;
@@ -171,6 +171,11 @@ impl Handler for Public {
                 while let Some(Ok(_)) = rest.frame().await {}
             }));
         }
-        self.refuse(&refusal, peer)
+        let mut response = self.refuse(&refusal, peer);
+        // One of WeCom's pages says that it repeats a callback only after a network failure.
+        if refusal.is_temporary() && head.uri.path().starts_with("/callback/") {
+            response.extensions_mut().insert(HangUp);
+        }
+        response
     }
 }

@@ -41,6 +41,11 @@ impl From<WriteError> for Refusal {
 }
 
 impl Refusal {
+    /// The request was good, and should be sent again.
+    pub fn is_temporary(&self) -> bool {
+        matches!(self, Self::QueueFull | Self::Storage)
+    }
+
     /// The HTTP status, and a stable code for replies and metrics.
     pub fn status_and_code(&self) -> (u16, &'static str) {
         match self {

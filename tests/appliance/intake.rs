@@ -179,8 +179,14 @@ fn a_full_queue_refuses_messages_but_never_events() {
         to_bridge(&site, json!({"id": id, "sender": "wmVip", "text": "金卡口令"}).to_string())
     });
     assert_eq!(statuses.map(|(status, _)| status), [200, 200, 200, 503]);
+    let callback = site.sandbox.staff_says("zhou", "你好");
+    let began = std::time::Instant::now();
+    assert_eq!(site.sandbox.deliver(&callback), 0, "WeCom gets no status");
+    assert!(began.elapsed().as_secs() < 4, "the connection is closed, not left to time out");
     site.announce(site.sandbox.rename_group("wrSale", "冬茶"));
     assert_eq!(site.settled().len(), 3);
+    site.announce([callback]);
+    assert_eq!(site.count("inbox WHERE sender = 'zhou'"), 1);
     assert_eq!(
         to_bridge(&site, r#"{"id": 4, "sender": "wmVip", "text": "金卡口令"}"#).0,
         200,

@@ -50,7 +50,7 @@ fn a_full_disk_gives_503_and_no_flood_and_mends_by_itself() {
         fill(&ballast, 0);
         // Each must need new pages: rewriting old ones can go on for ever.
         let chatter = || site.sandbox.staff_says("zhou", &"x".repeat(20_000));
-        wait_until("callbacks are refused too", || site.sandbox.deliver(&chatter()) == 503);
+        wait_until("callbacks are hung up on", || site.sandbox.deliver(&chatter()) == 0);
         assert_eq!(get(&site, "/v1/staff/lin/permissions").0, 200, "reading still works");
 
         fs::remove_file(&ballast).unwrap();
