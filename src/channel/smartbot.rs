@@ -63,7 +63,7 @@ impl SmartBot {
         let respond =
             |req_id: &str| self.exchange(socket, frames::respond(req_id, id, &parcel.text));
         let errcode = match parcel.extras.ticket.as_deref().map(respond).transpose()? {
-            Some(errcode) if !frames::TOO_LATE_TO_RESPOND.contains(&errcode) => errcode,
+            Some(errcode) if !frames::CANNOT_RESPOND.contains(&errcode) => errcode,
             _ => self.exchange(
                 socket,
                 frames::send(id, &parcel.target, parcel.to_group, &parcel.text),

@@ -11,23 +11,32 @@ use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, interval_at, sleep, timeout};
+use tokio_tungstenite::Connector;
 use tokio_tungstenite::tungstenite::Message as Frame;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 use super::{Intake, Refusal, stamp};
 use crate::channel::smartbot::{Outgoing, Socket};
 use crate::config::wecom::SmartBot;
-use crate::hub::Link;
+use crate::hub::{Hub, Link};
 use crate::model::json;
+use crate::model::message::channels::SMARTBOT;
 use crate::model::time::{SECOND, backoff};
 use crate::net;
+use crate::problems::{Code, Problem};
 use crate::store::{Tx, inbox};
 use crate::wecom::errcode::{self, Class};
 use crate::wecom::smartbot as frames;
 use crate::wecom::token::WRONG_SECRET_PAUSE;
 
-const PING_EVERY: Duration = Duration::from_secs(30);
-const MISSED_PINGS_ALLOWED: u32 = 2;
+/// WeCom suggests 30 s. A link that dies in silence takes two of these to notice, and a problem has
+/// to be listed within 20 s.
+const PING_EVERY: Duration = Duration::from_secs(9);
+/// Subscribing is rate-limited, so a slow link is given this many before it is replaced.
+const MISSED_PINGS_ALLOWED: u32 = 4;
+const ACKNOWLEDGEMENT_LIFE: Duration = Duration::from_secs(120);
+const NETWORK_REMEDY: &str =
+    "check smartbot.socket_url, wecom.proxy, DNS and the firewall; it reconnects by itself";
 const WRITE_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_FRAME_BYTES: usize = 1 << 20;
 /// Of messages that wait in memory for room on the disk or in the queue.
@@ -36,8 +45,13 @@ const FRAMES_A_COMMIT: usize = 64;
 const STORE_RETRY: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
-#[error("WeCom error {0}; check smartbot.bot_id and smartbot.secret")]
-struct Unsubscribed(i64);
+#[error("the subscription was refused with {0}")]
+struct Unsubscribed(errcode::Refusal);
+
+fn report_disconnected(hub: &Hub, cause: &str, remedy: &str) {
+    let message = format!("the smart bot is not connected: {cause}");
+    hub.problems.report(Problem::new(Code::SmartbotDisconnected, SMARTBOT, message, remedy));
+}
 
 /// Messages on their way to the disk. A frame is never resent, so one that cannot be stored waits.
 struct Unstored {
@@ -58,20 +72,27 @@ pub async fn keep_connected(intake: Arc<Intake>, bot: SmartBot, socket: Arc<Sock
         let Err(error) = ended else {
             *intake.hub.smartbot.lock() = Some(Link::Evicted);
             // Reconnecting would evict the other program, which would evict us, for ever.
-            return tracing::error!(
-                "another program connected as this smart bot; restart to take it back"
+            return report_disconnected(
+                &intake.hub,
+                "another program connected as this smart bot",
+                "stop the other program, and restart to take the bot back",
             );
         };
         *intake.hub.smartbot.lock() = Some(Link::Connecting);
         failures = if was_subscribed { 1 } else { failures + 1 };
         tracing::warn!("the smart bot is not connected: {error:#}");
         // Subscribing is rate-limited, so a refusal that lasts is repeated ever less often.
-        let is_refused = error.downcast_ref().is_some_and(|Unsubscribed(code)| {
-            errcode::Refusal::new(*code, "").class() != Class::Retry
-        });
+        let is_refused = error
+            .downcast_ref()
+            .is_some_and(|Unsubscribed(refusal)| refusal.class() != Class::Retry);
+        let remedy = match is_refused {
+            true => "check smartbot.bot_id and smartbot.secret, and restart",
+            false => NETWORK_REMEDY,
+        };
+        report_disconnected(&intake.hub, &format!("{error:#}"), remedy);
         let pause = match is_refused {
             true => backoff(failures + 6, WRONG_SECRET_PAUSE),
-            false => backoff(failures + 1, 30 * SECOND),
+            false => backoff(failures + 1, 15 * SECOND),
         };
         sleep(Duration::from_millis(pause as u64)).await;
     }
@@ -90,12 +111,16 @@ async fn converse(
     let (url, proxy) = (&bot.socket_url, intake.hub.config().wecom.proxy.clone());
     let connecting = async {
         let stream = net::open_stream(url, proxy.as_ref().map(|proxy| proxy.expose())).await?;
+        let tls = match url.scheme() {
+            "wss" => Connector::Rustls(net::tls_config()?),
+            _ => Connector::Plain,
+        };
         anyhow::Ok(
             tokio_tungstenite::client_async_tls_with_config(
                 url.as_str(),
                 stream,
                 Some(limits),
-                None,
+                Some(tls),
             )
             .await?,
         )
@@ -123,8 +148,11 @@ async fn converse(
         tokio::select! {
             _ = pings.tick() => {
                 ensure!(missed_pings < MISSED_PINGS_ALLOWED, "pings go unanswered");
+                if missed_pings > 0 {
+                    report_disconnected(&intake.hub, "a ping went unanswered", NETWORK_REMEDY);
+                }
                 missed_pings += 1;
-                unacknowledged.retain(|_, (sent, _)| sent.elapsed() < 4 * PING_EVERY);
+                unacknowledged.retain(|_, (sent, _)| sent.elapsed() < ACKNOWLEDGEMENT_LIFE);
                 to_send = Some(frames::ping(&req_id("ping")));
             }
             Some(Outgoing { frame, ack }) = outgoing.recv() => {
@@ -139,11 +167,18 @@ async fn converse(
                     Some("aibot_msg_callback") => unstored.push(intake, frame, data.len()),
                     Some(_) if frame["body"]["event"]["eventtype"] == "disconnected_event" => return Ok(()),
                     Some(_) => {}
-                    None if id.starts_with("ping") => if errcode == 0 && socket.0.lock().is_some() { missed_pings = 0 },
-                    None if id.starts_with("aibot_subscribe") => match errcode {
-                        0 => (*socket.0.lock(), *intake.hub.smartbot.lock()) = (Some(sender.clone()), Some(Link::Subscribed)),
-                        _ => return Err(Unsubscribed(errcode).into()),
-                    },
+                    None if id.starts_with("ping") => {
+                        if errcode == 0 && socket.0.lock().is_some() {
+                            missed_pings = 0;
+                            intake.hub.problems.clear(Code::SmartbotDisconnected, SMARTBOT);
+                        }
+                    }
+                    None if id.starts_with("aibot_subscribe") => {
+                        ensure!(errcode == 0, Unsubscribed(errcode::Refusal::new(errcode, "")));
+                        intake.hub.problems.clear(Code::SmartbotDisconnected, SMARTBOT);
+                        *socket.0.lock() = Some(sender.clone());
+                        *intake.hub.smartbot.lock() = Some(Link::Subscribed);
+                    }
                     None => drop(unacknowledged.remove(id).map(|(_, ack)| ack.try_send(errcode))),
                 }
             }

@@ -1,6 +1,8 @@
 //! Fitting a text to a channel.
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+mod flatten;
+
+pub use flatten::flatten_markdown;
 
 /// Splits by bytes into parts that join up to `text` again. It cuts after a line where one ends in
 /// the second half of a part, never inside a character, and inside a link only if that alone is too long.
@@ -33,37 +35,6 @@ fn link_across(text: &str, at: usize) -> Option<usize> {
         .filter(|&start| start > 0 && start < at && run_end > at)
 }
 
-/// WeChat users see no markdown, so they get its words and its addresses.
-pub fn flatten_markdown(markdown: &str) -> String {
-    let (mut text, mut links) = (String::new(), Vec::new());
-    for event in Parser::new(markdown) {
-        match event {
-            Event::Text(words) | Event::Code(words) => text.push_str(&words),
-            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                links.push(dest_url)
-            }
-            Event::End(TagEnd::Link | TagEnd::Image) => {
-                if let Some(address) = links.pop().filter(|address| !text.ends_with(&**address)) {
-                    text.extend([" ", &address, " "]);
-                }
-            }
-            Event::Start(Tag::Item) => text.push_str("- "),
-            Event::SoftBreak | Event::HardBreak | Event::Rule => text.push('\n'),
-            Event::End(TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::Item)
-                if !text.ends_with('\n') =>
-            {
-                text.push('\n')
-            }
-            Event::Html(line) => text.extend(
-                line.split('<')
-                    .map(|piece| piece.split_once('>').map_or(piece, |(_, after)| after)),
-            ),
-            _ => {}
-        }
-    }
-    text.trim_end().to_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,13 +56,5 @@ mod tests {
                 text.matches(link).count()
             );
         }
-    }
-
-    #[test]
-    fn markdown_keeps_its_words_and_addresses() {
-        let flat = flatten_markdown(
-            "# 到货\n**龙井** <font color=\"info\">新茶</font>\n\n- [下单](https://shop.example/a)",
-        );
-        assert_eq!(flat, "到货\n龙井 新茶\n- 下单 https://shop.example/a");
     }
 }

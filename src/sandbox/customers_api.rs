@@ -35,7 +35,9 @@ pub fn list(state: &mut State, call: &Call) -> Outcome {
 
 pub fn get(state: &mut State, call: &Call) -> Outcome {
     let id: Id = call.param::<String>("external_userid")?.into();
-    let (from, _) = read_cursor(call.optional_param::<String>("cursor")?.as_deref())?;
+    let cursor = call.optional_param::<String>("cursor")?;
+    let (cursor, looping) = state.quirks.cursors("externalcontact/get", cursor.as_deref());
+    let (from, _) = read_cursor(cursor)?;
     let followers =
         state.corp.customers.served.get(&id).map_or(&[][..], |customer| &customer.followers);
     if followers.is_empty() {
@@ -49,6 +51,7 @@ pub fn get(state: &mut State, call: &Call) -> Outcome {
         .filter_map(|staff| state.corp.relations.served.get_key_value(&(staff.clone(), id.clone())))
         .filter(|(pair, relation)| is_served(state, relation) && state.sees(Served, &pair.0));
     let (rows, next_cursor) = page(rows, state.quirks.page_size(FOLLOWERS_PER_PAGE));
+    let next_cursor = looping.unwrap_or(next_cursor);
     if rows.is_empty() && from.is_empty() {
         return Err(refusal(NO_RELATION, "not external contact"));
     }
@@ -76,7 +79,10 @@ pub fn batch(state: &mut State, call: &Call) -> Outcome {
         return Err(bad_parameter("userid_list"));
     }
     let limit = call.body.number("limit")?.filter(|&limit| limit > 0).unwrap_or(50).min(100);
-    let from = read_cursor(call.body.optional_text("cursor")?)?;
+    let (cursor, looping) = state
+        .quirks
+        .cursors("externalcontact/batch/get_by_user", call.body.optional_text("cursor")?);
+    let from = read_cursor(cursor)?;
     let is_first_page = from.0.is_empty();
     if !is_first_page && !userids.iter().any(|userid| userid.eq_ignore_ascii_case(&from.0)) {
         return Err(bad_cursor());
@@ -87,6 +93,7 @@ pub fn batch(state: &mut State, call: &Call) -> Outcome {
     let rows = rows_of(&state.corp.relations.served, staff?, from)
         .filter(|(_, relation)| is_served(state, relation));
     let (rows, next_cursor) = page(rows, state.quirks.page_size(limit));
+    let next_cursor = looping.unwrap_or(next_cursor);
     if rows.is_empty() && is_first_page && state.quirks.empty_batch_is_84061 {
         return Err(refusal(NO_RELATION, "not external contact"));
     }
@@ -107,9 +114,13 @@ pub fn batch(state: &mut State, call: &Call) -> Outcome {
 
 pub fn unassigned(state: &mut State, call: &Call) -> Outcome {
     let size = call.body.number("page_size")?.filter(|&size| size > 0).unwrap_or(1000).min(1000);
-    let from = read_cursor(call.body.optional_text("cursor")?)?;
+    let (cursor, looping) = state
+        .quirks
+        .cursors("externalcontact/get_unassigned_list", call.body.optional_text("cursor")?);
+    let from = read_cursor(cursor)?;
     let (rows, next_cursor) =
         page(state.corp.unassigned.served.range(from..), state.quirks.page_size(size));
+    let next_cursor = looping.unwrap_or(next_cursor);
     let info = rows.iter().map(|((staff, customer), left)| {
         json!({
             "handover_userid": state.corp.spelling(staff),

@@ -14,11 +14,14 @@ pub fn user_ids(state: &mut State, call: &Call) -> Outcome {
     if !(1..=10_000).contains(&limit) {
         return Err(bad_parameter("limit"));
     }
-    let (department, key) = read_cursor(call.body.optional_text("cursor")?)?;
+    let (cursor, looping) =
+        state.quirks.cursors("user/list_id", call.body.optional_text("cursor")?);
+    let (department, key) = read_cursor(cursor)?;
     let department =
         if department.is_empty() { 0 } else { department.parse().map_err(|_| bad_cursor())? };
     let (rows, next_cursor) =
         page(state.corp.postings.served.range((department, key)..), state.quirks.page_size(limit));
+    let next_cursor = looping.unwrap_or(next_cursor);
     let rows = rows
         .iter()
         .map(|((id, key), ())| json!({ "userid": state.corp.spelling(key), "department": id }));

@@ -16,7 +16,9 @@ pub fn list(state: &mut State, call: &Call) -> Outcome {
     let limit = call.body.number("limit")?.filter(|limit| (1..=1000).contains(limit));
     let limit = limit.ok_or_else(|| bad_parameter("limit"))?;
     let wanted = call.body.number("status_filter")?.unwrap_or(0);
-    let from = read_cursor(call.body.optional_text("cursor")?)?;
+    let (cursor, looping) =
+        state.quirks.cursors("externalcontact/groupchat/list", call.body.optional_text("cursor")?);
+    let from = read_cursor(cursor)?;
     let named = call.body["owner_filter"].texts("userid_list", 100)?;
     let owners: BTreeSet<Id> = if named.is_empty() {
         let serving =
@@ -32,6 +34,7 @@ pub fn list(state: &mut State, call: &Call) -> Outcome {
         .map(|(pair, ())| (pair, status(state, pair)))
         .filter(|&(_, status)| wanted == 0 || wanted == status);
     let (rows, next_cursor) = page(rows, state.quirks.page_size(limit));
+    let next_cursor = looping.unwrap_or(next_cursor);
     let rows: Value =
         rows.iter().map(|(pair, status)| json!({ "chat_id": pair.1, "status": status })).collect();
     Ok(json!({ "group_chat_list": rows, "next_cursor": next_cursor }))

@@ -1,5 +1,7 @@
 //! Switches for behaviour that WeCom's documentation leaves open. The appliance must work either way.
 
+use crate::model::time::{DAY, Millis};
+
 #[derive(Debug, Clone)]
 pub struct Quirks {
     /// `gettoken` also refuses an address that is not trusted.
@@ -36,6 +38,10 @@ pub struct Quirks {
     pub kf_refuses_late: bool,
     /// How often `kf/sync_msg` may be called without a doorbell's token.
     pub kf_tokenless_per_minute: usize,
+    /// How long the `req_id` of a message to the smart bot can be answered.
+    pub bot_req_id_life: Millis,
+    /// On this paged endpoint the cursors go A, B, A for ever, and each page is the first.
+    pub looping_listing: Option<&'static str>,
 }
 
 impl Default for Quirks {
@@ -58,6 +64,8 @@ impl Default for Quirks {
             kf_empty_pages: false,
             kf_refuses_late: false,
             kf_tokenless_per_minute: 60,
+            bot_req_id_life: DAY,
+            looping_listing: None,
         }
     }
 }
@@ -81,6 +89,18 @@ impl Quirks {
             kf_empty_pages: rng.bool(),
             ..Self::default()
         }
+    }
+
+    /// The cursor to read from, and the cursor to give instead of the true one if `endpoint` loops.
+    pub(super) fn cursors<'a>(
+        &self,
+        endpoint: &str,
+        given: Option<&'a str>,
+    ) -> (Option<&'a str>, Option<String>) {
+        if self.looping_listing != Some(endpoint) {
+            return (given, None);
+        }
+        (None, Some(if given == Some("A") { "B" } else { "A" }.into()))
     }
 
     pub(super) fn page_size(&self, asked: usize) -> usize {

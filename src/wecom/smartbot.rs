@@ -1,30 +1,50 @@
 //! The smart bot's messages and WebSocket frames (developer documentation, pages 100719 and 101463).
 
+#[path = "markdown.rs"]
+pub mod markdown;
+
 use serde_json::{Value, json};
 
 use crate::model::message::{Extras, Kind, Media, Message, channels};
 
-/// Codes for a `req_id` that can no longer be answered: it is unknown, or six minutes have passed.
-pub const TOO_LATE_TO_RESPOND: [i64; 2] = [846_605, 846_608];
+/// A `req_id` cannot be answered: it has expired, is unknown, has had its answer, or its stream is
+/// past its ten minutes. The text can still go as a message of its own.
+pub const CANNOT_RESPOND: [i64; 4] = [846_604, 846_605, 846_606, 846_608];
+
+fn text(value: &Value, pointer: &str) -> Option<String> {
+    value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+/// A mixed message has several parts. Any other is its own only part.
+fn parts(message: &Value) -> &[Value] {
+    match message.pointer("/mixed/msg_item").and_then(Value::as_array) {
+        Some(parts) => parts,
+        None => std::slice::from_ref(message),
+    }
+}
+
+/// What was typed, or what WeCom heard in a voice message.
+fn words(message: &Value) -> String {
+    let of_part = |part: &Value| text(part, "/text/content").or(text(part, "/voice/content"));
+    parts(message).iter().filter_map(of_part).collect::<Vec<_>>().join("\n")
+}
 
 /// A message without its times. `ticket` is the frame's `req_id`; by URL there is a `response_url`.
 /// `None` for events and stream polls.
 pub fn read_message(body: &Value, req_id: Option<&str>) -> Option<Message> {
-    let text = |value: &Value, pointer| {
-        value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
-    };
-    let parts = match body["msgtype"].as_str()? {
-        "event" | "stream" => return None,
-        "mixed" => body.pointer("/mixed/msg_item")?.as_array()?.as_slice(),
-        _ => std::slice::from_ref(body),
-    };
-    let said: Vec<String> = parts
-        .iter()
-        .filter_map(|part| text(part, "/text/content").or(text(part, "/voice/content")))
-        .collect();
-    let media = parts.iter().find_map(|part| {
+    let said = words(body);
+    let media = parts(body).iter().find_map(|part| {
         Some(Media::Sealed { url: text(part, "/image/url")?, key: text(part, "/image/aeskey") })
     });
+    let kind = match body["msgtype"].as_str()? {
+        "event" | "stream" => return None,
+        _ if media.is_some() => Kind::Image,
+        _ if !said.is_empty() => Kind::Text,
+        "voice" => Kind::Voice,
+        "video" => Kind::Video,
+        "file" => Kind::File,
+        _ => Kind::Other,
+    };
     // A group's message must never pass for a private one, whose answer could hold anything.
     let chat = match body["chattype"].as_str() {
         Some("single") => None,
@@ -36,15 +56,12 @@ pub fn read_message(body: &Value, req_id: Option<&str>) -> Option<Message> {
         id: text(body, "/msgid")?,
         chat: chat.as_deref().map(Into::into),
         sender: text(body, "/from/userid")?.into(),
-        kind: match (&media, said.is_empty()) {
-            (Some(_), _) => Kind::Image,
-            (None, false) => Kind::Text,
-            (None, true) => Kind::Other,
-        },
-        text: said.join("\n"),
+        kind,
+        text: said,
         extras: Some(Box::new(Extras {
             ticket: req_id.map(str::to_owned).or(text(body, "/response_url")),
             media,
+            quote: Some(words(&body["quote"])).filter(|quote| !quote.is_empty()),
             ..Extras::default()
         })),
         ..Message::default()

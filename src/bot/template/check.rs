@@ -1,6 +1,9 @@
 //! Refuses a config whose texts name something unknown, or would show a group something private.
 
+use minijinja::{Error, ErrorKind};
+
 use super::ENVIRONMENTS;
+use crate::channel::bridge::within_limits;
 use crate::config::rules::{Rule, Trigger};
 use crate::config::{Config, ConfigError};
 use crate::model::message::channels;
@@ -39,18 +42,23 @@ fn is_under(variable: &str, root: &str) -> bool {
     variable.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
+/// Whether an error of a trial run without values would come with real values too.
+fn is_fault_of_the_template(error: &Error) -> bool {
+    // A filter that does not exist shows only when it is reached, as does endless recursion.
+    matches!(error.kind(), ErrorKind::UnknownFilter | ErrorKind::OutOfFuel)
+        || error.detail().is_some_and(|detail| detail.contains("recursion limit"))
+}
+
 fn variables(source: &str) -> Result<Vec<String>, String> {
     let environment = &ENVIRONMENTS[0];
-    let template = environment
-        .template_from_str(source)
-        .map_err(|error| format!("{error}; see docs/rules.md"))?;
-    // A filter that does not exist shows only when it is reached.
-    if let Err(error) = template.render_captured_to((), std::io::sink())
-        && error.kind() == minijinja::ErrorKind::UnknownFilter
-    {
-        return Err(error.to_string());
-    }
-    let mut found: Vec<String> = template.undeclared_variables(true).into_iter().collect();
+    let found = within_limits(source, || {
+        let template = environment.template_from_str(source)?;
+        match template.render_captured_to((), std::io::sink()) {
+            Err(error) if is_fault_of_the_template(&error) => Err(error),
+            _ => Ok(template.undeclared_variables(true)),
+        }
+    });
+    let mut found = Vec::from_iter(found.map_err(|error| format!("{error}; see docs/rules.md"))?);
     found.retain(|name| !environment.globals().any(|(global, _)| global == name));
     found.sort();
     Ok(found)

@@ -10,9 +10,11 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
 pub use check::check_all;
 
+use crate::channel::bridge::within_limits;
 use crate::model::parcel::MAX_TEXT_BYTES;
 use crate::model::records::Attributes;
 use crate::sheet::attribute_name;
+use crate::wecom::smartbot::markdown;
 
 /// Far more than any sensible template needs; it bounds a loop over a call's reply.
 const FUEL: u64 = 50_000;
@@ -26,20 +28,11 @@ pub enum Markup {
     Markdown = 2,
 }
 
-/// Full-width twins read the same and mean nothing to any renderer, which is not true of backslashes.
 fn disarm(text: String, markup: Markup) -> String {
-    let twin = |c: char| match c {
-        '<' => '＜',
-        '[' | ']' | '*' | '`' | '#' | '>' if markup == Markup::Markdown => {
-            char::from_u32(c as u32 + 0xfee0).unwrap_or(c)
-        }
-        _ => c,
-    };
-    let has_tag = || text.split('<').skip(1).any(|after| after.starts_with(['a', 'A', '@', '/']));
     match markup {
-        Markup::Tags if !has_tag() => text,
         Markup::None => text,
-        _ => text.chars().map(twin).collect(),
+        Markup::Tags => markdown::disarm_tags(text),
+        Markup::Markdown => markdown::escape(&text),
     }
 }
 
@@ -59,12 +52,20 @@ static ENVIRONMENTS: LazyLock<[Environment; 3]> = LazyLock::new(|| {
 
 pub fn render(source: &str, values: Value, markup: Markup) -> Result<String, Error> {
     let mut text = Bounded(Vec::new());
-    let template = ENVIRONMENTS[markup as usize].template_from_str(source)?;
-    template.render_captured_to(values, &mut text).map_err(|error| match error.kind() {
-        ErrorKind::WriteFailure => Error::new(error.kind(), "the text is over 64 KiB"),
-        _ => error,
+    within_limits(source, || {
+        let template = ENVIRONMENTS[markup as usize].template_from_str(source)?;
+        match template.render_captured_to(values, &mut text) {
+            Err(error) if error.kind() == ErrorKind::WriteFailure => {
+                Err(Error::new(error.kind(), "the text is over 64 KiB"))
+            }
+            rendered => rendered.map(drop),
+        }
     })?;
-    Ok(String::from_utf8_lossy(&text.0).into_owned())
+    let text = String::from_utf8_lossy(&text.0);
+    Ok(match markup {
+        Markup::Markdown => markdown::mend_addresses(&text).into_owned(),
+        Markup::None | Markup::Tags => text.into_owned(),
+    })
 }
 
 /// A text that echoes a huge message would otherwise hold its chat up for hundreds of parts.

@@ -3,7 +3,9 @@
 mod inbound;
 mod outbound;
 mod pointers;
+mod template_limits;
 
 pub use inbound::{BadBody, Record, read, read_mapped};
 pub use outbound::{Sender, check_templates};
 pub use pointers::first_text;
+pub use template_limits::within_limits;

@@ -7,6 +7,7 @@ use minijinja::{AutoEscape, Environment};
 use serde_json::{Value, json};
 
 use super::pointers::{first_text, matches_all, matches_any};
+use super::template_limits::within_limits;
 use crate::channel::{Channel, Delivery, Limits, Outcome};
 use crate::config::bridge::{Bridge, Outbound};
 use crate::config::{Config, ConfigError};
@@ -47,7 +48,8 @@ fn render(source: &str, Delivery { id, parcel }: &Delivery) -> Result<String, St
         (values["to"], values["vendor_chat"], values["chat_name"]) =
             (json!(parcel.target), Value::Null, Value::Null);
     }
-    let body = BODIES.render_str(source, Serde(values)).map_err(|error| error.to_string())?;
+    let body = within_limits(source, || BODIES.render_str(source, Serde(values)))
+        .map_err(|error| error.to_string())?;
     match serde_json::from_str::<Value>(&body) {
         Ok(_) => Ok(body),
         Err(_) => Err(

@@ -86,6 +86,20 @@ impl Sandbox {
         Ok(self.bot_event(None, userid, "image", json!({ "url": url })))
     }
 
+    /// As [`Sandbox::bot_message`], quoting an earlier text.
+    pub fn bot_quoting(&self, chat: Option<&str>, userid: &str, text: &str, quote: &str) -> Event {
+        let event = self.bot_message(chat, userid, text);
+        let mut message: Value = serde_json::from_str(&event.plaintext).unwrap_or_default();
+        message["quote"] = json!({ "msgtype": "text", "text": { "content": quote } });
+        Event { plaintext: message.to_string(), ..event }
+    }
+
+    /// `kind` is `file` or `video`. Its address serves nothing.
+    pub fn bot_attachment(&self, userid: &str, kind: &str) -> Event {
+        let url = format!("{}/cgi-bin/aibot/file?code=none", self.api_base());
+        self.bot_event(None, userid, kind, json!({ "url": url }))
+    }
+
     pub fn bot_enter_chat(&self, userid: &str) -> Event {
         self.bot_event(None, userid, "event", json!({ "eventtype": "enter_chat" }))
     }

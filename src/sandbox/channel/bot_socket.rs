@@ -1,6 +1,6 @@
 //! The smart bot's WebSocket mode: JSON frames over one connection at a time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use axum::extract::ws::{Message, WebSocket};
@@ -8,11 +8,14 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::bot::Place;
-use crate::model::time::{DAY, MINUTE, Millis, SECOND};
+use crate::model::time::{MINUTE, Millis, SECOND};
 use crate::sandbox::admission::Window;
 use crate::sandbox::call::{Fields, Outcome, bad_parameter, misuse, refusal};
 use crate::sandbox::state::{Shared, State};
 use crate::sandbox::{Address, Event, Sandbox};
+
+/// From a stream's first frame.
+const STREAM_LIFE: Millis = 10 * MINUTE;
 
 /// A connection's queue of frames to send; `None` cuts it.
 type Link = UnboundedSender<Option<Value>>;
@@ -24,6 +27,10 @@ pub struct BotSocket {
     muted: bool,
     /// The pushed callbacks, by `req_id`.
     callbacks: HashMap<String, (Place, Millis)>,
+    /// The `req_id`s that have had a whole answer.
+    answered: HashSet<String>,
+    /// When each stream began, by its id.
+    streams: HashMap<String, Millis>,
     /// The places where someone has written to the bot, with what it has sent there.
     places: HashMap<Place, Window>,
 }
@@ -128,23 +135,29 @@ impl State {
         let socket = &self.channels.bot_socket;
         let is_subscriber =
             socket.subscriber.as_ref().is_some_and(|subscriber| subscriber.same_channel(link));
-        let callback = |life| {
-            let live = socket.callbacks.get(id).filter(|(_, at)| self.now - at < life);
-            live.cloned().ok_or_else(|| refusal(846_605, "invalid req_id"))
+        let callback = |life| match socket.callbacks.get(id) {
+            None => Err(refusal(846_605, "invalid req_id")),
+            Some((_, at)) if self.now - at >= life => Err(refusal(846_604, "expired req_id")),
+            Some(_) if socket.answered.contains(id) => Err(refusal(846_606, "already answered")),
+            Some((place, _)) => Ok(place.clone()),
         };
         let (place, kinds): (_, &[_]) = match command {
             "aibot_subscribe" => return self.subscribe(link, body, is_subscriber),
             _ if !is_subscriber => return Err(refusal(846_609, "not subscribed")),
             "ping" => return Ok(()),
             "aibot_respond_msg" => {
-                let (place, at) = callback(DAY)?;
-                if body["msgtype"] == "stream" && self.now - at >= 6 * MINUTE {
-                    return Err(refusal(846_608, "stream expired"));
+                let place = callback(self.quirks.bot_req_id_life)?;
+                if let Some(stream) = body["stream"]["id"].as_str() {
+                    let streams = &mut self.channels.bot_socket.streams;
+                    let began = *streams.entry(stream.into()).or_insert(self.now);
+                    if self.now - began >= STREAM_LIFE {
+                        return Err(refusal(846_608, "stream expired"));
+                    }
                 }
                 (place, &["stream", "markdown", "template_card"])
             }
             "aibot_respond_welcome_msg" => {
-                let (place, _) = callback(5 * SECOND)?;
+                let place = callback(5 * SECOND)?;
                 self.ledger.delivered.extend(place.read_reply(body, &["text", "template_card"])?);
                 return Ok(());
             }
@@ -164,6 +177,9 @@ impl State {
             self.ledger.quota_trips += 1;
             return Err(refusal(846_607, "too many messages in this chat"));
         }
+        if command == "aibot_respond_msg" {
+            self.channels.bot_socket.answered.insert(id.into());
+        }
         self.ledger.delivered.push(message);
         Ok(())
     }
@@ -172,7 +188,7 @@ impl State {
         if body.text("bot_id")? != self.credentials.bot_id
             || body.text("secret")? != self.credentials.bot_secret
         {
-            return Err(refusal(40001, "invalid bot_id or secret"));
+            return Err(refusal(853_000, "invalid bot_id or secret"));
         }
         if !is_subscriber {
             self.evict_subscriber();
@@ -211,6 +227,6 @@ impl BotSocket {
             Some(_) => return Err(bad_parameter("chat_type")),
         };
         let known = candidates.into_iter().find(|place| self.places.contains_key(place));
-        known.ok_or_else(|| refusal(86003, "nobody has written to the bot in this chat"))
+        known.ok_or_else(|| refusal(846_607, "nobody has written to the bot in this chat"))
     }
 }

@@ -177,7 +177,21 @@ fn a_second_subscriber_evicts_the_first() {
         ask(&mut first, "aibot_respond_msg", text(&callback["headers"]["req_id"]), &reply),
         0
     );
+    let answered = text(&callback["headers"]["req_id"]);
+    assert_eq!(ask(&mut first, "aibot_respond_msg", answered, &reply), 846_606);
     assert_eq!(rig.texts(), ["好"]);
+
+    let unasked =
+        json!({ "chatid": "silent", "msgtype": "markdown", "markdown": { "content": "好" } });
+    assert_eq!(ask(&mut first, "aibot_send_msg", "r4", &unasked), 846_607);
+    assert!(rig.bot_push(&rig.bot_message(None, "qiuyue", "再查")));
+    let callback = read(&mut first);
+    let unfinished = json!({ "msgtype": "stream", "stream": { "id": "s2", "content": "…" } });
+    for (wait, errcode) in [(20 * MINUTE, 0), (9 * MINUTE, 0), (MINUTE, 846_608), (DAY, 846_604)] {
+        rig.clock.advance(wait);
+        let id = text(&callback["headers"]["req_id"]);
+        assert_eq!(ask(&mut first, "aibot_respond_msg", id, &unfinished), errcode);
+    }
 
     assert_eq!(ask(&mut second, "aibot_subscribe", "r3", &login), 0);
     assert_eq!(read(&mut first)["body"]["event"]["eventtype"], "disconnected_event");
