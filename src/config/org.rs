@@ -1,13 +1,17 @@
 //! `[org]`: who may do what, by their place in the directory.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Config, ConfigError, HttpUrl, Positive};
 use crate::model::ids::{StaffId, fingerprint};
-use crate::model::org::{DepartmentId, DirectoryTag, DirectoryTagId};
+use crate::model::org::{Chart, DepartmentId, DirectoryTag, DirectoryTagId};
 use crate::model::time::Millis;
 
 const MAX_NAME_BYTES: usize = 200;
+/// Change it when the same policy comes to mean something else, so that everyone is recomputed.
+const MEANING_VERSION: &str = "2";
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -70,16 +74,47 @@ pub enum TagName {
 
 impl TagName {
     pub fn names(&self, tag: &DirectoryTag) -> bool {
+        tag.exists() && self.matches(tag.id, &tag.name)
+    }
+
+    pub fn matches(&self, id: DirectoryTagId, name: &str) -> bool {
         match self {
-            Self::Id(id) => *id == tag.id,
-            Self::Name(name) => name == tag.name.trim() || name.parse() == Ok(tag.id),
+            Self::Id(written) => *written == id,
+            Self::Name(written) => written == name.trim() || written.parse() == Ok(id),
         }
+    }
+
+    /// The tags that it covers in a deny: those with the name, and those that once had it. `None`
+    /// if there is none, or one is unread, since anybody might then be meant.
+    pub fn denied_in<'a>(&self, chart: &'a Chart) -> Option<Vec<&'a DirectoryTag>> {
+        let followed = match self {
+            Self::Name(name) => chart.followed_tags.get(name),
+            Self::Id(_) => None,
+        };
+        let is_followed =
+            |tag: &DirectoryTag| tag.exists() && followed.is_some_and(|ids| ids.contains(&tag.id));
+        let is_unread = |id: &DirectoryTagId| {
+            !chart.tags_complete && !chart.tags.iter().any(|tag| tag.id == *id)
+        };
+        let tags =
+            Vec::from_iter(chart.tags.iter().filter(|tag| self.names(tag) || is_followed(tag)));
+        let is_known = !tags.is_empty() && !followed.into_iter().flatten().any(is_unread);
+        is_known.then_some(tags)
     }
 
     pub fn id(&self) -> Option<DirectoryTagId> {
         match self {
             Self::Id(id) => Some(*id),
             Self::Name(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for TagName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Id(id) => id.fmt(f),
+            Self::Name(name) => name.fmt(f),
         }
     }
 }
@@ -99,6 +134,10 @@ impl Org {
     /// The grants, then the denies.
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.grants.iter().chain(&self.denies)
+    }
+
+    pub fn denied_tags(&self) -> impl Iterator<Item = &TagName> {
+        self.denies.iter().flat_map(|deny| &deny.tags)
     }
 
     /// The rule at this place in [`Org::rules`], with its key in the file.
@@ -121,7 +160,7 @@ impl Org {
         }
         let policy =
             serde_json::json!([self.grants, self.denies, self.dotted_lines, self.require_status]);
-        self.fingerprint = fingerprint(&[&policy.to_string()]);
+        self.fingerprint = fingerprint(&[MEANING_VERSION, &policy.to_string()]);
     }
 }
 

@@ -1,5 +1,7 @@
 //! The company directory as we hold it, and the hints that it has changed.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
@@ -77,6 +79,16 @@ pub struct DirectoryTag {
     pub departments: Vec<DepartmentId>,
 }
 
+impl DirectoryTag {
+    /// Where tags cannot be listed, an empty record stands for one that WeCom does not have.
+    pub fn exists(&self) -> bool {
+        !(self.name.is_empty() && self.users.is_empty() && self.departments.is_empty())
+    }
+}
+
+/// For each name in a deny's `tags`, the tags that have had that name since it was written.
+pub type FollowedTags = BTreeMap<String, BTreeSet<DirectoryTagId>>;
+
 /// Everything above the people.
 #[derive(Debug, Clone, Default)]
 pub struct Chart {
@@ -84,9 +96,10 @@ pub struct Chart {
     pub tags: Vec<DirectoryTag>,
     /// A tag that is not here does not exist, as opposed to being unread.
     pub tags_complete: bool,
+    pub followed_tags: FollowedTags,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Topic {
     Person(StaffId),
     Department(DepartmentId),

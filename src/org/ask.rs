@@ -10,6 +10,10 @@ use crate::net::Failure;
 use crate::wecom::directory::Tree;
 use crate::wecom::errcode::{CallError, Class};
 
+pub const REPLY_TOO_LARGE: i64 = 45029;
+/// Of up to 10,000 memberships each.
+const MAX_ROSTER_PAGES: u32 = 1000;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Ask {
     WholeTree,
@@ -100,6 +104,9 @@ impl Ask {
             }
             Self::Roster { cursor } => {
                 let page = client.roster(cursor)?;
+                if found.roster_paging.loops_at(&page.next_cursor, MAX_ROSTER_PAGES) {
+                    return Err(CallError::listing_loops());
+                }
                 for (userid, department) in page.items {
                     found.roster_pages.entry(userid).or_default().push(department);
                 }

@@ -1,20 +1,24 @@
 //! The one thread that reads the directory: a round when a window of signals ends, and between
 //! rounds the survey, which is the directory's part of an import or reconcile.
 
+mod looks;
+
 use std::sync::Arc;
 
 use anyhow::Result;
 use foldhash::HashSet;
 
 use super::findings::Sighting;
+use super::health::Health;
 use super::land::{self, Landing};
 use super::plan::Plan;
 use super::pull::Pull;
 use crate::config::org::TagName;
 use crate::hub::Hub;
 use crate::model::ids::StaffId;
-use crate::model::org::Topic;
+use crate::model::org::{Hints, Topic};
 use crate::model::time::{MINUTE, Millis, SECOND, backoff};
+use crate::shadow::second_look::SecondLooks;
 use crate::stage::{Bell, Next, Stage};
 use crate::store::marks::PULL_LAG;
 use crate::store::org::signals::{self, Signal};
@@ -29,8 +33,12 @@ const MASS_REMOVAL: u64 = 20;
 
 pub struct Debouncer {
     hub: Arc<Hub>,
+    health: Health,
     round: Option<Round>,
+    /// A pull of what recent rounds read, in case they lagged.
+    look: Option<Pull>,
     survey: Option<Survey>,
+    second_looks: SecondLooks<Topic, Hints>,
     /// When to fetch what the last round left: signals that came too late for it, or that it failed.
     follow_up: Option<Millis>,
     failed_rounds: u32,
@@ -61,21 +69,81 @@ fn window_end(first: Millis, last: Millis, window: Millis) -> Millis {
 
 impl Stage for Debouncer {
     fn step(&mut self) -> Result<Next> {
-        let round = self.step_round()?;
-        // A survey that landed during a round would be newer than it, and be overwritten.
-        if round == Next::Now || self.round.is_some() {
-            return Ok(round);
-        }
-        Ok(match (round, self.step_survey()?) {
-            (Next::At(round), Next::At(survey)) => Next::At(round.min(survey)),
-            (_, survey) => survey,
+        self.health.check_names_if_due(&self.hub)?;
+        self.health.probe_if_due(&self.hub)?;
+        Ok(match self.step_pulls()? {
+            Next::At(at) => Next::At(at.min(self.health.next_probe())),
+            next => next,
         })
+    }
+}
+
+fn sooner(first: Next, second: Next) -> Next {
+    match (first, second) {
+        (Next::At(first), Next::At(second)) => Next::At(first.min(second)),
+        (first, Next::Idle) => first,
+        (_, second) => second,
+    }
+}
+
+/// Adds a topic to what a pull has to find out.
+fn add_topic(plan: &mut Plan, topic: Topic, hints: Hints) {
+    match topic {
+        Topic::Person(userid) => drop(plan.people.insert(userid, hints)),
+        Topic::Department(id) => plan.departments.push(id),
+        Topic::Tag(id) => plan.tags.push(id),
+    }
+}
+
+/// Follows a change of userid, unless the old id still exists. The event is then a replay and
+/// someone else has that id now, or the pull lags.
+fn follow_rename(pull: &mut Pull, old: &StaffId, new: &StaffId) {
+    if !pull.found.shows(old) {
+        pull.found.renames.push((old.clone(), new.clone()));
+        pull.plan.people.entry(new.clone()).or_default();
     }
 }
 
 impl Debouncer {
     pub fn new(hub: Arc<Hub>) -> Self {
-        Self { hub, round: None, survey: None, follow_up: None, failed_rounds: 0 }
+        Self {
+            hub,
+            health: Health::new(),
+            round: None,
+            look: None,
+            survey: None,
+            second_looks: SecondLooks::default(),
+            follow_up: None,
+            failed_rounds: 0,
+        }
+    }
+
+    /// Rounds and second looks go one at a time, and a survey waits for both: a pull that landed
+    /// during another would be newer than it, and be overwritten.
+    fn step_pulls(&mut self) -> Result<Next> {
+        if let Some(look) = self.look.take() {
+            return self.step_look(look);
+        }
+        let round = self.step_round()?;
+        if round == Next::Now || self.round.is_some() {
+            return Ok(round);
+        }
+        let next_look = self.second_looks.next_due();
+        if next_look <= self.hub.clock.now() {
+            self.look = self.begin_look()?;
+            return Ok(Next::Now);
+        }
+        Ok(sooner(sooner(round, Next::At(next_look)), self.step_survey()?))
+    }
+
+    /// Keeps a survey that is under way from undoing a pull that began after it.
+    fn note_landed(&mut self, pull: Pull) {
+        self.health.note_directory_read();
+        if let Some(survey) = &mut self.survey {
+            let settled = |userid: &StaffId| !pull.found.interrupted || pull.found.shows(userid);
+            survey.overtaken.extend(pull.plan.people.into_keys().filter(settled));
+            survey.pull.found.catch_up(pull.found);
+        }
     }
 
     fn blank_plan(&self) -> Result<Plan> {
@@ -103,7 +171,7 @@ impl Debouncer {
             self.round = Some(self.begin_round(due)?);
             return Ok(Next::Now);
         };
-        match round.pull.step(&self.hub)? {
+        match round.pull.step(&self.hub, &self.health)? {
             Some(next) => {
                 self.round = Some(round);
                 Ok(next)
@@ -120,11 +188,7 @@ impl Debouncer {
         let sees_part = self.hub.store.read(state::get)?.sees_part;
         let mut plan = Plan { sees_part, ..self.blank_plan()? };
         for signal in &signals {
-            match &signal.topic {
-                Topic::Person(id) => drop(plan.people.insert(id.clone(), signal.hints.clone())),
-                Topic::Department(id) => plan.departments.push(*id),
-                Topic::Tag(id) => plan.tags.push(*id),
-            }
+            add_topic(&mut plan, signal.topic.clone(), signal.hints.clone());
         }
         plan.stored = land::load_staff(&self.hub.store, plan.people.keys())?;
         let stragglers = last_shown.filter(|&at| at > began && self.follow_up.is_none());
@@ -139,12 +203,8 @@ impl Debouncer {
         let (answered, busy): (Vec<_>, Vec<_>) = (signals.into_iter().filter(|_| !interrupted))
             .partition(|signal| signal.last_ms <= shown_until);
         for signal in &answered {
-            // While the old id still exists, the event is a replay and someone else has that id now.
-            if let (Topic::Person(old), Some(new)) = (&signal.topic, &signal.hints.new_userid)
-                && !pull.found.shows(old)
-            {
-                pull.found.renames.push((old.clone(), new.clone()));
-                pull.plan.people.entry(new.clone()).or_default();
+            if let (Topic::Person(old), Some(new)) = (&signal.topic, &signal.hints.new_userid) {
+                follow_rename(&mut pull, old, new);
             }
         }
         let seqs: Vec<i64> = answered.iter().map(|signal| signal.seq).collect();
@@ -175,22 +235,22 @@ impl Debouncer {
             true => Some(hub.clock.now() + backoff(self.failed_rounds, LONGEST_ROUND_BACKOFF)),
             false => stragglers,
         };
-        if let Some(survey) = &mut self.survey {
-            let settled = |userid: &StaffId| !interrupted || pull.found.shows(userid);
-            survey.overtaken.extend(pull.plan.people.into_keys().filter(settled));
-            survey.pull.found.catch_up(pull.found);
-        }
+        self.plan_second_looks(&answered, pull.began);
+        self.note_landed(pull);
         Ok(())
     }
 
     fn step_survey(&mut self) -> Result<Next> {
         let Some(mut survey) = self.survey.take() else { return self.begin_survey_if_due() };
-        match survey.pull.step(&self.hub)? {
+        match survey.pull.step(&self.hub, &self.health)? {
             Some(next) => {
                 self.survey = Some(survey);
                 Ok(next)
             }
-            None => self.end_survey(&survey).map(|()| Next::Now),
+            None => {
+                self.health.note_directory_read();
+                self.end_survey(&survey).map(|()| Next::Now)
+            }
         }
     }
 

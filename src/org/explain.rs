@@ -46,7 +46,7 @@ pub struct Reason {
     pub permissions: Vec<String>,
     /// From the person upwards; an intersection has one for each of its departments.
     pub paths: Vec<Vec<Step>>,
-    /// It denies everyone, because it names a tag that could not be read.
+    /// It denies everyone, because it names a tag that could not be read or does not exist.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub tag_unread: bool,
 }
@@ -66,7 +66,7 @@ impl Graph {
         let (key, rule) = self.policy().rule(at);
         let is_deny = self.is_deny(at);
         let paths = match rule.all_departments.as_slice() {
-            [] => Vec::from_iter(self.path_to_any(person, rule, is_deny)),
+            [] => Vec::from_iter(self.path_to_any(person, at, rule)),
             all => (all.iter())
                 .filter_map(|&goal| self.climb(person, rule, is_deny, |id| id == goal))
                 .map(|(_, path)| path)
@@ -82,14 +82,15 @@ impl Graph {
         }
     }
 
-    fn path_to_any(&self, person: &Person, rule: &Rule, is_deny: bool) -> Option<Vec<Step>> {
+    fn path_to_any(&self, person: &Person, at: usize, rule: &Rule) -> Option<Vec<Step>> {
+        let is_deny = self.is_deny(at);
         let is_them = |userid: &StaffId| {
             *userid == person.userid || (is_deny && person.former_userid.as_ref() == Some(userid))
         };
         if let Some(userid) = rule.users.iter().find(|userid| is_them(userid)) {
             return Some(vec![Step::User { user: userid.clone() }]);
         }
-        let is_named = |tag: &&DirectoryTag| rule.tags.iter().any(|name| name.names(tag));
+        let is_named = |tag: &&DirectoryTag| self.tags_of_rules[at].contains(&tag.id);
         let tags: Vec<&DirectoryTag> = self.tags.iter().filter(is_named).collect();
         if let Some(tag) = tags.iter().find(|tag| tag.users.iter().any(is_them)) {
             return Some(vec![tag_step(tag)]);

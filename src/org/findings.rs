@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::model::ids::StaffId;
 use crate::model::org::{DepartmentId, DirectoryTag, DirectoryTagId, Person, ROOT};
+use crate::store::sync::Paging;
 use crate::wecom::directory::{Range, Tree};
 
 /// Everyone in the company, with their departments.
@@ -24,6 +25,7 @@ pub struct Findings {
     /// Set only once its last page is in.
     pub roster: Option<Roster>,
     pub roster_pages: Roster,
+    pub roster_paging: Paging,
     pub range: Option<Range>,
     pub sightings: HashMap<StaffId, Sighting>,
     /// Departments whose members were read in full, and people known by id alone from the others.

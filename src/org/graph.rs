@@ -10,7 +10,9 @@ use foldhash::{HashMap, HashSet};
 use super::bits::Bits;
 use crate::config::org::{DottedLine, Org};
 use crate::model::ids::StaffId;
-use crate::model::org::{Account, Chart, DepartmentId, DirectoryTag, NO_PARENT, Person};
+use crate::model::org::{
+    Account, Chart, DepartmentId, DirectoryTag, DirectoryTagId, NO_PARENT, Person,
+};
 
 #[derive(Default)]
 pub(super) struct Node {
@@ -48,6 +50,8 @@ pub struct Graph {
     pub(super) nodes: HashMap<DepartmentId, Node>,
     /// Those that the policy names.
     pub(super) tags: Vec<DirectoryTag>,
+    /// For each rule, the tags that it covers.
+    pub(super) tags_of_rules: Vec<Vec<DirectoryTagId>>,
     loops: Vec<DottedLine>,
     width: usize,
     masks: Masks,
@@ -56,7 +60,7 @@ pub struct Graph {
     rows: Vec<Bits>,
     /// The rules that name a person, themselves or through a tag.
     named: HashMap<StaffId, Vec<usize>>,
-    /// Denies on a tag that could not be read, which anybody might be in.
+    /// Denies on a tag that is unread or missing, which anybody might be in.
     pub(super) blind_denies: Vec<usize>,
     intersections: Vec<(usize, Range<usize>)>,
     /// Sorted.
@@ -80,6 +84,7 @@ impl Graph {
             policy: policy.clone(),
             nodes: HashMap::default(),
             tags: Vec::new(),
+            tags_of_rules: Vec::new(),
             loops: Vec::new(),
             width,
             masks: Masks { all: none(), denies: none(), for_members: none(), for_leaders: none() },
@@ -141,18 +146,24 @@ impl Graph {
                 self.intersections.push((at, parts));
             }
             self.attach(at, &rule.departments, &rule.users);
+            let mut tag_ids = Vec::new();
             for name in &rule.tags {
-                let tags: Vec<_> = chart.tags.iter().filter(|tag| name.names(tag)).collect();
-                if is_deny && tags.is_empty() && !chart.tags_complete {
+                let tags = match is_deny {
+                    true => name.denied_in(chart),
+                    false => Some(chart.tags.iter().filter(|tag| name.names(tag)).collect()),
+                };
+                if tags.is_none() {
                     self.blind_denies.push(at);
                 }
-                for tag in tags {
+                for tag in tags.into_iter().flatten() {
                     self.attach(at, &tag.departments, &tag.users);
+                    tag_ids.push(tag.id);
                     if !self.tags.iter().any(|kept| kept.id == tag.id) {
                         self.tags.push(tag.clone());
                     }
                 }
             }
+            self.tags_of_rules.push(tag_ids);
         }
     }
 

@@ -87,7 +87,12 @@ impl Landing<'_> {
                 rekey::group,
             )?;
         }
-        store.write(|tx| state::amend(tx, |state| state.landing = true))?;
+        let config = self.hub.config();
+        store.write(move |tx| {
+            state::amend(tx, |state| state.landing = true)?;
+            // While the tags still have the names that this pull may change.
+            chart::follow_denied_tags(tx, &config.org)
+        })?;
         let plan = &self.pull.plan;
         let topics = plan.departments.len() + plan.tags.len() + tags.len() + renames.len();
         if plan.is_survey || self.pull.found.has_tree() || topics > 0 {
@@ -116,11 +121,9 @@ impl Landing<'_> {
             })?;
         }
         write_each(store, dirty, |tx, userid, mark| staff::mark_dirty(tx, &userid, mark))?;
-        // A deny on an unread tag covers everyone, so they all change when one comes or goes.
-        let tag_came_or_went =
-            tags.iter().any(|(old, new)| old.map(|tag| &tag.name) != new.map(|tag| &tag.name));
-        let reaches_everyone = (flipped || (!complete && tag_came_or_went))
-            && config.org.denies.iter().any(|deny| !deny.tags.is_empty());
+        // A deny on an unread or missing tag covers everyone, so they all change with that.
+        let reaches_everyone = (config.org.denied_tags())
+            .any(|name| name.denied_in(old).is_some() != name.denied_in(new).is_some());
         store.write(move |tx| {
             state::amend(tx, |state| {
                 state.tags_complete &= complete;
@@ -154,7 +157,8 @@ impl Landing<'_> {
             state::amend(tx, |state| {
                 state.tags_complete = complete;
                 state.chart_version += 1;
-            })
+            })?;
+            chart::follow_denied_tags(tx, &config.org)
         })
     }
 

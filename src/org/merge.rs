@@ -59,7 +59,12 @@ pub fn person(
 
 pub fn chart(old: &Chart, plan: &Plan, found: &Findings) -> Chart {
     let (tags, tags_complete) = tags(old, plan, found);
-    Chart { departments: departments(&old.departments, plan, found), tags, tags_complete }
+    Chart {
+        departments: departments(&old.departments, plan, found),
+        tags,
+        tags_complete,
+        followed_tags: old.followed_tags.clone(),
+    }
 }
 
 fn departments(old: &[Department], plan: &Plan, found: &Findings) -> Vec<Department> {

@@ -11,12 +11,14 @@ mod debounce;
 mod explain;
 mod findings;
 mod graph;
+mod health;
 mod land;
 mod merge;
 mod plan;
 mod pull;
 mod push;
 mod recompute;
+mod unknown_names;
 
 use std::sync::Arc;
 

@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::ask::Ask;
+use super::ask::{Ask, REPLY_TOO_LARGE};
 use super::findings::Findings;
+use super::health::Health;
 use super::plan::Plan;
 use crate::hub::Hub;
 use crate::model::time::{Millis, SECOND, backoff};
@@ -22,7 +23,6 @@ const LONGEST_BACKOFF: Millis = 4 * SECOND;
 /// After this many refusals in a row it is the endpoint that is refused, not the records.
 const REFUSALS_IN_A_ROW: u32 = 5;
 const PROBLEMS_KEPT: usize = 20;
-const REPLY_TOO_LARGE: i64 = 45029;
 
 #[derive(Default)]
 pub struct Pull {
@@ -75,12 +75,14 @@ impl Pull {
     }
 
     /// Makes at most one call. Returns `None` once there is no more to make.
-    pub fn step(&mut self, hub: &Hub) -> Result<Option<Next>> {
+    pub fn step(&mut self, hub: &Hub, health: &Health) -> Result<Option<Next>> {
         if hub.clock.now() < self.retry_at {
             return Ok(Some(Next::At(self.retry_at)));
         }
         let Some(ask) = self.next_ask() else { return Ok(None) };
+        let began = hub.clock.now();
         let answer = ask.call(hub, &mut self.found);
+        health.note(hub, &ask, began, &answer);
         self.calls += u64::from(!matches!(answer, Err(CallError::Wait { .. })));
         match answer {
             Ok(next_page) => {
@@ -121,7 +123,7 @@ impl Pull {
             CallError::Wait { until, .. } => Some(*until),
             _ => None,
         };
-        if diagnose(ask, error) != Trouble::Passing {
+        if error.is_listing_loop() || diagnose(ask, error) != Trouble::Passing {
             return Ok(None);
         }
         let run = hub.store.read(sync::current)?;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::GraphCache;
+use crate::config::org::TagName;
 use crate::hub::Hub;
 use crate::stage::{Bell, Next, Stage};
 use crate::store::org::snapshots::{self, Recomputed};
 use crate::store::org::state::{self, Sweep};
-use crate::store::org::{note_if_settled, storms};
+use crate::store::org::{chart, note_if_settled, storms};
 use crate::store::{Store, Tx};
 
 const BATCH: usize = 1000;
@@ -94,6 +95,15 @@ impl Stage for Recomputer {
         if !store.read(state::get)?.follows(&config) {
             store.write(move |tx| {
                 tx.ring(Bell::Org);
+                chart::follow_denied_tags(tx, &config.org)?;
+                // WeCom announces no new tag, so the policy may be the first to tell of one.
+                let tags = chart::tag_names(tx)?;
+                let is_known = |it: &TagName| tags.iter().any(|(id, name)| it.matches(*id, name));
+                if state::get(tx)?.ready
+                    && !config.org.rules().flat_map(|rule| &rule.tags).all(is_known)
+                {
+                    state::ask_for_survey(tx)?;
+                }
                 state::amend(tx, |state| state.follow(&config))
             })?;
             return Ok(Next::Now);

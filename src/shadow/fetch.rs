@@ -4,24 +4,25 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::health::{Call, endpoint};
 use super::{LONGEST_BACKOFF, RECONCILE_ATTEMPTS, Shadow, vip};
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
 use crate::model::records::{Contact, Group, GroupStatus, Subject, Tag};
-use crate::model::time::{Millis, backoff};
-use crate::net::Failure;
+use crate::model::time::{Millis, SECOND, backoff};
 use crate::stage::{Next, Stage};
 use crate::store::customers::{self, Drift};
-use crate::store::marks::{self, ANYTHING, DISMISSAL, KINDS, Mark, OWNER, PULL_LAG, Urgency};
-use crate::store::sync::{self, Report};
+use crate::store::marks::{self, DISMISSAL, KINDS, Mark, OWNER, PULL_LAG, SECOND_LOOK, Urgency};
+use crate::store::sync::{self, Paging, Report};
 use crate::store::{Tx, groups, member_chain, tags};
 use crate::wecom::client::Client;
-use crate::wecom::customers::{GET_CUSTOMER, GET_GROUP, GET_TAGS};
 use crate::wecom::errcode::{CallError, Class};
 
 /// More than the threads that can be busy with one kind.
 const CANDIDATES: usize = 24;
-/// Of 500 followers each. It ends a listing whose cursors go round in a circle.
-const MAX_FOLLOWER_PAGES: usize = 20;
+/// An event that comes next waits behind at most this many second looks.
+const LOOKS_AT_ONCE: usize = 8;
+/// Of 500 followers each.
+const MAX_FOLLOWER_PAGES: u32 = 20;
 const GROUP_DISMISSED: i64 = 49008;
 /// An error code that we do not know may yet be passing.
 const REFUSED_ATTEMPTS: u32 = 3;
@@ -33,25 +34,40 @@ pub struct Fetcher(pub Arc<Shadow>);
 
 impl Stage for Fetcher {
     fn step(&mut self) -> Result<Next> {
-        let Shadow { hub, second_looks, .. } = &*self.0;
-        let due = second_looks.take_due(hub.clock.now());
-        if !due.is_empty() {
-            hub.store.write(move |tx| {
-                due.iter().try_for_each(|subject| marks::to_confirm(tx, subject, Urgency::Event))
-            })?;
-        }
+        let Shadow { hub, health, .. } = &*self.0;
+        health.probe_if_due(hub)?;
+        let next_look = self.mark_second_looks()?;
         Ok(match fetch_next(&self.0, &[Urgency::MessageWaits, Urgency::Event])? {
-            Next::At(at) => Next::At(at.min(second_looks.next_due())),
+            Next::At(at) => Next::At(at.min(next_look).min(health.next_probe())),
             next => next,
         })
     }
 }
 
-fn endpoint(subject: &Subject) -> &'static str {
-    match subject {
-        Subject::Customer(_) => GET_CUSTOMER,
-        Subject::Group(_) => GET_GROUP,
-        Subject::TagLibrary => GET_TAGS,
+impl Fetcher {
+    /// Marks a few of the looks that are due, but none that would delay a waiting fetch. Returns
+    /// when to do so again.
+    fn mark_second_looks(&self) -> Result<Millis> {
+        let Shadow { hub, second_looks, .. } = &*self.0;
+        let (now, next_due) = (hub.clock.now(), second_looks.lock().next_due());
+        if next_due > now {
+            return Ok(next_due);
+        }
+        let mut free_kinds = Vec::new();
+        for kind in KINDS {
+            if !hub.store.read(|db| marks::has_live_due(db, kind, now))? {
+                free_kinds.push(kind);
+            }
+        }
+        let is_free = |subject: &Subject| free_kinds.contains(&marks::key(subject).0);
+        let due = second_looks.lock().take_due(now, LOOKS_AT_ONCE, is_free);
+        if !due.is_empty() {
+            hub.store.write(move |tx| {
+                due.iter().try_for_each(|(subject, ())| marks::to_look_again(tx, subject))
+            })?;
+        }
+        let next_due = second_looks.lock().next_due();
+        Ok(if next_due > now { next_due } else { now + SECOND })
     }
 }
 
@@ -103,13 +119,10 @@ fn pull(client: &Client, subject: &Subject) -> Result<Pulled, CallError> {
                 }
                 first => first?,
             };
-            for pages in 1.. {
-                if page.next_cursor.is_empty() {
-                    break;
-                }
-                if pages == MAX_FOLLOWER_PAGES {
-                    let cause = format!("a customer's followers run past {pages} pages");
-                    return Err(Failure { maybe_arrived: true, cause }.into());
+            let mut paging = Paging::default();
+            while !page.next_cursor.is_empty() {
+                if paging.loops_at(&page.next_cursor, MAX_FOLLOWER_PAGES) {
+                    return Err(CallError::listing_loops());
                 }
                 let next = client.customer(id, &page.next_cursor)?;
                 page.items.extend(next.items);
@@ -132,10 +145,11 @@ fn fetch(shadow: &Arc<Shadow>, subject: Subject) -> Result<Next> {
     if began < lag_has_passed {
         return Ok(Next::At(lag_has_passed));
     }
-    let pulled = match pull(&hub.client, &subject) {
-        Err(CallError::Wait { until, .. }) => return Ok(Next::At(until)),
-        pulled => pulled,
-    };
+    let pulled = pull(&hub.client, &subject);
+    shadow.health.note(hub, &Call::Fetch(subject.clone()), began, pulled.as_ref().err());
+    if let Err(CallError::Wait { until, .. }) = pulled {
+        return Ok(Next::At(until));
+    }
     let fetch = Fetch { shadow: shadow.clone(), subject, marks, began };
     hub.store.write(move |tx| match pulled {
         Ok(pulled) => fetch.store(tx, pulled),
@@ -168,32 +182,31 @@ impl Fetch {
         })
     }
 
-    /// Plans another pull if this one settled an event of which `shows` finds nothing.
-    fn look_again_unless(&self, shows: impl Fn(&Mark) -> bool) {
-        let is_of_event = |mark: &&Mark| {
-            mark.settle_ms <= self.began && mark.aspect != ANYTHING && !mark.from_reconcile
-        };
-        if !self.marks.iter().filter(is_of_event).all(shows) {
-            self.shadow.second_looks.plan(&self.subject, self.began);
-        }
+    fn answers_an_event(&self) -> bool {
+        self.marks.iter().any(|mark| mark.is_of_event() && mark.settle_ms <= self.began)
+    }
+
+    fn look_again(&self) {
+        self.shadow.second_looks.lock().plan(self.subject.clone(), (), self.began);
     }
 
     fn store(&self, tx: &mut Tx, pulled: Pulled) -> Result<()> {
         let unsettled = marks::clear(tx, &self.subject, &self.marks, self.began)?;
         marks::trust(tx, &self.subject)?;
+        if self.answers_an_event() {
+            self.look_again();
+        }
         match pulled {
             Pulled::Customer(id, contacts) => self.store_customer(tx, &id, &contacts, &unsettled),
             // Until a dismissal has settled, a pull that shows the group alive may be lagging.
             Pulled::Group(_) if unsettled.iter().any(|mark| mark.aspect == DISMISSAL) => Ok(()),
             Pulled::Group(group) => {
-                let old_owner = groups::get(tx, &group.chat)?.map(|old| old.owner);
                 let details = groups::put_details(tx, &group)?;
                 let members_drifted = member_chain::on_pull(tx, &group, self.began)?;
-                self.look_again_unless(|mark| match &*mark.aspect {
-                    OWNER => old_owner.as_ref().is_some_and(|old| *old != group.owner),
-                    DISMISSAL => false,
-                    _ => true,
-                });
+                // The pull may be older than member events that it has just undone.
+                if members_drifted && self.marks.iter().any(|mark| mark.aspect == SECOND_LOOK) {
+                    self.look_again();
+                }
                 let drift = if details == Drift::None && members_drifted {
                     Drift::Changed
                 } else {
@@ -205,12 +218,6 @@ impl Fetch {
                 let unsettled: Vec<TagId> =
                     unsettled.iter().map(|mark| mark.aspect.as_str().into()).collect();
                 let changed = tags::replace(tx, &listed, &unsettled)?;
-                self.look_again_unless(|mark| match mark.doubt {
-                    true => changed > 0,
-                    false => {
-                        !listed.iter().any(|tag| [&*tag.id, &*tag.group].contains(&&*mark.aspect))
-                    }
-                });
                 self.report(tx, |report| report.tags_changed += changed as u64)
             }
         }
@@ -234,18 +241,15 @@ impl Fetch {
                 drifts.push(customers::remove(tx, id, &sales)?);
             }
         }
-        // A mark without doubt is a deletion's.
-        self.look_again_unless(|mark| match mark.doubt {
-            true => drifts.iter().any(|drift| *drift != Drift::None),
-            false => {
-                !contacts.iter().any(|contact| mark.aspect.eq_ignore_ascii_case(&contact.sales))
-            }
-        });
         sync::note_overtaken(tx, id)?;
         self.report(tx, |report| drifts.into_iter().for_each(|drift| report.relations.count(drift)))
     }
 
     fn fail(&self, tx: &mut Tx, error: &CallError) -> Result<()> {
+        if error.is_listing_loop() {
+            self.shadow.second_looks.lock().plan_only_the_later(self.subject.clone(), (), tx.now);
+            return self.give_up(tx, error);
+        }
         let (attempts, is_doubted) = (self.attempts(), self.marks.iter().any(|mark| mark.doubt));
         let only_for_reconcile = !is_doubted && self.marks.iter().all(|mark| !mark.is_live);
         // A first import sits out an outage, though not one record that WeCom keeps refusing.
@@ -280,6 +284,9 @@ impl Fetch {
         // A group made a moment ago may not be visible yet.
         if !was_dismissed && self.attempts() == 1 {
             return marks::postpone(tx, &self.subject, self.began + PULL_LAG);
+        }
+        if !was_dismissed && self.answers_an_event() {
+            self.look_again();
         }
         marks::clear(tx, &self.subject, &self.marks, self.began)?;
         marks::trust(tx, &self.subject)?;

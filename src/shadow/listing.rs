@@ -6,41 +6,31 @@ use std::sync::Arc;
 use anyhow::Result;
 use foldhash::HashSet;
 
+use super::health::Call;
 use super::{LONGEST_BACKOFF, RECONCILE_ATTEMPTS, Shadow};
 use crate::model::ids::{ChatId, StaffId};
 use crate::model::records::{Contact, GroupStatus, Subject};
 use crate::model::time::backoff;
 use crate::stage::Next;
 use crate::store::marks::{self, Urgency};
-use crate::store::sync::{self, Listing, QueuedTask, Task};
-use crate::store::{Tx, customers, groups};
+use crate::store::sync::{self, Listing, Paging, QueuedTask, Task};
+use crate::store::{Store, Tx, customers, groups};
 use crate::wecom::customers::{Batch, Page, STAFF_PER_LISTING};
 use crate::wecom::errcode::{CallError, Class, NO_RELATION, Pause};
 
 /// Past this many people in the app's range, groups must be listed by owner.
 const UNFILTERED_STAFF: usize = 1000;
+/// Far more than any company fills, at 100 rows a page or more.
+const MAX_PAGES: u32 = 100_000;
 const WALK_ROWS: usize = 5000;
 
 /// Returns `Next::At` if the call could not be made yet.
 pub fn work_on(shadow: &Arc<Shadow>, queued: QueuedTask) -> Result<Next> {
-    let client = &shadow.hub.client;
-    let work = Work { shadow: shadow.clone(), id: queued.id };
-    let called = match queued.task.clone() {
-        Task::Plan => client.follow_users().map(|staff| work.plan(staff)),
-        Task::Departed { cursor, asked } => {
-            client.departed_staff(&cursor).map(|page| work.departed(page, asked))
-        }
-        Task::Contacts(listing) => client
-            .contacts_of(&listing.staff, &listing.cursor)
-            .map(|batch| work.contacts(batch, listing)),
-        Task::Groups(listing) => {
-            client.groups_of(&listing.staff, &listing.cursor).map(|page| work.groups(page, listing))
-        }
-        Task::AllGroups { .. } => {
-            client.groups_of(&[], "").map(|page| work.groups(page, Listing::default()))
-        }
-        Task::Absentees => Ok(work.absentees()),
-    };
+    let (hub, began) = (&shadow.hub, shadow.hub.clock.now());
+    let called = Work { shadow: shadow.clone(), id: queued.id }.read_page(queued.task.clone());
+    if let Some(call) = Call::of_task(&queued.task) {
+        shadow.health.note(hub, &call, began, called.as_ref().err());
+    }
     let is_optional = matches!(queued.task, Task::Departed { .. });
     match called {
         Ok(stored) => stored?,
@@ -48,12 +38,27 @@ pub fn work_on(shadow: &Arc<Shadow>, queued: QueuedTask) -> Result<Next> {
         Err(ref error @ CallError::Wait { until, .. })
             if !(is_optional && error.errcode() == Some(48002)) =>
         {
-            work.note_error(error.to_string())?;
+            note_error(&hub.store, error.to_string())?;
             return Ok(Next::At(until));
         }
-        Err(error) => shadow.hub.store.write(move |tx| fail(tx, queued, &error))?,
+        Err(error) => hub.store.write(move |tx| fail(tx, queued, &error))?,
     }
     Ok(Next::Now)
+}
+
+fn note_error(store: &Store, error: String) -> Result<()> {
+    let run = store.read(sync::current)?;
+    if run.is_some_and(|run| run.report.last_error.as_ref() != Some(&error)) {
+        store.write(|tx| sync::amend(tx, |report| report.last_error = Some(error)))?;
+    }
+    Ok(())
+}
+
+fn turn_page<T>(paging: &mut Paging, page: &Page<T>) -> Result<(), CallError> {
+    match paging.loops_at(&page.next_cursor, MAX_PAGES) {
+        true => Err(CallError::listing_loops()),
+        false => Ok(()),
+    }
 }
 
 fn add_listings(
@@ -77,6 +82,31 @@ struct Work {
 }
 
 impl Work {
+    /// The outer error is WeCom's, and the inner one is from storing the page.
+    fn read_page(&self, task: Task) -> Result<Result<()>, CallError> {
+        let client = &self.shadow.hub.client;
+        Ok(match task {
+            Task::Plan => self.plan(client.follow_users()?),
+            Task::Departed { cursor, asked, mut paging } => {
+                let page = client.departed_staff(&cursor)?;
+                turn_page(&mut paging, &page)?;
+                self.departed(page, asked, paging)
+            }
+            Task::Contacts(mut listing) => {
+                let batch = client.contacts_of(&listing.staff, &listing.cursor)?;
+                turn_page(&mut listing.paging, &batch.page)?;
+                self.contacts(batch, listing)
+            }
+            Task::Groups(mut listing) => {
+                let page = client.groups_of(&listing.staff, &listing.cursor)?;
+                turn_page(&mut listing.paging, &page)?;
+                self.groups(page, listing)
+            }
+            Task::AllGroups { .. } => self.groups(client.groups_of(&[], "")?, Listing::default()),
+            Task::Absentees => self.absentees(),
+        })
+    }
+
     /// Stores a page's effects together with the listing's new place.
     fn advance(
         &self,
@@ -92,17 +122,6 @@ impl Work {
                 None => sync::end_task(tx, id),
             }
         })
-    }
-
-    fn note_error(&self, error: String) -> Result<()> {
-        let store = &self.shadow.hub.store;
-        if store
-            .read(sync::current)?
-            .is_some_and(|run| run.report.last_error.as_ref() != Some(&error))
-        {
-            store.write(|tx| sync::amend(tx, |report| report.last_error = Some(error)))?;
-        }
-        Ok(())
     }
 
     fn mark(&self, subjects: impl Iterator<Item = Subject>) -> Result<()> {
@@ -133,7 +152,8 @@ impl Work {
                 false => add_listings(tx, Task::Groups, &staff, STAFF_PER_LISTING)?,
             }
             add_listings(tx, Task::Groups, &departed, STAFF_PER_LISTING)?;
-            sync::add_task(tx, &Task::Departed { cursor: String::new(), asked: departed })?;
+            let (cursor, paging) = Default::default();
+            sync::add_task(tx, &Task::Departed { cursor, asked: departed, paging })?;
             add_listings(tx, Task::Contacts, &staff, STAFF_PER_LISTING)?;
             if !is_first {
                 sync::add_task(tx, &Task::Absentees)?;
@@ -142,13 +162,16 @@ impl Work {
         })
     }
 
-    fn departed(&self, page: Page<StaffId>, mut asked: Vec<StaffId>) -> Result<()> {
+    fn departed(&self, page: Page<StaffId>, mut asked: Vec<StaffId>, paging: Paging) -> Result<()> {
         let found: HashSet<StaffId> = page.items.into_iter().collect();
         let new: Vec<StaffId> =
             found.into_iter().filter(|userid| !asked.contains(userid)).collect();
         asked.extend(new.iter().cloned());
-        let next = (!page.next_cursor.is_empty())
-            .then_some(Task::Departed { cursor: page.next_cursor, asked });
+        let next = (!page.next_cursor.is_empty()).then_some(Task::Departed {
+            cursor: page.next_cursor,
+            asked,
+            paging,
+        });
         self.advance(next, move |tx| add_listings(tx, Task::Groups, &new, STAFF_PER_LISTING))
     }
 
@@ -259,6 +282,7 @@ fn fail(
     })?;
     let is_first_import = !tx.index().switches().imported;
     let has_patience = match task {
+        _ if error.is_listing_loop() => false,
         Task::Departed { .. } => {
             attempts == 0 && error.errcode().is_none_or(|errcode| errcode == -1)
         }
@@ -280,7 +304,8 @@ fn fail(
         }
         Task::Departed { .. } => {
             return sync::amend(tx, |report| {
-                report.note(format!("the list of departed staff: {error}"))
+                report.note(format!("the list of departed staff: {error}"));
+                report.interrupted |= error.is_listing_loop();
             });
         }
         _ => {
@@ -291,11 +316,11 @@ fn fail(
         }
     };
     let of_contacts = matches!(kind(Listing::default()), Task::Contacts(_));
-    let Listing { staff, cursor, restarted } = listing;
+    let Listing { staff, cursor, restarted, .. } = listing;
     match error.final_class() {
         // A cursor may not outlive a restart.
         Some(_) if !cursor.is_empty() && !restarted => {
-            sync::add_task(tx, &kind(Listing { staff, cursor: String::new(), restarted: true }))
+            sync::add_task(tx, &kind(Listing { staff, restarted: true, ..Listing::default() }))
         }
         // One employee can fail the whole batch, so find them by halves. 84061 more likely means that
         // none has a customer, which tenths show in about half as many calls.

@@ -2,9 +2,11 @@
 //! of which the first import is only the first run.
 
 mod fetch;
+mod health;
 mod listing;
+pub mod outages;
 mod reconcile;
-mod second_look;
+pub mod second_look;
 mod vip;
 
 use std::hash::Hash;
@@ -20,6 +22,7 @@ pub use vip::Releveller;
 use crate::hub::Hub;
 use crate::model::records::Subject;
 use crate::model::time::{Millis, SECOND};
+use health::Health;
 use second_look::SecondLooks;
 
 const LONGEST_BACKOFF: Millis = 10 * SECOND;
@@ -32,7 +35,8 @@ pub struct Shadow {
     /// One fetch for a subject at a time, so that results land in the order they were read.
     fetching: Busy<Subject>,
     listing: Busy<i64>,
-    second_looks: SecondLooks,
+    second_looks: Mutex<SecondLooks<Subject>>,
+    health: Health,
 }
 
 impl Shadow {
@@ -41,7 +45,8 @@ impl Shadow {
             hub,
             fetching: Busy(Mutex::default()),
             listing: Busy(Mutex::default()),
-            second_looks: SecondLooks::default(),
+            second_looks: Mutex::default(),
+            health: Health::new(),
         })
     }
 }

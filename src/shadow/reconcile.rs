@@ -77,7 +77,10 @@ impl Stage for Reconciler {
                     _ => Ok(()),
                 })?;
             }
-            None if is_done => hub.store.write(finish)?,
+            None if is_done => {
+                self.0.health.note_end_of_run(hub);
+                hub.store.write(finish)?;
+            }
             None => {
                 let turns =
                     [self.list_next(now)?, fetch::fetch_next(&self.0, &[Urgency::Reconcile])?];

@@ -23,6 +23,8 @@ pub const ANYTHING: &str = "";
 pub const OWNER: &str = "owner";
 pub const DISMISSAL: &str = "dismissal";
 pub const CHAIN_GAP: &str = "gap";
+/// In brackets, which no userid or tag id has.
+pub const SECOND_LOOK: &str = "(second look)";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Urgency {
@@ -39,9 +41,20 @@ pub struct Mark {
     pub from_reconcile: bool,
     /// An event or a waiting message asked for it.
     pub is_live: bool,
+    pub message_waits: bool,
     pub due_ms: Millis,
     pub settle_ms: Millis,
     pub attempts: u32,
+}
+
+impl Mark {
+    pub fn is_of_event(&self) -> bool {
+        match &*self.aspect {
+            SECOND_LOOK => false,
+            ANYTHING => self.is_live && !self.message_waits,
+            _ => self.is_live,
+        }
+    }
 }
 
 pub fn key(subject: &Subject) -> (&'static str, &str) {
@@ -70,6 +83,28 @@ pub fn after_event(tx: &mut Tx, subject: &Subject, aspect: &str, doubt: bool) ->
 pub fn to_confirm(tx: &mut Tx, subject: &Subject, urgency: Urgency) -> Result<()> {
     tx.ring(Bell::Shadow);
     put(tx, subject, ANYTHING, false, urgency, tx.now)
+}
+
+/// Marks for a pull that checks an earlier one. Nothing waits for it.
+pub fn to_look_again(tx: &mut Tx, subject: &Subject) -> Result<()> {
+    tx.ring(Bell::Shadow);
+    put(tx, subject, SECOND_LOOK, false, Urgency::Event, tx.now)
+}
+
+/// Some other customer, or some other active group.
+pub fn another_of_its_kind(db: &Connection, subject: &Subject) -> Result<Option<Subject>> {
+    Ok(match subject {
+        Subject::Customer(id) => {
+            let sql =
+                "SELECT external_userid FROM t_wecom_customer WHERE external_userid != ? LIMIT 100";
+            fastrand::choice(db.column(sql, [id])?).map(Subject::Customer)
+        }
+        Subject::Group(chat) => {
+            let sql = "SELECT chat_id FROM t_wecom_group WHERE chat_id != ? AND status = 'active' LIMIT 100";
+            fastrand::choice(db.column(sql, [chat])?).map(Subject::Group)
+        }
+        Subject::TagLibrary => None,
+    })
 }
 
 /// Marks the tag library, and distrusts every tag's name until it has been read.
@@ -138,19 +173,21 @@ pub fn hurry(tx: &mut Tx, join: &Join) -> Result<()> {
 
 pub fn of(db: &Connection, subject: &Subject) -> Result<Vec<Mark>> {
     db.rows(
-        "SELECT seq, aspect, doubt, for_reconcile, due_ms, settle_ms, attempts, urgency < 2 FROM refetch_mark
+        "SELECT seq, aspect, doubt, for_reconcile, due_ms, settle_ms, attempts, urgency FROM refetch_mark
          WHERE kind = ? AND subject = ?",
         key(subject),
         |row| {
+            let urgency: i64 = row.get("urgency")?;
             Ok(Mark {
-                seq: row.get(0)?,
-                aspect: row.get(1)?,
-                doubt: row.get(2)?,
-                from_reconcile: row.get(3)?,
-                due_ms: row.get(4)?,
-                settle_ms: row.get(5)?,
-                attempts: row.get(6)?,
-                is_live: row.get(7)?,
+                seq: row.get("seq")?,
+                aspect: row.get("aspect")?,
+                doubt: row.get("doubt")?,
+                from_reconcile: row.get("for_reconcile")?,
+                due_ms: row.get("due_ms")?,
+                settle_ms: row.get("settle_ms")?,
+                attempts: row.get("attempts")?,
+                is_live: urgency != Urgency::Reconcile as i64,
+                message_waits: urgency == Urgency::MessageWaits as i64,
             })
         },
     )

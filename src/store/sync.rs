@@ -26,6 +26,8 @@ pub enum Task {
     Departed {
         cursor: String,
         asked: Vec<StaffId>,
+        #[serde(default)]
+        paging: Paging,
     },
     Contacts(Listing),
     /// With no staff: the later pages of `AllGroups`.
@@ -44,6 +46,28 @@ pub struct Listing {
     pub cursor: String,
     /// It has lost its cursor once already.
     pub restarted: bool,
+    #[serde(default)]
+    pub paging: Paging,
+}
+
+/// Notices that a listing's cursors go round in a circle of any length, while remembering only one
+/// of them: that of page 1, 2, 4, 8 and so on.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Paging {
+    pages: u32,
+    remembered: String,
+}
+
+impl Paging {
+    /// Counts a page. Cursors that never repeat and never end are caught by `max_pages`.
+    pub fn loops_at(&mut self, next_cursor: &str, max_pages: u32) -> bool {
+        self.pages += 1;
+        let loops = next_cursor == self.remembered || self.pages >= max_pages;
+        if self.pages.is_power_of_two() {
+            self.remembered = next_cursor.into();
+        }
+        loops && !next_cursor.is_empty()
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -245,6 +269,14 @@ pub fn end_task(tx: &mut Tx, id: i64) -> Result<()> {
     tx.run("DELETE FROM sync_task WHERE id = ?", [id]).map(drop)
 }
 
+/// Some employee who has customers and is not one of these.
+pub fn another_salesperson(db: &Connection, not: &[StaffId]) -> Result<Option<StaffId>> {
+    let mut some: Vec<StaffId> =
+        db.column("SELECT sales_userid FROM t_wecom_customer LIMIT 100", [])?;
+    some.retain(|userid| !not.contains(userid));
+    Ok(fastrand::choice(some))
+}
+
 pub fn pair_hash(customer: &CustomerId, sales: &StaffId) -> u64 {
     fingerprint(&[customer, &sales.folded()])
 }
@@ -283,4 +315,33 @@ pub fn pending(db: &Connection) -> Result<i64> {
     let runs =
         i64::from(settings::has(db, Setting::SyncRequested)?) + i64::from(current(db)?.is_some());
     Ok(runs + task_count(db)? + marks::count(db, true)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_circle_of_any_length_is_noticed_soon_and_a_long_listing_is_not_taken_for_one() {
+        let pages_read = |cursor: &dyn Fn(u32) -> u32| {
+            let mut paging = Paging::default();
+            (0..).find(|&page| paging.loops_at(&cursor(page).to_string(), 1000)).unwrap() + 1
+        };
+        for (lead, circle) in (0..20).flat_map(|lead| (1..20).map(move |circle| (lead, circle))) {
+            let read =
+                pages_read(&|page| if page < lead { page } else { lead + (page - lead) % circle });
+            assert!(read > lead + circle && read <= 3 * (lead + circle), "{lead} {circle}: {read}");
+        }
+        assert_eq!(pages_read(&|page| page), 1000);
+    }
+
+    #[test]
+    fn tasks_stored_without_their_paging_still_open() {
+        for stored in [
+            r#"{"departed":{"cursor":"c","asked":[]}}"#,
+            r#"{"contacts":{"staff":["lin"],"cursor":"c","restarted":false}}"#,
+        ] {
+            serde_json::from_str::<Task>(stored).unwrap();
+        }
+    }
 }

@@ -7,11 +7,14 @@ use super::client::{Client, Credential::App};
 use super::errcode::{CallError, NO_RELATION};
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
 use crate::model::records::{Contact, Group, Member, MemberKind, Tag};
-use crate::net::Failure;
 
 pub const GET_CUSTOMER: &str = "externalcontact/get";
 pub const GET_GROUP: &str = "externalcontact/groupchat/get";
 pub const GET_TAGS: &str = "externalcontact/get_corp_tag_list";
+pub const LIST_STAFF: &str = "externalcontact/get_follow_user_list";
+pub const LIST_CONTACTS: &str = "externalcontact/batch/get_by_user";
+pub const LIST_DEPARTED: &str = "externalcontact/get_unassigned_list";
+pub const LIST_GROUPS: &str = "externalcontact/groupchat/list";
 /// The most userids that one listing takes.
 pub const STAFF_PER_LISTING: usize = 100;
 const PERSONAL_TAG: i64 = 2;
@@ -79,11 +82,7 @@ pub(super) fn page<T>(
     next_cursor: Option<String>,
 ) -> Result<Page<T>, CallError> {
     match next_cursor.unwrap_or_default() {
-        next if !next.is_empty() && next == cursor => Err(Failure {
-            maybe_arrived: true,
-            cause: "the listing's cursor does not advance".into(),
-        }
-        .into()),
+        next if !next.is_empty() && next == cursor => Err(CallError::listing_loops()),
         next_cursor => Ok(Page { items, next_cursor }),
     }
 }
@@ -102,7 +101,7 @@ impl Client {
         struct Reply {
             follow_user: Option<Vec<StaffId>>,
         }
-        match self.get::<Reply>(App, "externalcontact/get_follow_user_list", &[]) {
+        match self.get::<Reply>(App, LIST_STAFF, &[]) {
             Err(error) if error.errcode() == Some(NO_RELATION) => Ok(Vec::new()),
             reply => Ok(reply?.follow_user.unwrap_or_default()),
         }
@@ -146,7 +145,7 @@ impl Client {
             unlicensed_userid_list: Option<Vec<StaffId>>,
         }
         let request = json!({"userid_list": staff, "cursor": cursor, "limit": 100});
-        let reply: Reply = self.post(App, "externalcontact/batch/get_by_user", &request)?;
+        let reply: Reply = self.post(App, LIST_CONTACTS, &request)?;
         let pairs = reply.external_contact_list.into_iter().flatten();
         Ok(Batch {
             page: page(
@@ -173,8 +172,7 @@ impl Client {
         struct Entry {
             handover_userid: StaffId,
         }
-        let reply: Reply =
-            self.post(App, "externalcontact/get_unassigned_list", &json!({"cursor": cursor}))?;
+        let reply: Reply = self.post(App, LIST_DEPARTED, &json!({"cursor": cursor}))?;
         let staff = reply.info.into_iter().flatten().map(|entry| entry.handover_userid).collect();
         page(staff, cursor, reply.next_cursor.filter(|_| reply.is_last != Some(true)))
     }
@@ -193,7 +191,7 @@ impl Client {
         if !owners.is_empty() {
             request["owner_filter"] = json!({"userid_list": owners});
         }
-        let reply: Reply = self.post(App, "externalcontact/groupchat/list", &request)?;
+        let reply: Reply = self.post(App, LIST_GROUPS, &request)?;
         page(
             reply.group_chat_list.into_iter().flatten().map(|entry| entry.chat_id).collect(),
             cursor,

@@ -30,17 +30,18 @@ fn a_pull_that_lags_by_half_a_minute_is_put_right_without_a_reconcile() {
         assert_shadow_equals_sandbox(&site, &format!("change {at}"));
         let heard = site.say("wrSale", "wmVip", "金卡口令");
         assert!(!heard.concat().contains("link"), "change {at}: {heard:?}");
-        assert_eq!(site.sandbox.reads(), 2, "change {at}");
+        // A look that finds other members in a group is itself looked at again.
+        assert_eq!(site.sandbox.reads(), if at == 2 { 4 } else { 3 }, "change {at}");
     }
 }
 
 #[test]
-fn a_pull_that_shows_its_event_is_not_made_again() {
+fn an_event_costs_one_pull_and_two_second_looks() {
     let mut site = Site::ready("");
     site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));
     site.announce(site.sandbox.delete_contact("Lin", "wmFriend"));
     site.pass(5 * MINUTE);
-    assert_eq!(site.sandbox.calls("externalcontact/get"), 2);
+    assert_eq!(site.sandbox.calls("externalcontact/get"), 2 * 3);
 }
 
 #[test]

@@ -4,7 +4,10 @@ use anyhow::Result;
 use rusqlite::{Connection, Row};
 
 use super::state;
-use crate::model::org::{Chart, Department, DepartmentId, DirectoryTag, DirectoryTagId};
+use crate::config::org::{Org, TagName};
+use crate::model::org::{
+    Chart, Department, DepartmentId, DirectoryTag, DirectoryTagId, FollowedTags,
+};
 use crate::store::Tx;
 use crate::store::sql::{Json, Sql, json};
 
@@ -14,6 +17,7 @@ fn read_department(row: &Row) -> rusqlite::Result<Department> {
 }
 
 pub fn load(db: &Connection) -> Result<Chart> {
+    let state = state::get(db)?;
     Ok(Chart {
         departments: db.rows("SELECT * FROM org_department", [], read_department)?,
         tags: db.rows("SELECT * FROM org_tag", [], |row| {
@@ -24,8 +28,34 @@ pub fn load(db: &Connection) -> Result<Chart> {
                 departments: json(row, 3)?,
             })
         })?,
-        tags_complete: state::get(db)?.tags_complete,
+        tags_complete: state.tags_complete,
+        followed_tags: state.followed_tags,
     })
+}
+
+/// Remembers the tags that the denies name now, so that a later rename lifts no deny. It forgets
+/// deleted tags, whose ids may be used again, and names that have left the policy.
+pub fn follow_denied_tags(tx: &mut Tx, policy: &Org) -> Result<()> {
+    let state = state::get(tx)?;
+    let (tags, mut followed) = (tag_names(tx)?, FollowedTags::new());
+    for denied in policy.denied_tags() {
+        let TagName::Name(name) = denied else { continue };
+        let mut ids = state.followed_tags.get(name).cloned().unwrap_or_default();
+        ids.retain(|id| !state.tags_complete || tags.iter().any(|(stored, _)| stored == id));
+        ids.extend(tags.iter().filter(|(id, name)| denied.matches(*id, name)).map(|(id, _)| id));
+        followed.insert(name.clone(), ids);
+    }
+    if followed == state.followed_tags {
+        return Ok(());
+    }
+    state::amend(tx, |state| {
+        state.followed_tags = followed;
+        state.chart_version += 1;
+    })
+}
+
+pub fn tag_names(db: &Connection) -> Result<Vec<(DirectoryTagId, String)>> {
+    db.rows("SELECT id, name FROM org_tag", [], |row| Ok((row.get("id")?, row.get("name")?)))
 }
 
 pub fn department(db: &Connection, id: DepartmentId) -> Result<Option<Department>> {

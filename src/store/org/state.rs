@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 use crate::model::ids::fingerprint;
+use crate::model::org::FollowedTags;
 use crate::model::time::Millis;
 use crate::stage::Bell;
 use crate::store::Tx;
@@ -30,6 +31,8 @@ pub struct State {
     /// Grows whenever departments or tags change.
     pub chart_version: u64,
     pub tags_complete: bool,
+    /// Kept through a restore, which forgets the tags themselves.
+    pub followed_tags: FollowedTags,
     /// The fingerprint of the policy that snapshots follow.
     pub policy: u64,
     pub sweep: Option<Sweep>,

@@ -2,6 +2,8 @@
 
 mod answers;
 mod events;
+mod names;
+mod reads;
 mod surveys;
 
 use serde_json::{Value, json};
@@ -67,6 +69,17 @@ fn company(extra: &str) -> Site {
 
 fn ready() -> Site {
     company(POLICY).started()
+}
+
+fn start_without_the_sync_secret(site: &mut Site) {
+    let file = site.config_file();
+    let mut config: toml::Table = std::fs::read_to_string(&file).unwrap().parse().unwrap();
+    config["wecom"].as_table_mut().unwrap().remove("directory");
+    let config = wecom_edge::config::Config::parse(&config.to_string(), &file).unwrap();
+    let (appliance, workers) =
+        wecom_edge::app::Appliance::assemble(config, site.clock.clone()).unwrap();
+    site.running = Some((workers, appliance));
+    site.settle();
 }
 
 fn answer(site: &Site, userid: &str) -> Value {

@@ -17,14 +17,7 @@ fn a_disabled_account_is_found_by_its_event_or_within_the_hour() {
 fn without_the_sync_secret_the_app_reads_everything() {
     let mut site = company(POLICY);
     site.sandbox.set_quirks(Quirks { user_list_limit: 1, ..Quirks::default() });
-    let file = site.config_file();
-    let mut config: toml::Table = std::fs::read_to_string(&file).unwrap().parse().unwrap();
-    config["wecom"].as_table_mut().unwrap().remove("directory");
-    let config = wecom_edge::config::Config::parse(&config.to_string(), &file).unwrap();
-    let (appliance, workers) =
-        wecom_edge::app::Appliance::assemble(config, site.clock.clone()).unwrap();
-    site.running = Some((workers, appliance));
-    site.settle();
+    start_without_the_sync_secret(&mut site);
     assert_eq!((held(&site, "bo"), held(&site, "lin")), (vec!["west".into()], vec![]));
     site.sandbox
         .seed(|| (site.sandbox.staff_departs("bo"), site.sandbox.move_department(PROJECT, 3)));
