@@ -15,7 +15,8 @@ pub fn file(input: &[u8]) {
         _ => file.write_all(input).unwrap(),
     }
     let mut rows = 0;
-    let read = sheet::read(file.path(), &HashSet::from(["spend".to_owned()]), |row| {
+    let numeric = HashSet::from(["spend".to_owned()]);
+    let read = sheet::read(file.path(), &sheet::Options { numeric, ..Default::default() }, |row| {
         let spend = row.attributes.get("spend");
         assert!(spend.is_none_or(|spend| spend.is_number() || spend.is_null()), "{row:?}");
         rows += 1;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::config::Config;
+use crate::config::server::Muted;
 use crate::hub::Hub;
 use crate::model::message::Extras;
 use crate::model::parcel::Parcel;
@@ -88,9 +89,7 @@ impl Stage for Alerter {
         self.due = now + LOOK_EVERY;
         let mut problems = self.hub.problems.list();
         if let Some(alerts) = &config.alerts {
-            problems.retain(|problem| {
-                !alerts.mute.iter().any(|it| <&str>::from(it) == problem.code.alert_name())
-            });
+            problems.retain(|problem| !alerts.mute.contains(&Muted(problem.code)));
         }
         let (lines, told) = news(problems, &self.told, now);
         if !lines.is_empty() {

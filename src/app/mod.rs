@@ -1,6 +1,7 @@
 //! Puts the appliance together: lock, open and warm, listen, start the stages, stop them in order.
 
 mod alerts;
+mod monitor;
 mod reload;
 mod sockets;
 mod stages;
@@ -21,7 +22,7 @@ pub use reload::Reloader;
 pub use sockets::Inherited;
 pub use workers::Worker;
 
-use crate::channel::{Channels, archive};
+use crate::channel::Channels;
 use crate::config::Config;
 use crate::http::admin::{Admin, Api};
 use crate::http::{listener, public::Public, tls::Certificate};
@@ -29,7 +30,6 @@ use crate::hub::Hub;
 use crate::intake::{Intake, socket};
 use crate::model::time::Clock;
 use crate::org::GraphCache;
-use crate::stage::Bell;
 use crate::store::{file, status};
 use workers::Crew;
 
@@ -92,14 +92,11 @@ impl Appliance {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
             .thread_name("io")
-            .max_blocking_threads(1024)
+            .max_blocking_threads(2048)
             .build()?;
 
         let graphs = Arc::new(GraphCache::default());
-        let mut workers = stages::workers(&hub, &book, &channels, &graphs, runtime.handle());
-        if config.archive.is_some() {
-            workers.push(Worker::new("archive", Bell::Upkeep, archive::Reader::new(hub.clone())));
-        }
+        let workers = stages::workers(&hub, &book, &channels, &graphs, runtime.handle());
 
         let entered = runtime.enter();
         let (public, admin) = (

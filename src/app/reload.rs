@@ -7,7 +7,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::bot::{CurrentRulebook, LoadedModels, Rulebook};
 use crate::channel::call::PUSH_SUBJECT;
-use crate::config::{Config, ConfigError};
+use crate::config::{Config, ConfigError, FilePath, Secret};
 use crate::hub::Hub;
 use crate::problems::{Code, Problem};
 use crate::store::{Tx, offers, pauses};
@@ -97,7 +97,7 @@ impl Reloader {
                 "messages.call_timeout_ms",
                 old.messages.call_timeout_ms == new.messages.call_timeout_ms,
             ),
-            ("archive", old.archive == new.archive),
+            ("archive", archive_login(&old) == archive_login(&new)),
             ("kf", old.kf == new.kf),
             ("smartbot", old.smartbot == new.smartbot),
             ("webhook", old.webhooks == new.webhooks),
@@ -149,4 +149,9 @@ pub fn follow_config(tx: &mut Tx, config: &Config) -> anyhow::Result<()> {
         }
     }
     pauses::review_held(tx)
+}
+
+/// The part of `[archive]` that the helper is started with. Its keys and routes can be reloaded.
+fn archive_login(config: &Config) -> Option<(&Secret, &FilePath)> {
+    config.archive.as_ref().map(|archive| (&archive.secret, &archive.library))
 }

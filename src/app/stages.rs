@@ -7,7 +7,7 @@ use super::{alerts, reload, upkeep};
 #[path = "monitor/mod.rs"]
 mod monitor;
 use crate::bot::{Bot, CurrentRulebook};
-use crate::channel::{Channels, kf};
+use crate::channel::{Channels, archive, kf};
 use crate::hub::Hub;
 use crate::org::{Debouncer, GraphCache, Pusher, Recomputer};
 use crate::outbox::Dispatcher;
@@ -58,6 +58,9 @@ pub fn workers(
         Worker::new("recompute", Bell::Org, recomputer),
         Worker::new("push", Bell::Org, Pusher(hub.clone())),
     ];
+    if hub.config().archive.is_some() {
+        workers.push(Worker::new("archive", Bell::Upkeep, archive::Reader::new(hub.clone())));
+    }
     if let Some(config) = &hub.config().kf {
         let is_listed = !config.accounts.is_empty();
         if !is_listed {

@@ -99,7 +99,7 @@ impl Outcome {
     fn from_status(status: u16) -> Self {
         match status {
             408 | 425 | 429 | 500.. => Failure::from_status(status).into(),
-            300..400 | 401 | 403 | 404 | 405 => Self::Broken(format!("HTTP {status}")),
+            300..=399 | 401 | 403 | 404 | 405 => Self::Broken(format!("HTTP {status}")),
             _ => Self::Refused(format!("HTTP {status}")),
         }
     }

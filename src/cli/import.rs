@@ -68,7 +68,7 @@ fn query(options: &FileOptions) -> String {
 fn import_directly(hub: &Hub, file: &Path, options: FileOptions) -> Result<Imported> {
     let deed = Deed::command("import_file", if options.preview { "preview" } else { "" });
     let entry = hub.store.write(move |tx| audit::begin(tx, &deed, None))?;
-    let report = import::from_file_with(hub, file, options);
+    let report = import::from_file(hub, file, options);
     let status = match &report {
         Ok(_) => 200,
         Err(error) => error.downcast_ref::<Rejection>().map_or(500, |rejection| rejection.status),

@@ -33,7 +33,8 @@ pub fn run(config: Config, Command::Eval { file }: Command, json: bool) -> Resul
     }
     let models = LoadedModels::load(&config)?;
     let book = Rulebook::compile(Arc::new(config), models)?;
-    let labelled = rows.into_iter().map(|(_, [text, intent])| (NewText::of(&text).spaced, intent));
+    let labelled =
+        rows.into_iter().map(|(_, [text, intent])| (NewText::of(&text, None).spaced, intent));
     let report =
         evaluate(book.classifier.as_ref().context("no intents")?, labelled, book.threshold());
     super::show(&report, json, describe)

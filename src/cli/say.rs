@@ -78,6 +78,9 @@ fn describe(Said { trail, sends }: &Said) -> Vec<String> {
         Outcome::Paused => "a pause switch covers it",
         Outcome::HandedOver => "a person has taken over",
         Outcome::Repeat | Outcome::Stale | Outcome::Expired => "it is a repeat, or too old",
+        Outcome::Recalled => "its sender took it back",
+        Outcome::Throttled => "too many answers to this sender are still waiting",
+        Outcome::NoRoute => "the archive cannot send; see archive.reply_via",
         Outcome::Error => "a text cannot be rendered",
     };
     lines.push(format!("nothing is sent: {why_not}"));

@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{EnumIter, IntoStaticStr};
+use strum::{EnumIter, IntoEnumIterator};
 
 use super::{Config, ConfigError, FilePath, Secret};
+use crate::problems::Code;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -108,20 +109,20 @@ pub struct Alerts {
     /// The name of a `[webhook.NAME]`.
     pub webhook: String,
     #[serde(default)]
-    pub mute: Vec<Alert>,
+    pub mute: Vec<Muted>,
 }
 
-/// In `deploy/prometheus/alerts.yml` each has the same name after `WecomEdge`.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, EnumIter, IntoStaticStr)]
-pub enum Alert {
-    MessageErrors,
-    CallsFailing,
-    QueueStuck,
-    ReconcileFailing,
-    ReconcileOverdue,
-    MassRemoval,
-    BackupOverdue,
-    OffersPaused,
-    DiskLow,
-    WalLarge,
+/// A problem's code, as the status spells it or as notices do: `disk_low` or `DiskLow`.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Muted(pub Code);
+
+impl TryFrom<String> for Muted {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let is_it = |code: &Code| name == <&str>::from(code) || name == code.alert_name();
+        let unknown = || format!("no problem has the code {name:?}; docs/problems.md lists them");
+        Code::iter().find(is_it).map(Self).ok_or_else(unknown)
+    }
 }

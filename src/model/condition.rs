@@ -47,8 +47,11 @@ impl AttributeTest {
             Self::Text(wanted) => equals(&wanted.as_str().into()),
             Self::Number(wanted) => equals(&wanted.clone().into()),
             Self::Flag(wanted) => equals(&(*wanted).into()),
-            Self::Between { min, max } => value.as_f64().is_some_and(|number| {
-                min.is_none_or(|min| number >= min) && max.is_none_or(|max| number <= max)
+            // A spreadsheet may hold a number as text.
+            Self::Between { min, max } => text.parse::<f64>().is_ok_and(|number| {
+                number.is_finite()
+                    && min.is_none_or(|min| number >= min)
+                    && max.is_none_or(|max| number <= max)
             }),
         }
     }

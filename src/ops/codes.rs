@@ -5,9 +5,9 @@ use std::ops::Range;
 use anyhow::Result;
 
 use crate::sheet::half_width;
-use crate::store::{Store, audit};
+use crate::store::offers::CODE_LENGTH;
+use crate::store::{Store, offers};
 
-const CODE_LENGTH: usize = 16;
 const BLANK: &str = "••••";
 
 /// The character as it stands in a code. Codes have no `I`, `O`, `0` or `1`.
@@ -48,7 +48,7 @@ pub fn blank(store: &Store, text: &mut String) -> Result<()> {
     store.read(|db| {
         let mut blanked_from = text.len();
         for (place, code) in candidates.into_iter().rev() {
-            if place.end <= blanked_from && audit::is_offer_code(db, &code)? {
+            if place.end <= blanked_from && offers::is_code(db, &code)? {
                 blanked_from = place.start;
                 text.replace_range(place, BLANK);
             }

@@ -38,12 +38,7 @@ pub struct FileOptions {
     pub sums: Vec<Sum>,
 }
 
-/// With the key found by its title, and nothing summed.
-pub fn from_file(hub: &Hub, path: &Path, apply: bool) -> Result<Imported> {
-    from_file_with(hub, path, FileOptions { preview: !apply, ..FileOptions::default() })
-}
-
-pub fn from_file_with(hub: &Hub, path: &Path, options: FileOptions) -> Result<Imported> {
+pub fn from_file(hub: &Hub, path: &Path, options: FileOptions) -> Result<Imported> {
     let (config, FileOptions { preview, key, sums }) = (hub.config(), options);
     let is_summing = !sums.is_empty();
     let names = BTreeSet::from_iter(sums.iter().map(|sum| &sum.attribute));

@@ -104,7 +104,7 @@ pub fn page(hub: &Hub, wanted_only: bool, query: &PageQuery) -> Result<Page<Mess
 pub struct SayRequest {
     pub sender: String,
     pub chat_id: Option<String>,
-    /// By default the first bridge, else 微信客服, else the app.
+    /// By default the first bridge, else the archive for a group, else 微信客服, else the app.
     pub channel: Option<String>,
     pub text: String,
 }
@@ -129,11 +129,13 @@ pub struct Said {
 pub fn say(hub: &Hub, book: Arc<Rulebook>, request: SayRequest) -> Result<Said> {
     anyhow::ensure!(request.text.len() <= MAX_SAID_BYTES, Rejection::invalid("text is over 1 MiB"));
     let config = book.config.clone();
-    let usual = config
-        .bridges
-        .keys()
-        .next()
-        .map_or(if config.kf.is_some() { channels::KF } else { channels::APP }, String::as_str);
+    let is_in_group = request.chat_id.as_ref().is_some_and(|chat| !chat.is_empty());
+    let usual = match config.bridges.keys().next() {
+        Some(bridge) => bridge,
+        None if config.archive.is_some() && is_in_group => channels::ARCHIVE,
+        None if config.kf.is_some() => channels::KF,
+        None => channels::APP,
+    };
     let channel = config
         .channel_named(request.channel.as_deref().unwrap_or(usual))
         .ok_or(Rejection::not_found("channel"))?;

@@ -122,19 +122,6 @@ pub fn page(hub: &Hub, state: Option<SendState>, query: &PageQuery) -> Result<Pa
     Ok(Page { next_cursor: query.after(&items, |send| send.id.0.to_string()), items })
 }
 
-/// The id of the earlier request with the same `idempotency_key`, if an erasure has hashed that key.
-pub fn repeat_after_erasure(hub: &Hub, request: &SendRequest) -> Result<Option<SendId>> {
-    let Some(key) = &request.idempotency_key else { return Ok(None) };
-    let Some((id, digest)) = hub.store.read(|db| erase::request_with_hashed_key(db, key))? else {
-        return Ok(None);
-    };
-    ensure!(
-        digest == fingerprint(&[&serde_json::to_string(request)?]) as i64,
-        Rejection::new(409, "key_reused", "this idempotency_key was used for a different request")
-    );
-    Ok(Some(id))
-}
-
 #[derive(Debug, Clone, Copy)]
 pub enum Remedy {
     Resend,

@@ -81,13 +81,14 @@ pub fn rules(hub: &Hub) -> Rules {
     };
     let known = |named: Vec<&String>, built_in: &[&str]| {
         let built_in = built_in.iter().filter_map(|name| config.channel_named(name));
+        let built_in = built_in.filter(|name| !config.bridges.contains_key(*name));
         named.into_iter().cloned().chain(built_in.map(String::from)).collect()
     };
     Rules {
         rules: config.rules.iter().map(view).collect(),
         inbound: known(
             config.bridges.keys().collect(),
-            &[channels::KF, channels::APP, channels::SMARTBOT],
+            &[channels::ARCHIVE, channels::KF, channels::APP, channels::SMARTBOT],
         ),
         outbound: known(
             config.webhooks.keys().collect(),

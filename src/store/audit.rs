@@ -78,11 +78,6 @@ pub fn end(tx: &mut Tx, id: i64, status: u16) -> Result<()> {
     tx.run("UPDATE audit SET status = ? WHERE id = ?", (status, id)).map(drop)
 }
 
-/// Whether the code was given to a customer, so that no reply may show it.
-pub fn is_offer_code(db: &Connection, code: &str) -> Result<bool> {
-    db.any("SELECT 1 FROM offer_claim WHERE code = ?", [code])
-}
-
 /// Newest first; all of them for an empty `text`, or else those with that actor, action or subject.
 pub fn before(db: &Connection, text: &str, id: i64, limit: usize) -> Result<Vec<Entry>> {
     db.rows(

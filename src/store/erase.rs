@@ -105,7 +105,7 @@ pub fn erase(store: &Store, customer: &CustomerId) -> Result<()> {
 
 const HASHED_KEY_PREFIX: &str = "erased-sha256:";
 
-fn hashed_key(key: &str) -> String {
+pub(super) fn hashed_key(key: &str) -> String {
     format!("{HASHED_KEY_PREFIX}{}", hex::encode(digest(key)))
 }
 
@@ -120,15 +120,6 @@ fn hash_request_key(tx: &mut Tx, _: &CustomerId, first_id: i64) -> Result<()> {
     Ok(())
 }
 
-/// The id and the digest of the request that had this key until an erasure hashed it.
-pub fn request_with_hashed_key(db: &Connection, key: &str) -> Result<Option<(SendId, i64)>> {
-    db.first(
-        "SELECT first_id, digest FROM send_request WHERE idempotency_key = ?",
-        [hashed_key(key)],
-        |row| Ok((row.get("first_id")?, row.get("digest")?)),
-    )
-}
-
 fn erase_keyed(tx: &mut Tx, id: &CustomerId) -> Result<()> {
     tx.run("INSERT OR IGNORE INTO erased VALUES (?)", [digest(id)])?;
     tx.touch(Touched::Erased(digest(id)));
@@ -141,6 +132,7 @@ fn erase_keyed(tx: &mut Tx, id: &CustomerId) -> Result<()> {
         "DELETE FROM refetch_mark WHERE kind = 'customer' AND subject = ?",
         "DELETE FROM refetched WHERE kind = 'customer' AND subject = ?",
         "DELETE FROM kf_visitor WHERE external_userid = ?",
+        "DELETE FROM spent_tag WHERE external_userid = ?",
         "DELETE FROM conversation WHERE sender = ?",
         "DELETE FROM decision WHERE sender = ?",
         "DELETE FROM stray_callback WHERE instr(body, ?)",

@@ -1,9 +1,6 @@
 //! Offer codes. Claims and redemptions run in the one write transaction, so they cannot race.
 
-use std::sync::LazyLock;
-
 use anyhow::Result;
-use regex::Regex;
 use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -14,7 +11,7 @@ use crate::model::ids::{CustomerId, random_token};
 use crate::model::time::Millis;
 
 /// Eighty bits.
-const CODE_LENGTH: usize = 16;
+pub const CODE_LENGTH: usize = 16;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Claim {
@@ -88,12 +85,9 @@ pub fn claim(
     Ok(Some(code))
 }
 
-/// Hides whatever has the shape of a code. Whoever sees one could redeem it.
-pub fn blank_codes(text: &str) -> String {
-    static CODE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(&format!("[A-HJ-NP-Z2-9]{{{CODE_LENGTH},}}")).expect("a valid pattern")
-    });
-    CODE.replace_all(text, "••••").into_owned()
+/// Whether the code was given to a customer, so that no reply may show it.
+pub fn is_code(db: &Connection, code: &str) -> Result<bool> {
+    db.any("SELECT 1 FROM offer_claim WHERE code = ?", [code])
 }
 
 pub enum Redemption {

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use rusqlite::Connection;
 
-use super::Tx;
 use super::outbox::{self, Send, read_row};
 use super::sql::Sql;
+use super::{Tx, erase};
 use crate::model::ids::SendId;
 use crate::model::parcel::{Parcel, SendState};
 use crate::model::time::Millis;
@@ -25,8 +25,10 @@ pub fn request(
     digest: i64,
     dry_run: bool,
 ) -> Result<Requested> {
-    let sql = "SELECT first_id, digest FROM send_request WHERE idempotency_key = ?";
-    if let Some((id, earlier)) = tx.tuple::<(SendId, i64)>(sql, [key])? {
+    let sql = "SELECT first_id, digest FROM send_request WHERE idempotency_key IN (?, ?)";
+    // An erasure replaces a key that holds the customer's id by its hash.
+    let keys = (key, key.map(erase::hashed_key));
+    if let Some((id, earlier)) = tx.tuple::<(SendId, i64)>(sql, keys)? {
         return Ok(if earlier == digest { Requested::Repeat(id) } else { Requested::Conflict });
     }
     let now = tx.now;

@@ -9,6 +9,7 @@ const MAX_IN_FLIGHT: u32 = 128;
 const SETUP_PROBE: Millis = 10 * SECOND;
 /// The allowance doubles for each such time without a complaint.
 const REGROWTH: Millis = 10 * SECOND;
+const ACCOUNT_NOT_MANAGED: i64 = 48007;
 const CROWDED_PAUSE: Millis = 20;
 
 /// An unbroken run of calls that failed for a reason that is not about one record.
@@ -69,6 +70,13 @@ impl Gate {
     /// Takes note of a call's end, and turns a refusal that is about the endpoint into a wait.
     pub fn leave(&mut self, now: Millis, error: Option<&CallError>) -> Option<CallError> {
         self.in_flight -= 1;
+        // The other 微信客服 accounts share this endpoint, and must not wait for this one.
+        if let Some(CallError::Refused(refusal)) = error
+            && refusal.errcode == ACCOUNT_NOT_MANAGED
+        {
+            let why = Pause::After(refusal.clone());
+            return Some(CallError::Wait { until: now + SETUP_PROBE / 2, why });
+        }
         let wait = self.block_if_refused(now, error);
         self.track_outage(now, error);
         wait

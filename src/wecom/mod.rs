@@ -10,6 +10,7 @@ pub mod errcode;
 pub mod event;
 mod gate;
 pub mod kf;
+pub mod markdown;
 mod probe;
 pub mod smartbot;
 pub mod token;

@@ -1,8 +1,5 @@
 //! The smart bot's messages and WebSocket frames (developer documentation, pages 100719 and 101463).
 
-#[path = "markdown.rs"]
-pub mod markdown;
-
 use serde_json::{Value, json};
 
 use crate::model::message::{Extras, Kind, Media, Message, channels};

@@ -1,10 +1,5 @@
 //! WeCom's reads when they lag, loop or keep failing.
 
-#[path = "smartbot.rs"]
-mod smartbot;
-#[path = "templates.rs"]
-mod templates;
-
 use serde_json::json;
 use wecom_edge::model::time::{MINUTE, SECOND};
 use wecom_edge::sandbox::{Event, Fault, Population, Quirks, Sandbox, When};

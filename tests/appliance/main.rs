@@ -32,6 +32,8 @@ mod shadow;
 mod shadow_property;
 mod simulation;
 mod site;
+mod smartbot;
 mod systemd;
+mod templates;
 mod tls;
 mod unconfirmed;

@@ -1,8 +1,6 @@
 //! `/metrics`, and the alerts that go to a group webhook.
 
 use serde_json::json;
-use strum::IntoEnumIterator;
-use wecom_edge::config::server::Alert;
 use wecom_edge::model::time::{HOUR, MINUTE, SECOND};
 use wecom_edge::store::backup::{self, Destination};
 
@@ -85,13 +83,4 @@ fn never_having_made_a_backup_is_noticed() {
     site.pass(MINUTE);
     assert_eq!(sample(&site, "wecom_backup_age_seconds"), 60.0);
     assert_eq!(notices(&mut site), ["RESOLVED BackupOverdue"]);
-}
-
-#[test]
-fn prometheus_has_a_rule_for_every_webhook_alert() {
-    let rules = include_str!("../../deploy/prometheus/alerts.yml");
-    let theirs: Vec<_> =
-        rules.lines().filter_map(|line| line.split("alert: WecomEdge").nth(1)).collect();
-    let ours: Vec<&str> = ["Down"].into_iter().chain(Alert::iter().map(Into::into)).collect();
-    assert_eq!(theirs, ours);
 }

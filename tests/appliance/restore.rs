@@ -195,7 +195,7 @@ fn attributes_imported_since_the_backup_are_carried_over() {
     let import = |site: &Site, spend: i64| {
         let sheet = site.folder.path().join("spend.csv");
         fs::write(&sheet, format!("external_userid,spend\nwmVip,{spend}")).unwrap();
-        wecom_edge::ops::import::from_file(&site.app().hub, &sheet, true).unwrap();
+        wecom_edge::ops::import::from_file(&site.app().hub, &sheet, Default::default()).unwrap();
     };
     let spend = |site: &Site| site.get("/v1/customers/wmVip")["attributes"]["spend"].take();
     import(&site, 9);

@@ -14,7 +14,7 @@ use crate::channel::bridge::within_limits;
 use crate::model::parcel::MAX_TEXT_BYTES;
 use crate::model::records::Attributes;
 use crate::sheet::attribute_name;
-use crate::wecom::smartbot::markdown;
+use crate::wecom::markdown;
 
 /// Far more than any sensible template needs; it bounds a loop over a call's reply.
 const FUEL: u64 = 50_000;

@@ -266,7 +266,7 @@ fn key_problem(version: u32, cause: String) -> Problem {
         format!("archive.private_keys.{version}"),
         format!("the archive is not being read, because {cause}"),
         format!(
-            "give the private half of public key {version} and restart, within the five days that \
+            "give the private half of public key {version} and reload, within the five days that \
              WeCom keeps the records; if it is gone, upload a new key and write {version} = \"lost\""
         ),
     )

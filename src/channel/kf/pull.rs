@@ -268,7 +268,8 @@ impl Work<'_> {
                 let id = self.account.id.clone();
                 self.hub.store.write(move |tx| accounts::forget_cursor(tx, &id))
             }
-            Some(_) if self.progress.pulls.failures > 1 => self.stop_counting_as_pending(),
+            None if !error.is_setup() => Ok(()),
+            _ if self.progress.pulls.failures > 1 => self.stop_counting_as_pending(),
             _ => Ok(()),
         }
     }

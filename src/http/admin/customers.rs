@@ -183,7 +183,7 @@ pub async fn import_file(
     }
     file.flush().await?;
     api.json(move |hub| {
-        let report = import::from_file_with(hub, spool.path(), options);
+        let report = import::from_file(hub, spool.path(), options);
         disk::shrink(spool.as_file());
         report
     })

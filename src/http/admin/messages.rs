@@ -26,12 +26,7 @@ pub async fn send(
     State(api): State<Api>,
     Body(request): Body<SendRequest>,
 ) -> ApiResult<Accepted<Queued>> {
-    let id = api
-        .run(|api| match outbox::repeat_after_erasure(&api.hub, &request)? {
-            Some(id) => Ok(id),
-            None => sends::send(&api.hub, &api.channels, request),
-        })
-        .await?;
+    let id = api.run(|api| sends::send(&api.hub, &api.channels, request)).await?;
     Ok(Accepted(Queued { id }))
 }
 

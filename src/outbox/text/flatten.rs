@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use crate::wecom::smartbot::markdown::{disarm_tags, hide_text, show_text};
+use crate::wecom::markdown::{disarm_tags, hide_text, show_text};
 
 /// Deeper lists are not indented further: a phone has no room.
 const MAX_INDENTS: usize = 4;
@@ -133,7 +133,7 @@ impl Flat {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wecom::smartbot::markdown::{escape, mend_addresses};
+    use crate::wecom::markdown::{escape, mend_addresses};
 
     #[test]
     fn markdown_becomes_readable_text() {
