@@ -5,7 +5,7 @@
 PRAGMA application_id = 1464026436;
 PRAGMA user_version = 2;
 
--- Single values. The names are in src/store/settings.rs.
+-- Single values. The names are in src/store/tables/settings.rs.
 CREATE TABLE setting (name TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
 
 ------------------------------------------------------------------------------------ The shadow
@@ -154,7 +154,7 @@ CREATE TABLE erased (digest BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 
 --------------------------------------------------------------------------------- The directory
 
--- One row. The fields are in src/store/org/state.rs.
+-- One row. The fields are in src/store/tables/org/state.rs.
 CREATE TABLE org_state (state TEXT NOT NULL, report TEXT) STRICT;
 INSERT INTO org_state VALUES ('{}', NULL);
 
@@ -313,7 +313,7 @@ CREATE TABLE outbox (
     person       TEXT,
     created_ms   INTEGER NOT NULL,
     expires_ms   INTEGER NOT NULL,
-    state        TEXT NOT NULL,               -- see SendState in src/model/parcel.rs
+    state        TEXT NOT NULL,               -- see SendState in src/model/outgoing.rs
     hold         TEXT,                        -- why it is held
     carrier      INTEGER,                     -- the row that a merged one leaves in
     parts_sent   INTEGER NOT NULL DEFAULT 0,  -- of a text too long for one message
@@ -328,7 +328,7 @@ CREATE TABLE outbox (
     degraded     INTEGER NOT NULL DEFAULT 0   -- 1: the breaker has it go as plain text
 ) STRICT;
 CREATE INDEX outbox_lane ON outbox (channel, target, id) WHERE state = 'queued';
-CREATE INDEX outbox_twins ON outbox (target, text) WHERE channel = 'app';
+CREATE INDEX outbox_by_text ON outbox (target, text) WHERE extras ->> 'compares_text';
 CREATE INDEX outbox_receipts ON outbox (json_extract(result, '$.receipt'))
     WHERE json_extract(result, '$.receipt') NOTNULL;
 CREATE INDEX outbox_riders ON outbox (carrier) WHERE carrier IS NOT NULL;

@@ -155,7 +155,8 @@ def check_metrics(demo_output):
     admin, token = re.search(r"console +(\S+)\s+token +(\S+)", demo_output).groups()
     text = request(f"{admin}/metrics", token)
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
-    served = set(re.findall(r"(?m)^\w+", text))
+    # A healthy appliance has no series of wecom_problem; the test suite checks that one.
+    served = set(re.findall(r"(?m)^\w+", text)) | {"wecom_problem"}
     dashboard = (DEPLOY / "grafana/dashboard.json").read_text()
     for source in [dashboard, (DEPLOY / "prometheus/alerts.yml").read_text()]:
         named = set(re.findall(r"\b(?:wecom|process)_\w+", source))

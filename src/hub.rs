@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::metrics::Metrics;
 use crate::model::time::{Clock, Millis};
 use crate::problems::Problems;
-use crate::store::{Store, restored};
+use crate::store::{Store, after_restore};
 use crate::wecom::client::Client;
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize, JsonSchema)]
@@ -44,7 +44,7 @@ impl Hub {
         let metrics = Arc::new(Metrics::default());
         let store = Store::open(&config.data_dir, &config.wecom.corp_id, clock.clone())?;
         Ok(Arc::new(Self {
-            restored_ms: restored::take_up(&store, !config.offers.is_empty())?,
+            restored_ms: after_restore::take_up(&store, !config.ruleset.offers.is_empty())?,
             store,
             client: Client::new(&config.wecom, clock.clone(), metrics.clone())?,
             archive: archive::Helpers::default(),
@@ -77,6 +77,6 @@ impl Hub {
 
     pub fn replace_config(&self, config: Arc<Config>) {
         *self.config.write() = config;
-        self.store.bells().ring_all();
+        self.store.wakeups().wake_all();
     }
 }

@@ -8,7 +8,7 @@ use strum::{EnumCount, EnumIter, IntoEnumIterator};
 
 use crate::model::time::Millis;
 
-/// When a stage wants its next step, unless its bell rings first.
+/// When a stage wants its next step, unless its wakeup rings first.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Next {
     Now,
@@ -78,7 +78,7 @@ pub fn in_background<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, EnumCount, EnumIter)]
-pub enum Bell {
+pub enum Wakeup {
     Bot,
     Outbox,
     Shadow,
@@ -89,26 +89,26 @@ pub enum Bell {
 
 /// Wake-ups. They carry no data and may be lost: every stage also looks once a second.
 #[derive(Default)]
-pub struct Bells([(Mutex<u64>, Condvar); Bell::COUNT]);
+pub struct Wakeups([(Mutex<u64>, Condvar); Wakeup::COUNT]);
 
-impl Bells {
-    pub fn ring(&self, bell: Bell) {
-        let (rings, waiters) = &self.0[bell as usize];
+impl Wakeups {
+    pub fn wake(&self, wakeup: Wakeup) {
+        let (rings, waiters) = &self.0[wakeup as usize];
         *rings.lock() += 1;
         waiters.notify_all();
     }
 
-    pub fn ring_all(&self) {
-        Bell::iter().for_each(|bell| self.ring(bell));
+    pub fn wake_all(&self) {
+        Wakeup::iter().for_each(|wakeup| self.wake(wakeup));
     }
 
-    pub fn rings(&self, bell: Bell) -> u64 {
-        *self.0[bell as usize].0.lock()
+    pub fn count(&self, wakeup: Wakeup) -> u64 {
+        *self.0[wakeup as usize].0.lock()
     }
 
-    /// Returns whether the bell has rung since `heard` was read; at once if it already has.
-    pub fn wait(&self, bell: Bell, heard: u64, longest: Duration) -> bool {
-        let (rings, waiters) = &self.0[bell as usize];
+    /// Returns whether the wakeup has rung since `heard` was read; at once if it already has.
+    pub fn wait(&self, wakeup: Wakeup, heard: u64, longest: Duration) -> bool {
+        let (rings, waiters) = &self.0[wakeup as usize];
         !waiters.wait_while_for(&mut rings.lock(), |rings| *rings == heard, longest).timed_out()
     }
 }

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::config::server::Muted;
 use crate::hub::Hub;
 use crate::model::message::Extras;
-use crate::model::parcel::Parcel;
+use crate::model::outgoing::Outgoing;
 use crate::model::time::{DAY, HOUR, MINUTE, Millis, SECOND};
 use crate::problems::{Code, Problem};
 use crate::stage::{Next, Stage};
@@ -44,17 +44,17 @@ impl Alerter {
             let more = news.split_off(MAX_LINES).len();
             news.push(format!("and {more} more; see the console"));
         }
-        let parcel = Parcel {
+        let outgoing = Outgoing {
             channel: alerts.webhook.as_str().into(),
             target: alerts.webhook.clone(),
             to_group: true,
             text: format!("wecom-edge {}\n{}", config.wecom.corp_id, news.join("\n")),
             extras: Extras { may_repeat: true, ..Extras::default() },
             expires_ms: now + NOTICE_LIFE,
-            ..Parcel::default()
+            ..Outgoing::default()
         };
         let dry_run = config.dry_run;
-        self.hub.store.write(move |tx| outbox::enqueue(tx, &parcel, now, dry_run))?;
+        self.hub.store.write(move |tx| outbox::enqueue(tx, &outgoing, now, dry_run))?;
         Ok(())
     }
 }

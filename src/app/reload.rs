@@ -76,8 +76,8 @@ impl Reloader {
         for code in [Code::ReloadFailed, Code::TextFailing, Code::HandoverUnheard] {
             problems.replace(code, Vec::new());
         }
-        let kept: HashSet<&String> = new.rules.iter().map(|rule| &rule.name).collect();
-        for rule in old.rules.iter().filter(|rule| !kept.contains(&rule.name)) {
+        let kept: HashSet<&String> = new.ruleset.rules.iter().map(|rule| &rule.name).collect();
+        for rule in old.ruleset.rules.iter().filter(|rule| !kept.contains(&rule.name)) {
             problems.sends.forget(&rule.name);
         }
         if old.org.push_url != new.org.push_url {
@@ -142,7 +142,7 @@ impl Reloader {
 
 /// Brings the tables in line with a config that has just come into force.
 pub fn follow_config(tx: &mut Tx, config: &Config) -> anyhow::Result<()> {
-    for (name, offer) in &config.offers {
+    for (name, offer) in &config.ruleset.offers {
         match offer.valid_for_s {
             Some(_) => offers::keep_own_ends(tx, name)?,
             None => offers::follow_campaign_end(tx, name, offer.codes_end(&config.timezone))?,

@@ -2,19 +2,17 @@
 
 use std::sync::Arc;
 
+use super::monitor::Monitor;
 use super::workers::Worker;
 use super::{alerts, reload, upkeep};
-#[path = "monitor/mod.rs"]
-mod monitor;
 use crate::bot::{Bot, CurrentRulebook};
 use crate::channel::{Channels, archive, kf};
 use crate::hub::Hub;
 use crate::org::{Debouncer, GraphCache, Pusher, Recomputer};
 use crate::outbox::Dispatcher;
 use crate::shadow::{Fetcher, Reconciler, Releveller, Shadow};
-use crate::stage::Bell;
-use crate::store::{org, outbox, status, sync};
-use monitor::Monitor;
+use crate::stage::Wakeup;
+use crate::store::{org, outbox, reconciles, status};
 
 /// Calls in flight for live refetches, and again for a reconcile.
 const SHADOW_THREADS: usize = 4;
@@ -29,7 +27,7 @@ pub fn prepare(hub: &Arc<Hub>) -> anyhow::Result<()> {
         org::prepare(tx)?;
         reload::follow_config(tx, &config)?;
         kf::prepare(tx, &config)?;
-        sync::resume_or_request(tx)
+        reconciles::resume_or_request(tx)
     })?;
     if hub.store.read(status::has_unserved_events)? {
         hub.clock.assume_jump();
@@ -47,37 +45,42 @@ pub fn workers(
     let dispatcher = Dispatcher::new(hub.clone(), channels.clone(), runtime.clone());
     let recomputer = Recomputer { hub: hub.clone(), graphs: graphs.clone() };
     let mut workers = vec![
-        Worker::new("bot", Bell::Bot, Bot::new(hub.clone(), book.clone())),
-        Worker::new("outbox", Bell::Outbox, dispatcher),
-        Worker::new("retention", Bell::Upkeep, upkeep::Retention::new(hub.clone())).in_background(),
-        Worker::new("probe", Bell::Upkeep, upkeep::Prober::new(hub.clone())),
-        Worker::new("monitor", Bell::Upkeep, Monitor::new(hub.clone())),
-        Worker::new("alerts", Bell::Upkeep, alerts::Alerter::new(hub.clone())),
-        Worker::new("vip", Bell::Upkeep, Releveller::new(hub.clone())).in_background(),
-        Worker::new("debounce", Bell::Org, Debouncer::new(hub.clone())),
-        Worker::new("recompute", Bell::Org, recomputer),
-        Worker::new("push", Bell::Org, Pusher(hub.clone())),
+        Worker::new("bot", Wakeup::Bot, Bot::new(hub.clone(), book.clone())),
+        Worker::new("outbox", Wakeup::Outbox, dispatcher),
+        Worker::new("retention", Wakeup::Upkeep, upkeep::Retention::new(hub.clone()))
+            .in_background(),
+        Worker::new("probe", Wakeup::Upkeep, upkeep::Prober::new(hub.clone())),
+        Worker::new("monitor", Wakeup::Upkeep, Monitor::new(hub.clone())),
+        Worker::new("alerts", Wakeup::Upkeep, alerts::Alerter::new(hub.clone())),
+        Worker::new("vip", Wakeup::Upkeep, Releveller::new(hub.clone())).in_background(),
+        Worker::new("debounce", Wakeup::Org, Debouncer::new(hub.clone())),
+        Worker::new("recompute", Wakeup::Org, recomputer),
+        Worker::new("push", Wakeup::Org, Pusher(hub.clone())),
     ];
     if hub.config().archive.is_some() {
-        workers.push(Worker::new("archive", Bell::Upkeep, archive::Reader::new(hub.clone())));
+        workers.push(Worker::new("archive", Wakeup::Upkeep, archive::Reader::new(hub.clone())));
     }
     if let Some(config) = &hub.config().kf {
         let is_listed = !config.accounts.is_empty();
         if !is_listed {
-            workers.push(Worker::new("kf-accounts", Bell::Kf, kf::AccountFinder::new(hub.clone())));
+            workers.push(Worker::new(
+                "kf-accounts",
+                Wakeup::Kf,
+                kf::AccountFinder::new(hub.clone()),
+            ));
         }
-        workers.push(Worker::new("kf-hints", Bell::Kf, kf::HintSender(hub.clone())));
+        workers.push(Worker::new("kf-hints", Wakeup::Kf, kf::HintSender(hub.clone())));
         let pulls = Arc::new(kf::Pulls::default());
         for _ in 0..if is_listed { config.accounts.len().min(KF_THREADS) } else { KF_THREADS } {
             let puller = kf::Puller { hub: hub.clone(), pulls: pulls.clone() };
-            workers.push(Worker::new("kf", Bell::Kf, puller));
+            workers.push(Worker::new("kf", Wakeup::Kf, puller));
         }
     }
     let shadow = Shadow::new(hub.clone());
     for _ in 0..SHADOW_THREADS {
-        workers.push(Worker::new("refetch", Bell::Shadow, Fetcher(shadow.clone())));
+        workers.push(Worker::new("refetch", Wakeup::Shadow, Fetcher(shadow.clone())));
         workers.push(
-            Worker::new("reconcile", Bell::Shadow, Reconciler(shadow.clone())).in_background(),
+            Worker::new("reconcile", Wakeup::Shadow, Reconciler(shadow.clone())).in_background(),
         );
     }
     workers

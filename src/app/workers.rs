@@ -8,24 +8,24 @@ use std::time::Duration;
 use crate::hub::Hub;
 use crate::model::time::{Millis, SECOND};
 use crate::problems::{Code, Problem};
-use crate::stage::{self, Bell, Next, Stage};
+use crate::stage::{self, Next, Stage, Wakeup};
 use crate::store::file;
 
-/// Bells may be lost, so no stage sleeps for longer.
+/// Wakeups may be lost, so no stage sleeps for longer.
 const LONGEST_SLEEP: Millis = SECOND;
 /// A failing stage may have steps with nothing to do, so it has recovered only after this long.
 const RECOVERY: Millis = 10 * SECOND;
 
 pub struct Worker {
     pub name: &'static str,
-    pub bell: Bell,
+    pub wakeup: Wakeup,
     is_background: bool,
     pub stage: Box<dyn Stage>,
 }
 
 impl Worker {
-    pub fn new(name: &'static str, bell: Bell, stage: impl Stage + 'static) -> Self {
-        Self { name, bell, is_background: false, stage: Box::new(stage) }
+    pub fn new(name: &'static str, wakeup: Wakeup, stage: impl Stage + 'static) -> Self {
+        Self { name, wakeup, is_background: false, stage: Box::new(stage) }
     }
 
     pub fn in_background(self) -> Self {
@@ -36,11 +36,11 @@ impl Worker {
         if self.is_background {
             stage::yield_to_live_work();
         }
-        let bells = hub.store.bells();
+        let wakeups = hub.store.wakeups();
         let mut failed_at: Option<Millis> = None;
         loop {
             stage::take_turns();
-            let heard = bells.rings(self.bell);
+            let heard = wakeups.count(self.wakeup);
             if stopping.load(SeqCst) {
                 break;
             }
@@ -77,7 +77,7 @@ impl Worker {
                     continue;
                 }
             };
-            let has_rung = bells.wait(self.bell, heard, Duration::from_millis(sleep as u64));
+            let has_rung = wakeups.wait(self.wakeup, heard, Duration::from_millis(sleep as u64));
             if !has_rung && sleep > LONGEST_SLEEP / 2 {
                 stage::release_memory();
             }
@@ -121,7 +121,7 @@ impl Crew {
 impl Drop for Crew {
     fn drop(&mut self) {
         self.stopping.store(true, SeqCst);
-        self.hub.store.bells().ring_all();
+        self.hub.store.wakeups().wake_all();
         for thread in self.threads.drain(..) {
             thread.join().ok();
         }

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
-use super::actions::offer::{Claimed, OfferCode};
-use super::reply::Say;
+use super::actions::Context;
+use super::offer::Claimed;
+use super::say::Say;
 use super::turn::{NotYet, Right, Turn};
-use crate::config::rules::{Case, Rule};
+use crate::config::ruleset::{Action, Case, Rule};
 use crate::model::condition::{Condition, Verdict};
-use crate::model::grant::{Action, Grant};
+use crate::model::grant::Grant;
 use crate::model::ids::TagId;
 use crate::model::join::Relation;
 use crate::model::message::Kind;
@@ -37,7 +38,7 @@ impl<'a> Turn<'a, '_> {
         }
         if self.message.kind == Kind::StrangerJoined {
             let stranger = Condition { relation: Some(Relation::Stranger), ..Condition::default() };
-            match self.standing().judge(&stranger).0 {
+            match self.facts().judge(&stranger).0 {
                 Verdict::Yes => {}
                 Verdict::Unsure => return Ok(Outcome::Waiting),
                 Verdict::No => return Ok(Outcome::NoCase),
@@ -60,7 +61,7 @@ impl<'a> Turn<'a, '_> {
     }
 
     fn try_case(&mut self, rule: &Rule, case: &'a Case) -> Result<Tried> {
-        match self.standing().judge(&case.condition()) {
+        match self.facts().judge(&case.condition) {
             (Verdict::Yes, _) if self.waits_for_new_contact(case) => return Ok(Tried::Waiting),
             (Verdict::Yes, _) => {}
             (Verdict::Unsure, _) if self.can_wait() => return Ok(Tried::Waiting),
@@ -82,64 +83,33 @@ impl<'a> Turn<'a, '_> {
             }
             None => None,
         };
-        for action in case.actions() {
-            let right = self.right(case, action, &spent);
-            self.act(rule, case, action, right, code.as_ref())?;
+        for action in &case.actions {
+            let context =
+                Context { rule, right: self.right(case, action, &spent), code: code.as_ref() };
+            self.act(action, context)?;
         }
         Ok(Tried::Answered)
     }
 
     /// A new contact's name and relation come with the fetch that follows the event.
     fn waits_for_new_contact(&self, case: &Case) -> bool {
-        let names_them = [&case.reply, &case.private]
-            .into_iter()
-            .flatten()
-            .any(|text| text.contains("customer"));
-        let needs_the_fetch = names_them || case.actions().contains(&Action::Tags);
+        let names_them =
+            |action: &Action| action.text().is_some_and(|text| text.contains("customer"));
+        let needs_the_fetch = case.actions.iter().any(names_them) || case.tags().is_some();
         self.message.kind == Kind::NewContact
             && needs_the_fetch
             && self.join.in_doubt
             && self.can_wait()
     }
 
-    fn right(&self, case: &Case, action: Action, spent: &[TagId]) -> Right {
-        let text = match action {
-            Action::Reply => case.reply.as_deref(),
-            Action::Private => case.private.as_deref(),
-            _ => None,
-        };
-        let shows_code = text.is_some_and(|text| text.contains("offer"));
+    fn right(&self, case: &Case, action: &Action, spent: &[TagId]) -> Right {
+        let shows_code = action.text().is_some_and(|text| text.contains("offer"));
         let grant = Grant {
-            id: self.config.action_id(case, action),
+            id: self.config.ruleset.action_id(case, action),
             channel: self.message.channel.to_string(),
             spent: spent.to_vec(),
             offer: case.offer.clone().filter(|_| shows_code),
         };
-        Right { condition: case.condition(), grant: Some(grant) }
-    }
-
-    fn act(
-        &mut self,
-        rule: &Rule,
-        case: &'a Case,
-        action: Action,
-        right: Right,
-        code: Option<&OfferCode>,
-    ) -> Result<()> {
-        let say = Say { right: Some(&right), code, markdown: case.markdown, ..Say::default() };
-        let text = |text: &'a Option<String>| text.as_deref().unwrap_or_default();
-        match action {
-            Action::Reply => self.say(text(&case.reply), Say { menu: &case.menu, ..say }).map(drop),
-            Action::Private => {
-                let say = Say { privately: true, via: case.private_via.as_deref(), ..say };
-                self.say(text(&case.private), say).map(drop)
-            }
-            Action::Dialogue => self.start_dialogue(text(&case.dialogue), &rule.name, right),
-            // The contact's first event has done the rest.
-            _ if self.message.extras().second_welcome => Ok(()),
-            Action::Tags => self.change_tags(case, &right),
-            Action::Call => self.call_for_case(rule, case, right),
-            Action::Handover => self.hand_over().map(drop),
-        }
+        Right { condition: case.condition.clone(), grant: Some(grant) }
     }
 }

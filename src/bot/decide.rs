@@ -5,11 +5,12 @@ use anyhow::Result;
 use super::lines::Obstacle;
 use super::rulebook::{Reading, Rulebook};
 use super::turn::{NotYet, Turn, wait_ends};
-use crate::channel::behavior::{Attendant, behavior};
+use crate::channel::behavior;
+use crate::channel::behavior::Attendant;
 use crate::hub::Hub;
 use crate::model::join::{Join, Relation};
 use crate::model::message::{Kind, Message};
-use crate::model::parcel::Parcel;
+use crate::model::outgoing::Outgoing;
 use crate::model::time::{Millis, SECOND};
 use crate::problems::{Code, Problem};
 use crate::store::decisions::{self, Outcome, Trail};
@@ -25,7 +26,7 @@ const MAX_QUEUED_OTHERWISE: usize = 1000;
 #[derive(Default)]
 pub struct Decision {
     pub trail: Trail,
-    pub sent: Vec<Parcel>,
+    pub sent: Vec<Outgoing>,
     pub obstacle: Option<Obstacle>,
     /// When the conversation goes back to idle, if it is not idle now.
     pub open_until: Option<Millis>,
@@ -76,7 +77,7 @@ pub fn decide(
     let speaker = message.speaker();
     let join = tx.index().join(&speaker);
     let mut trail = Trail {
-        rule: reading.hit.as_ref().map(|hit| book.config.rules[hit.rule].name.clone()),
+        rule: reading.hit.as_ref().map(|hit| book.config.ruleset.rules[hit.rule].name.clone()),
         matched: reading.hit.as_ref().map(|hit| hit.why.clone()),
         ocr_text: reading.ocr_text.clone(),
         relation: Some(join.label().into()),
@@ -150,7 +151,7 @@ fn play(
         sent: Vec::new(),
         handover_unheard: false,
     };
-    turn.trail.vip_level = turn.standing().vip_level();
+    turn.trail.vip_level = turn.facts().vip_level();
     turn.trail.outcome = match turn.reason_to_leave_alone()? {
         Some(outcome) => outcome,
         None => turn.respond()?,
@@ -231,7 +232,7 @@ impl Turn<'_, '_> {
         } else if let Some(outcome) = self.continue_dialogue()? {
             outcome
         } else if let Some(hit) = &reading.hit {
-            self.apply_rule(&self.config.rules[hit.rule])?
+            self.apply_rule(&self.config.ruleset.rules[hit.rule])?
         } else {
             self.miss()?
         };

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::reply::Say;
+use super::say::Say;
 use super::turn::Turn;
 use crate::model::message::Kind;
 use crate::model::time::{MINUTE, Millis};
@@ -57,7 +57,8 @@ impl Turn<'_, '_> {
 
     fn ask_to_type(&mut self) -> Result<()> {
         // An appliance without rules, such as one that only keeps permissions, could not use text either.
-        let could_answer = !self.config.rules.is_empty() || self.behavior.service_desk().is_some();
+        let could_answer =
+            !self.config.ruleset.rules.is_empty() || self.behavior.service_desk().is_some();
         if could_answer && !self.is_cooling(ASKED_TO_TYPE, MEMORY)? {
             self.start_cooldown(ASKED_TO_TYPE, MEMORY)?;
             self.say(&self.config.messages.ask_to_type, Say::literally())?;

@@ -7,9 +7,10 @@ mod cases;
 mod decide;
 mod lines;
 mod misses;
+mod offer;
 mod perception;
-mod reply;
 mod rulebook;
+mod say;
 mod template;
 mod text;
 mod turn;
@@ -23,18 +24,18 @@ use foldhash::{HashMap, HashSet};
 pub use rulebook::{CurrentRulebook, LoadedModels, Rulebook};
 pub use text::NewText;
 
-use crate::channel::behavior::behavior;
+use crate::channel::behavior;
 use crate::config::Config;
 use crate::hub::Hub;
 use crate::model::message::{Kind, Message};
-use crate::model::parcel::Parcel;
+use crate::model::outgoing::Outgoing;
 use crate::model::time::{MINUTE, Millis};
 use crate::stage::{Next, Stage};
 use crate::store::decisions::Trail;
 use crate::store::inbox::{self, Stored};
 use crate::store::{Tx, conversations};
 use lines::{Entry, Lines, Obstacle};
-use perception::{Perception, Senses};
+use perception::{InferenceWorkers, Perception};
 use rulebook::Reading;
 
 const READ_ROWS: usize = 2048;
@@ -69,7 +70,7 @@ enum Fate {
 pub struct Bot {
     hub: Arc<Hub>,
     book: CurrentRulebook,
-    senses: Senses,
+    inference: InferenceWorkers,
     /// `None` at start and after an error: memory is then rebuilt from the database.
     memory: Option<Memory>,
 }
@@ -92,7 +93,7 @@ struct Memory {
 
 impl Bot {
     pub fn new(hub: Arc<Hub>, book: CurrentRulebook) -> Self {
-        Self { senses: Senses::new(hub.clone()), hub, book, memory: None }
+        Self { inference: InferenceWorkers::new(hub.clone()), hub, book, memory: None }
     }
 
     fn recall(&mut self, book: &Arc<Rulebook>) -> Result<Memory> {
@@ -101,7 +102,7 @@ impl Bot {
             let mut lines = Lines::default();
             for seq in inbox::waiting(db)? {
                 let Some(stored) = inbox::get(db, seq)? else { continue };
-                let perception = (!self.senses.submit(book, &stored)?).then(Perception::default);
+                let perception = (!self.inference.submit(book, &stored)?).then(Perception::default);
                 lines.join(stored.message.conversation(), Entry { seq, perception });
             }
             let (cursor, open) =
@@ -127,7 +128,7 @@ impl Bot {
         book: &Rulebook,
         now: Millis,
     ) -> Result<Vec<Item>> {
-        while let Some(perceived) = self.senses.next_result() {
+        while let Some(perceived) = self.inference.next_result() {
             memory.lines.perceive(perceived);
         }
         let changes = self.hub.store.index_changes();
@@ -154,7 +155,7 @@ impl Bot {
     fn read_new(&mut self, memory: &mut Memory, book: &Arc<Rulebook>) -> Result<Vec<Item>> {
         let batch = self.hub.store.read(|db| inbox::after(db, memory.cursor, READ_ROWS))?;
         let (wall, config) = (self.hub.clock.wall(), &book.config);
-        let remembers = !config.dialogues.is_empty() || config.handover.is_some();
+        let remembers = !config.ruleset.dialogues.is_empty() || config.handover.is_some();
         let mut items: Vec<Item> = Vec::new();
         let mut per_conversation: HashMap<i64, usize> = HashMap::default();
         let mut to_decide = 0;
@@ -164,7 +165,7 @@ impl Bot {
             }
             memory.cursor = stored.seq;
             let (message, conversation) = (&stored.message, stored.message.conversation());
-            let perception = (!self.senses.submit(book, &stored)?).then(Perception::default);
+            let perception = (!self.inference.submit(book, &stored)?).then(Perception::default);
             let reading = perception.as_ref().map(|seen| book.understand(message, seen, wall));
             let in_line = memory.lines.has(conversation);
             let earlier = per_conversation.get(&conversation).copied().unwrap_or(0);
@@ -241,7 +242,7 @@ impl Bot {
             return Ok(Next::At(at.min(memory.next_read)));
         }
         let has_more = self.hub.store.inbox_head() > memory.cursor;
-        Ok(match (has_more || memory.lines.has_clear(), self.senses.working) {
+        Ok(match (has_more || memory.lines.has_clear(), self.inference.working) {
             (true, _) => Next::Now,
             (false, 0) => Next::At(at),
             (false, _) => Next::Awaiting(at),
@@ -304,7 +305,11 @@ fn decide_all(
 }
 
 /// Decides a message by the same code as any other, and keeps and sends nothing.
-pub fn rehearse(hub: &Hub, book: Arc<Rulebook>, message: Message) -> Result<(Trail, Vec<Parcel>)> {
+pub fn rehearse(
+    hub: &Hub,
+    book: Arc<Rulebook>,
+    message: Message,
+) -> Result<(Trail, Vec<Outgoing>)> {
     let reading =
         book.understand(&message, &perception::perceive(hub, &book, &message), hub.clock.wall());
     hub.store.write(move |tx| {

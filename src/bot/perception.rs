@@ -11,7 +11,7 @@ use crate::hub::Hub;
 use crate::infer::MAX_IMAGE_BYTES;
 use crate::model::message::{Kind, Media, Message};
 use crate::net::Http;
-use crate::stage::Bell;
+use crate::stage::Wakeup;
 use crate::store::inbox::Stored;
 use crate::wecom::client::{Credential, Request};
 use crate::wecom::crypto::AesKey;
@@ -36,7 +36,7 @@ pub struct Perceived {
 
 type Job = (Arc<Rulebook>, Stored);
 
-pub struct Senses {
+pub struct InferenceWorkers {
     hub: Arc<Hub>,
     /// For texts and for images, each started when first needed.
     workers: [Option<SyncSender<Job>>; 2],
@@ -44,7 +44,7 @@ pub struct Senses {
     pub working: usize,
 }
 
-impl Senses {
+impl InferenceWorkers {
     pub fn new(hub: Arc<Hub>) -> Self {
         Self { hub, workers: [None, None], results: channel(), working: 0 }
     }
@@ -87,7 +87,7 @@ impl Senses {
                 {
                     return;
                 }
-                hub.store.bells().ring(Bell::Bot);
+                hub.store.wakeups().wake(Wakeup::Bot);
             }
         })?;
         Ok(jobs)

@@ -11,8 +11,8 @@ use regex::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use super::perception::Perception;
 use super::template;
 use super::text::NewText;
-use crate::channel::behavior::behavior;
-use crate::config::rules::{Intent, Rule};
+use crate::channel::behavior;
+use crate::config::ruleset::{Intent, Rule};
 use crate::config::{Config, ConfigError};
 use crate::infer::{Classifier, DEFAULT_THRESHOLD, Ocr, SentenceModel};
 use crate::model::message::{Kind, Message};
@@ -109,7 +109,7 @@ impl Rulebook {
         let (mut folded, mut keyword_owners, mut pattern_rules) =
             (Vec::new(), Vec::new(), Vec::new());
         let mut lists: Vec<(KeywordOwner, Vec<String>)> = Vec::new();
-        for (at, rule) in config.rules.iter().enumerate() {
+        for (at, rule) in config.ruleset.rules.iter().enumerate() {
             lists.push((KeywordOwner::Rule(at), rule.keywords.clone()));
         }
         if let Some(handover) = &config.handover {
@@ -132,6 +132,7 @@ impl Rulebook {
             }
         }
         for (at, pattern) in config
+            .ruleset
             .rules
             .iter()
             .enumerate()
@@ -142,7 +143,7 @@ impl Rulebook {
             pattern_rules.push(at);
         }
         let mut slot_patterns = HashMap::new();
-        for (name, dialogue) in &config.dialogues {
+        for (name, dialogue) in &config.ruleset.dialogues {
             for (at, pattern) in dialogue
                 .ask
                 .iter()
@@ -155,19 +156,21 @@ impl Rulebook {
                 slot_patterns.insert(pattern.clone(), compiled);
             }
         }
-        let patterns =
-            RegexSetBuilder::new(config.rules.iter().filter_map(|rule| rule.pattern.as_ref()))
-                .case_insensitive(true)
-                .size_limit(PATTERN_SET_BYTES)
-                .dfa_size_limit(PATTERN_CACHE_BYTES)
-                .build();
+        let patterns = RegexSetBuilder::new(
+            config.ruleset.rules.iter().filter_map(|rule| rule.pattern.as_ref()),
+        )
+        .case_insensitive(true)
+        .size_limit(PATTERN_SET_BYTES)
+        .dfa_size_limit(PATTERN_CACHE_BYTES)
+        .build();
         // Examples take the form in which messages are classified.
         let in_message_form = |intent: &Intent| -> Vec<String> {
             intent.examples.iter().map(|example| NewText::verbatim(example).spaced).collect()
         };
-        let examples: Vec<Vec<String>> = config.intents.iter().map(in_message_form).collect();
-        let examples = config.intents.iter().map(|intent| &intent.name).zip(&examples);
-        let classifier = (!config.intents.is_empty())
+        let examples: Vec<Vec<String>> =
+            config.ruleset.intents.iter().map(in_message_form).collect();
+        let examples = config.ruleset.intents.iter().map(|intent| &intent.name).zip(&examples);
+        let classifier = (!config.ruleset.intents.is_empty())
             .then(|| Classifier::train(examples, models.sentence.clone()));
         Ok(Self {
             keywords: AhoCorasick::new(folded)
@@ -177,8 +180,8 @@ impl Rulebook {
             classifier: classifier
                 .transpose()
                 .map_err(|error| config.error("intent", format!("{error:#}")))?,
-            intent_rules: (0..config.rules.len())
-                .filter(|&at| config.rules[at].intent.is_some())
+            intent_rules: (0..config.ruleset.rules.len())
+                .filter(|&at| config.ruleset.rules[at].intent.is_some())
                 .collect(),
             keyword_owners,
             pattern_rules,
@@ -212,7 +215,7 @@ impl Rulebook {
 
     /// Keywords, patterns and events. They win over intents, and cost next to nothing.
     pub fn read(&self, message: &Message, ocr_text: Option<&str>, wall: Millis) -> Reading {
-        let rules = &self.config.rules;
+        let rules = &self.config.ruleset.rules;
         // In a group, a card is something shared with the others rather than said to us.
         let has_words = matches!(message.kind, Kind::Text | Kind::Image)
             || (message.kind == Kind::Card && message.chat.is_none());
@@ -269,7 +272,7 @@ impl Rulebook {
             && self
                 .intent_rules
                 .iter()
-                .any(|&at| self.applies(&self.config.rules[at], message, wall))
+                .any(|&at| self.applies(&self.config.ruleset.rules[at], message, wall))
     }
 
     /// The whole reading. Where the models have not guessed an intent, n-grams do.
@@ -286,7 +289,7 @@ impl Rulebook {
                 }
             };
             let wants = |at: &&usize| {
-                let rule = &self.config.rules[**at];
+                let rule = &self.config.ruleset.rules[**at];
                 score >= self.threshold()
                     && rule.intent.as_deref() == Some(intent)
                     && self.applies(rule, message, wall)

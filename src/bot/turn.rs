@@ -5,11 +5,11 @@ use anyhow::Result;
 use super::rulebook::{Reading, Rulebook};
 use crate::channel::behavior::Behavior;
 use crate::config::Config;
-use crate::model::condition::{Condition, Standing};
+use crate::model::condition::{Condition, Facts};
 use crate::model::grant::Grant;
 use crate::model::join::Join;
 use crate::model::message::{Kind, Message};
-use crate::model::parcel::Parcel;
+use crate::model::outgoing::Outgoing;
 use crate::model::records::Attributes;
 use crate::model::time::{Millis, SECOND};
 use crate::store::Tx;
@@ -34,7 +34,7 @@ pub struct Turn<'a, 't> {
     pub attributes: Attributes,
     pub conversation: Conversation,
     pub trail: &'a mut Trail,
-    pub sent: Vec<Parcel>,
+    pub sent: Vec<Outgoing>,
     /// Someone asked for a person, and nobody could be told.
     pub handover_unheard: bool,
 }
@@ -66,8 +66,12 @@ pub fn wait_ends(config: &Config, message: &Message) -> Millis {
 }
 
 impl Turn<'_, '_> {
-    pub fn standing(&self) -> Standing<'_> {
-        Standing { join: self.join, attributes: &self.attributes, levels: &self.config.vip_levels }
+    pub fn facts(&self) -> Facts<'_> {
+        Facts {
+            join: self.join,
+            attributes: &self.attributes,
+            levels: &self.config.ruleset.vip_levels,
+        }
     }
 
     pub fn is_paused(&self, rule: Option<&str>) -> bool {

@@ -4,11 +4,12 @@ use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
-use super::actions::offer::OfferCode;
+use super::offer::OfferCode;
 use super::template::AttributeView;
 use super::turn::{NotYet, Turn};
+use crate::channel::entry_link;
 use crate::model::records::Contact;
-use crate::store::{customers, groups, kf};
+use crate::store::{customers, groups};
 
 /// The values that only some texts have.
 #[derive(Clone, Copy, Default)]
@@ -56,7 +57,7 @@ impl Turn<'_, '_> {
         let group_name = if source.contains("group") { self.group_name()? } else { None };
         let mut kf_link = None;
         if source.contains("kf.link") && self.config.kf.is_some() {
-            let link = kf::accounts::first(self.tx)?.and_then(|account| account.entry_link);
+            let link = entry_link(self.tx)?;
             kf_link = Some(Value::from_safe_string(link.ok_or(NotYet)?));
         }
         let mut attributes = self.attributes.clone();

@@ -6,13 +6,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Channel, Delivery, Limits, Outcome, TEXT_BYTES};
+use super::behavior::Behavior;
+use super::{Admission, Channel, Delivery, Limits, SendOutcome, TEXT_BYTES};
 use crate::hub::Hub;
 use crate::model::ids::{SendId, fingerprint};
+use crate::model::outgoing::{Content, Outgoing};
 use crate::model::pace::Quota;
-use crate::model::parcel::{Parcel, Rich};
 use crate::model::time::{HOUR, Millis, SECOND};
-use crate::store::twins;
+use crate::store::{Tx, repeated_texts};
 use crate::wecom::client::{Credential, Request};
 use crate::wecom::errcode::{CallError, NO_VALID_RECIPIENT};
 
@@ -26,14 +27,14 @@ const INTERVAL_SPREAD_S: u64 = 12_000;
 pub struct App(pub Arc<Hub>);
 
 impl App {
-    fn upload(&self, base64: &str) -> Result<String, Outcome> {
+    fn upload(&self, base64: &str) -> Result<String, SendOutcome> {
         #[derive(Deserialize)]
         struct Reply {
             media_id: String,
         }
         let image = BASE64_STANDARD
             .decode(base64)
-            .map_err(|_| Outcome::Refused("the image is not Base64".into()))?;
+            .map_err(|_| SendOutcome::Refused("the image is not Base64".into()))?;
         let kind = if image.starts_with(b"\x89PNG") { "png" } else { "jpeg" };
         let boundary = format!("{:032x}", fastrand::u128(..));
         let head = format!(
@@ -53,12 +54,13 @@ impl App {
 
     /// WeCom drops an identical request and has no key. Varying the interval keeps a retry identical
     /// and two sends apart. It may compare only the words, so words that went out lately go unchecked.
-    fn duplicate_check(&self, id: &str) -> Result<Option<u64>, Outcome> {
-        let row = SendId::parse(id).ok_or(Outcome::Refused("not a send".into()))?;
-        let twin = self.0.store.read(|db| twins::of(db, row, LONGEST_DUPLICATE_CHECK));
-        match twin.map_err(|error| Outcome::Retry(error.to_string()))? {
+    fn duplicate_check(&self, id: &str) -> Result<Option<u64>, SendOutcome> {
+        let row = SendId::parse(id).ok_or(SendOutcome::Refused("not a send".into()))?;
+        let earlier =
+            self.0.store.read(|db| repeated_texts::earlier(db, row, LONGEST_DUPLICATE_CHECK));
+        match earlier.map_err(|error| SendOutcome::Retry(error.to_string()))? {
             None => Ok(Some(DUPLICATE_CHECK_S + nonce(id) % INTERVAL_SPREAD_S)),
-            Some(twin) if twin.may_have_arrived => Err(Outcome::Refused(
+            Some(earlier) if earlier.may_have_arrived => Err(SendOutcome::Refused(
                 "no answer came, and WeCom cannot tell a repeat from the same words sent earlier"
                     .into(),
             )),
@@ -67,7 +69,7 @@ impl App {
     }
 
     /// `None` if WeCom knows no such employee.
-    fn post(&self, request: &Value) -> Result<Option<Value>, Outcome> {
+    fn post(&self, request: &Value) -> Result<Option<Value>, SendOutcome> {
         #[derive(Deserialize)]
         struct Reply {
             invaliduser: Option<String>,
@@ -81,16 +83,16 @@ impl App {
         let named = |list: &Option<String>| list.as_ref().is_some_and(|list| !list.is_empty());
         match (named(&reply.invaliduser), named(&reply.unlicenseduser)) {
             (true, _) => Ok(None),
-            (_, true) => Err(Outcome::Refused("the employee has no licence".into())),
+            (_, true) => Err(SendOutcome::Refused("the employee has no licence".into())),
             _ => Ok(Some(json!({"msgid": reply.msgid}))),
         }
     }
 
     /// A smart bot that no super-admin made names its senders by encrypted ids.
-    fn plain_userid(&self, parcel: &Parcel) -> Result<Option<String>, Outcome> {
+    fn plain_userid(&self, outgoing: &Outgoing) -> Result<Option<String>, SendOutcome> {
         // The target has lost its case, which matters in such an id.
-        let sender = parcel.origin.person.as_ref().filter(|sender| {
-            sender.eq_ignore_ascii_case(&parcel.target) && self.0.config().smartbot.is_some()
+        let sender = outgoing.origin.person.as_ref().filter(|sender| {
+            sender.eq_ignore_ascii_case(&outgoing.target) && self.0.config().smartbot.is_some()
         });
         match sender.map(|sender| self.0.client.plain_userid(sender)) {
             Some(Err(error)) if error.final_class().is_none() => Err(repeatable(error)),
@@ -109,50 +111,57 @@ impl Channel for App {
         Limits { each_person: Some(member), ..Limits::overall(wecom.calls_per_minute.0) }
     }
 
-    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
-        let one_member =
-            !parcel.to_group && !parcel.target.contains('|') && !parcel.target.starts_with('@');
-        let is_too_large = matches!(&parcel.rich, Some(Rich::Image { base64 }) if base64.len() / 4 > MAX_IMAGE_BYTES.div_ceil(3));
+    fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
+        let one_member = !outgoing.to_group
+            && !outgoing.target.contains('|')
+            && !outgoing.target.starts_with('@');
+        let is_too_large = matches!(&outgoing.content, Some(Content::Image { base64 }) if base64.len() / 4 > MAX_IMAGE_BYTES.div_ceil(3));
         ((!one_member).then_some("the app writes to single employees, by userid"))
             .or(is_too_large.then_some("an image has at most 10 MiB"))
     }
 
-    fn max_bytes(&self, parcel: &Parcel) -> usize {
-        match parcel.rich {
+    fn max_bytes(&self, outgoing: &Outgoing) -> usize {
+        match outgoing.content {
             // Their text is not sent, and each part of it would bring them again.
-            Some(Rich::Card { .. } | Rich::Image { .. }) => usize::MAX,
+            Some(Content::Card { .. } | Content::Image { .. }) => usize::MAX,
             _ => TEXT_BYTES,
         }
     }
 
-    fn shows(&self, rich: &Rich) -> bool {
-        matches!(rich, Rich::Markdown | Rich::Card { .. } | Rich::Image { .. })
+    fn shows(&self, content: &Content) -> bool {
+        matches!(content, Content::Markdown | Content::Card { .. } | Content::Image { .. })
     }
 
-    fn drops_repeats_for(&self, parcel: &Parcel) -> Millis {
-        match parcel.rich {
+    fn drops_repeats_for(&self, outgoing: &Outgoing) -> Millis {
+        match outgoing.content {
             // Each upload gets a new media id, so the repeat would not be identical.
-            Some(Rich::Image { .. }) => 0,
+            Some(Content::Image { .. }) => 0,
             _ => (DUPLICATE_CHECK_S as Millis - 60) * SECOND,
         }
     }
 
-    fn gate(&self, _: &Parcel) -> Option<&str> {
+    fn limiter(&self, _: &Outgoing) -> Option<&str> {
         Some(SEND)
     }
 
-    fn send(&self, Delivery { id, parcel }: &Delivery) -> Result<Option<Value>, Outcome> {
+    /// Later sends look for these words among the earlier ones.
+    fn admit(&self, _: &Tx, outgoing: &mut Outgoing, _: bool) -> anyhow::Result<Admission> {
+        outgoing.extras.compares_text = true;
+        Ok(Admission::Go)
+    }
+
+    fn send(&self, Delivery { id, outgoing }: &Delivery) -> Result<Option<Value>, SendOutcome> {
         let interval = self.duplicate_check(id)?;
-        let (kind, content) = match &parcel.rich {
-            Some(Rich::Markdown) => ("markdown", json!({"content": parcel.text})),
-            Some(Rich::Card { title, description, url }) => {
+        let (kind, content) = match &outgoing.content {
+            Some(Content::Markdown) => ("markdown", json!({"content": outgoing.text})),
+            Some(Content::Card { title, description, url }) => {
                 ("textcard", json!({"title": title, "description": description, "url": url}))
             }
-            Some(Rich::Image { base64 }) => ("image", json!({"media_id": self.upload(base64)?})),
-            _ => ("text", json!({"content": parcel.text})),
+            Some(Content::Image { base64 }) => ("image", json!({"media_id": self.upload(base64)?})),
+            _ => ("text", json!({"content": outgoing.text})),
         };
         let mut request = json!({
-            "touser": parcel.target,
+            "touser": outgoing.target,
             "agentid": self.0.config().wecom.app.agent_id,
             "msgtype": kind,
             kind: content,
@@ -161,19 +170,20 @@ impl Channel for App {
         });
         let mut sent = self.post(&request)?;
         if sent.is_none()
-            && let Some(userid) = self.plain_userid(parcel)?
+            && let Some(userid) = self.plain_userid(outgoing)?
         {
             request["touser"] = userid.into();
             sent = self.post(&request)?;
         }
-        sent.map(Some).ok_or(Outcome::Refused("no such employee in the app's visible range".into()))
+        sent.map(Some)
+            .ok_or(SendOutcome::Refused("no such employee in the app's visible range".into()))
     }
 }
 
 /// For a call that shows nothing to anyone, and so can always be made again.
-fn repeatable(error: CallError) -> Outcome {
+fn repeatable(error: CallError) -> SendOutcome {
     match error.into() {
-        Outcome::Unknown(why) => Outcome::Retry(why),
+        SendOutcome::Unknown(why) => SendOutcome::Retry(why),
         other => other,
     }
 }
@@ -183,4 +193,12 @@ fn nonce(id: &str) -> u64 {
     id.strip_prefix("ob-")
         .and_then(|number| number.parse().ok())
         .unwrap_or_else(|| fingerprint(&[id]))
+}
+
+pub struct AppBehavior;
+
+impl Behavior for AppBehavior {
+    fn has_groups(&self) -> bool {
+        false
+    }
 }

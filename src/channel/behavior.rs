@@ -1,17 +1,13 @@
 //! What the bot needs to know about a channel: how its messages are answered, and by whom.
-//! The bot asks through [`behavior`], and so names no channel itself.
+//! The bot asks through [`behavior`](super::behavior), and so names no channel itself.
 
 use anyhow::Result;
 
-use super::kf::KfBehavior;
 use crate::config::Config;
-use crate::config::archive::ReplyRoute as ArchiveReplies;
-use crate::config::bridge::Preset;
 use crate::model::ids::SendId;
 use crate::model::join::Join;
-use crate::model::message::channels::{APP, ARCHIVE, BROADCAST, KF, SMARTBOT};
 use crate::model::message::{Message, channels};
-use crate::model::parcel::{Hold, Parcel, Rich};
+use crate::model::outgoing::{Effect, Hold, Outgoing};
 use crate::model::time::Millis;
 use crate::store::Tx;
 
@@ -39,6 +35,11 @@ pub enum TextFormat {
 }
 
 pub trait Behavior: Sync {
+    /// Whether its messages may come from groups.
+    fn has_groups(&self) -> bool {
+        true
+    }
+
     /// Whether a one-to-one message was meant for the bot, rather than for a salesperson.
     fn is_said_to_bot(&self, _config: &Config, _message: &Message) -> bool {
         true
@@ -63,12 +64,12 @@ pub trait Behavior: Sync {
     }
 
     /// Adapts a private text that answers a message from another channel, and says if it must wait.
-    fn take_private(&self, _: &Config, _: &mut Parcel, _: &Join, _now: Millis) -> Option<Hold> {
+    fn take_private(&self, _: &Config, _: &mut Outgoing, _: &Join, _now: Millis) -> Option<Hold> {
         None
     }
 
     /// Whether this very private text is on its way already, as the answer to an earlier message.
-    fn is_on_its_way(&self, _tx: &Tx, _parcel: &Parcel, _message: &Message) -> Result<bool> {
+    fn is_on_its_way(&self, _tx: &Tx, _outgoing: &Outgoing, _message: &Message) -> Result<bool> {
         Ok(false)
     }
 
@@ -91,7 +92,7 @@ pub trait ServiceDesk {
     fn attendant(&self, tx: &Tx, message: &Message, seq: i64) -> Result<Attendant>;
 
     /// The effect that hands the conversation to a person.
-    fn transfer(&self, config: &Config, message: &Message) -> Rich;
+    fn transfer(&self, config: &Config, message: &Message) -> Effect;
 
     /// Silences the bot until that transfer has ended.
     fn note_transfer(&self, tx: &mut Tx, message: &Message, transfer: SendId) -> Result<()>;
@@ -111,95 +112,4 @@ pub trait ServiceDesk {
 
     /// The message grew too old to answer. Returns whether its sender can still be handed over.
     fn note_unanswered(&self, tx: &mut Tx, message: &Message) -> Result<bool>;
-}
-
-pub fn behavior(config: &Config, channel: &str) -> &'static dyn Behavior {
-    match channel {
-        APP => &Ordinary,
-        KF => &KfBehavior,
-        SMARTBOT => &SmartBot,
-        BROADCAST => &Broadcast,
-        ARCHIVE if config.archive.is_some() => &Archive,
-        name if config.bridges.contains_key(name) => &Bridge,
-        _ => &Ordinary,
-    }
-}
-
-struct Ordinary;
-
-impl Behavior for Ordinary {}
-
-struct Archive;
-
-impl Behavior for Archive {
-    fn is_said_to_bot(&self, _: &Config, _: &Message) -> bool {
-        false
-    }
-
-    fn reply_route(&self, config: &Config) -> ReplyRoute {
-        match config.archive.as_ref().and_then(|archive| archive.reply_via) {
-            Some(ArchiveReplies::Owner) => ReplyRoute::GroupOwner,
-            None => ReplyRoute::Nowhere,
-        }
-    }
-
-    fn private_via<'a>(&self, config: &'a Config, _: &Message) -> Option<&'a str> {
-        config.archive_private_via()
-    }
-}
-
-struct Bridge;
-
-impl Behavior for Bridge {
-    /// A bridge that only listens overhears customers' chats with their salespeople.
-    fn is_said_to_bot(&self, config: &Config, message: &Message) -> bool {
-        let bridge = config.bridges.get(&*message.channel);
-        bridge.is_some_and(|it| it.send_url.is_some() && it.preset != Some(Preset::Archive))
-    }
-
-    fn private_via<'a>(&self, config: &'a Config, message: &Message) -> Option<&'a str> {
-        let bridge = config.bridges.get(&*message.channel)?;
-        let can_answer_privately = message.chat.is_none() && bridge.send_url.is_some();
-        if can_answer_privately { None } else { bridge.private_via.as_deref() }
-    }
-
-    fn text_format(&self) -> TextFormat {
-        TextFormat::Plain
-    }
-}
-
-struct SmartBot;
-
-impl Behavior for SmartBot {
-    /// Its answer to a group message would appear in the group.
-    fn private_via<'a>(&self, _: &'a Config, message: &Message) -> Option<&'a str> {
-        message.chat.as_ref().map(|_| APP)
-    }
-
-    /// By URL, each message brings one `response_url`, which works once.
-    fn second_answer_via(&self, config: &Config) -> Option<&'static str> {
-        config.smartbot.as_ref().filter(|bot| bot.bot_id.is_none()).map(|_| APP)
-    }
-
-    fn text_format(&self) -> TextFormat {
-        TextFormat::Markdown
-    }
-}
-
-struct Broadcast;
-
-impl Behavior for Broadcast {
-    /// It becomes a task for the customer's salesperson.
-    fn take_private(
-        &self,
-        _: &Config,
-        parcel: &mut Parcel,
-        join: &Join,
-        _: Millis,
-    ) -> Option<Hold> {
-        let salesperson = join.sales.first().map(ToString::to_string).unwrap_or_default();
-        let customer = std::mem::replace(&mut parcel.target, salesperson);
-        parcel.rich = Some(Rich::Broadcast { recipients: vec![customer], groups: false });
-        None
-    }
 }

@@ -5,9 +5,14 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Channel, Delivery, Limits, Outcome};
+use super::behavior::Behavior;
+use super::{Channel, Delivery, Limits, SendOutcome};
+use crate::config::Config;
 use crate::hub::Hub;
-use crate::model::parcel::{Parcel, Rich};
+use crate::model::join::Join;
+use crate::model::outgoing::Hold;
+use crate::model::outgoing::{Content, Outgoing};
+use crate::model::time::Millis;
 use crate::wecom::client::Credential;
 
 const SEND: &str = "externalcontact/add_msg_template";
@@ -22,8 +27,8 @@ impl Channel for Broadcast {
         Limits::overall(self.0.config().wecom.calls_per_minute.0)
     }
 
-    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
-        let Some(Rich::Broadcast { recipients, groups }) = &parcel.rich else {
+    fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
+        let Some(Content::Broadcast { recipients, groups }) = &outgoing.content else {
             return Some("a broadcast needs an employee to send it, and recipients");
         };
         let most = if *groups { MAX_GROUPS } else { MAX_CUSTOMERS };
@@ -34,47 +39,65 @@ impl Channel for Broadcast {
                 "a broadcast needs recipients",
             ),
             (
-                parcel.target.is_empty(),
+                outgoing.target.is_empty(),
                 "a broadcast needs an employee whose contact the customer is",
             ),
             (recipients.len() > most, "a broadcast takes at most 10,000 customers or 2,000 groups"),
-            (parcel.text.len() > MAX_BYTES, "a broadcast is one message of at most 4,000 bytes"),
+            (outgoing.text.len() > MAX_BYTES, "a broadcast is one message of at most 4,000 bytes"),
         ]
         .into_iter()
         .find_map(|(fails, why)| fails.then_some(why))
     }
 
-    fn max_bytes(&self, _: &Parcel) -> usize {
+    fn max_bytes(&self, _: &Outgoing) -> usize {
         MAX_BYTES
     }
 
-    fn shows(&self, rich: &Rich) -> bool {
-        matches!(rich, Rich::Broadcast { .. })
+    fn shows(&self, content: &Content) -> bool {
+        matches!(content, Content::Broadcast { .. })
     }
 
-    fn gate(&self, _: &Parcel) -> Option<&str> {
+    fn limiter(&self, _: &Outgoing) -> Option<&str> {
         Some(SEND)
     }
 
-    fn send(&self, Delivery { parcel, .. }: &Delivery) -> Result<Option<Value>, Outcome> {
+    fn send(&self, Delivery { outgoing, .. }: &Delivery) -> Result<Option<Value>, SendOutcome> {
         #[derive(Deserialize)]
         struct Reply {
             msgid: Option<String>,
             fail_list: Option<Vec<String>>,
         }
-        let Some(Rich::Broadcast { recipients, groups }) = &parcel.rich else {
-            return Err(Outcome::Refused("not a broadcast".into()));
+        let Some(Content::Broadcast { recipients, groups }) = &outgoing.content else {
+            return Err(SendOutcome::Refused("not a broadcast".into()));
         };
         let (chat_type, list) =
             if *groups { ("group", "chat_id_list") } else { ("single", "external_userid") };
-        let request = json!({"chat_type": chat_type, list: recipients, "sender": parcel.target, "text": {"content": parcel.text}});
+        let request = json!({"chat_type": chat_type, list: recipients, "sender": outgoing.target, "text": {"content": outgoing.text}});
         let reply: Reply = self.0.client.post(Credential::App, SEND, &request)?;
         let failed = reply.fail_list.unwrap_or_default();
         if failed.len() >= recipients.len() {
-            return Err(Outcome::Refused(
+            return Err(SendOutcome::Refused(
                 "none of the recipients can be reached by this employee".into(),
             ));
         }
         Ok(Some(json!({"msgid": reply.msgid, "failed": failed})))
+    }
+}
+
+pub struct BroadcastBehavior;
+
+impl Behavior for BroadcastBehavior {
+    /// It becomes a task for the customer's salesperson.
+    fn take_private(
+        &self,
+        _: &Config,
+        outgoing: &mut Outgoing,
+        join: &Join,
+        _: Millis,
+    ) -> Option<Hold> {
+        let salesperson = join.sales.first().map(ToString::to_string).unwrap_or_default();
+        let customer = std::mem::replace(&mut outgoing.target, salesperson);
+        outgoing.content = Some(Content::Broadcast { recipients: vec![customer], groups: false });
+        None
     }
 }

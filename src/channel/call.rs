@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Admission, Channel, Delivery, Limits, Outcome};
+use super::{Admission, Channel, Delivery, Limits, SendOutcome};
 use crate::hub::Hub;
 use crate::model::ids::fingerprint;
 use crate::model::json;
-use crate::model::parcel::{Parcel, Rich};
+use crate::model::message::CallEnding;
+use crate::model::outgoing::{Effect, Outgoing, SendState};
 use crate::model::signature::hmac_hex;
 use crate::model::time::{Millis, SECOND};
 use crate::net::Http;
-use crate::store::Tx;
 use crate::store::org::PUSH_TARGET;
+use crate::store::outbox::OutboxRow;
+use crate::store::{Tx, inbox};
 
 pub const PUSH_SUBJECT: &str = "org.push_url";
 
@@ -22,30 +24,59 @@ pub fn target(url: &str, sender: &str) -> String {
     format!("{:x}-{:x}", fingerprint(&[url]), fingerprint(&[sender]))
 }
 
-fn is_push(parcel: &Parcel) -> bool {
-    parcel.target == PUSH_TARGET
+fn is_push(outgoing: &Outgoing) -> bool {
+    outgoing.target == PUSH_TARGET
 }
 
-pub struct Caller {
+pub struct CallChannel {
     pub hub: Arc<Hub>,
     pub http: Http,
 }
 
-impl Channel for Caller {
+impl Channel for CallChannel {
     /// Only the number of calls in flight bounds these.
     fn limits(&self) -> Limits {
         Limits::overall(f64::from(u32::MAX))
     }
 
-    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
-        (!matches!(parcel.rich, Some(Rich::Call { .. }))).then_some("not a call")
+    fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
+        (!matches!(outgoing.effect, Some(Effect::Call { .. }))).then_some("not a call")
     }
 
-    fn shows(&self, rich: &Rich) -> bool {
-        matches!(rich, Rich::Call { .. })
+    /// The receiver must act once for each id.
+    fn keeps_id_after_failure(&self) -> bool {
+        true
     }
 
-    fn drops_repeats_for(&self, _: &Parcel) -> Millis {
+    /// The call's result enters the inbox, for the bot to tell the sender.
+    fn note_ended(
+        &self,
+        tx: &mut Tx,
+        send: &OutboxRow,
+        state: SendState,
+        result: Option<&Value>,
+    ) -> anyhow::Result<()> {
+        let Some(Effect::Call { then: Some(then), .. }) = &send.outgoing.effect else {
+            return Ok(());
+        };
+        let mut message = (**then).clone();
+        message.id = format!("{}/{}", send.id, <&str>::from(state));
+        message.text = result.map(Value::to_string).unwrap_or_default();
+        message.expires_ms += tx.now - message.received_ms;
+        message.received_ms = tx.now;
+        if let Some(continuation) = message.extras.as_mut().and_then(|it| it.continuation.as_mut())
+        {
+            continuation.ending = match state {
+                SendState::Sent => CallEnding::Succeeded,
+                _ if send.maybe_sent => CallEnding::Unknown,
+                _ => CallEnding::Failed,
+            };
+        }
+        inbox::append(tx, &message)?;
+        Ok(())
+    }
+
+    fn drops_repeats_for(&self, _: &Outgoing) -> Millis {
         Millis::MAX
     }
 
@@ -55,33 +86,33 @@ impl Channel for Caller {
     }
 
     /// Not the address, which may hold a secret.
-    fn subject<'a>(&self, parcel: &'a Parcel) -> &'a str {
-        match is_push(parcel) {
+    fn subject<'a>(&self, outgoing: &'a Outgoing) -> &'a str {
+        match is_push(outgoing) {
             true => PUSH_SUBJECT,
-            false => parcel.origin.rule.as_deref().unwrap_or(&parcel.channel),
+            false => outgoing.origin.rule.as_deref().unwrap_or(&outgoing.channel),
         }
     }
 
     /// A receiver that missed one batch would keep a permission that has been revoked.
-    fn must_arrive(&self, parcel: &Parcel) -> bool {
-        is_push(parcel)
+    fn must_arrive(&self, outgoing: &Outgoing) -> bool {
+        is_push(outgoing)
     }
 
-    fn admit(&self, _: &Tx, parcel: &mut Parcel, _: bool) -> anyhow::Result<Admission> {
+    fn admit(&self, _: &Tx, outgoing: &mut Outgoing, _: bool) -> anyhow::Result<Admission> {
         let config = self.hub.config();
         let receiver = config.org.push_url.as_ref().map(|url| url.0.as_str());
-        Ok(match &parcel.rich {
+        Ok(match &outgoing.effect {
             // A new receiver is sent everything from the start.
-            Some(Rich::Call { url, .. }) if is_push(parcel) && receiver != Some(url) => {
+            Some(Effect::Call { url, .. }) if is_push(outgoing) && receiver != Some(url) => {
                 Admission::Withdraw("org.push_url has changed")
             }
             _ => Admission::Go,
         })
     }
 
-    fn send(&self, Delivery { id, parcel }: &Delivery) -> Result<Option<Value>, Outcome> {
-        let Some(Rich::Call { url, body: Value::Object(fields), .. }) = &parcel.rich else {
-            return Err(Outcome::Refused("not a call".into()));
+    fn send(&self, Delivery { id, outgoing }: &Delivery) -> Result<Option<Value>, SendOutcome> {
+        let Some(Effect::Call { url, body: Value::Object(fields), .. }) = &outgoing.effect else {
+            return Err(SendOutcome::Refused("not a call".into()));
         };
         let mut body = fields.clone();
         body.insert("id".into(), id.as_str().into());
@@ -98,10 +129,10 @@ impl Channel for Caller {
         )?;
         match reply.status {
             200..300 => Ok(json::parse(&reply.body).ok()),
-            status if is_push(parcel) => Err(Outcome::Retry(format!("HTTP {status}"))),
+            status if is_push(outgoing) => Err(SendOutcome::Retry(format!("HTTP {status}"))),
             // The receiver itself says that it failed, unlike a proxy that gave up waiting for it.
-            500 => Err(Outcome::Retry("HTTP 500".into())),
-            status => Err(Outcome::from_status(status)),
+            500 => Err(SendOutcome::Retry("HTTP 500".into())),
+            status => Err(SendOutcome::from_status(status)),
         }
     }
 }

@@ -1,36 +1,78 @@
-//! Reports that a send was not delivered, which come after its channel has accepted it.
+//! The one place where a send ends, however that comes about.
 
 use anyhow::Result;
+use serde_json::Value;
 
+use super::Channel;
 use crate::hub::Hub;
 use crate::model::ids::SendId;
+use crate::model::outgoing::SendState;
 use crate::problems::sends::Failure;
-use crate::store::{Tx, outbox, sends};
+use crate::store::Tx;
+use crate::store::outbox::{self, OutboxRow};
 
-/// For a cause that may lie with the recipient alone.
-pub fn fail_late(tx: &mut Tx, hub: &Hub, channel: &str, id: SendId, why: &str) -> Result<()> {
-    let Some(send) = outbox::get(tx, id)? else { return Ok(()) };
-    let failure = Failure { cause: why, recipient: Some(&send.parcel.target), is_late: true };
-    record(tx, hub, channel, id, failure)
+pub struct Ending<'a> {
+    pub state: SendState,
+    /// The last error, or why it ended.
+    pub detail: Option<&'a str>,
+    /// What the receiver answered.
+    pub result: Option<&'a Value>,
 }
 
-/// For a cause that every send would meet.
-pub fn fail_late_for_everyone(
+/// Stores and counts the ending, and lets the channel set off whatever follows from it.
+pub fn end(
     tx: &mut Tx,
     hub: &Hub,
-    channel: &str,
-    id: SendId,
-    why: &str,
+    channel: Option<&dyn Channel>,
+    send: &OutboxRow,
+    ending: Ending,
 ) -> Result<()> {
-    record(tx, hub, channel, id, Failure { cause: why, recipient: None, is_late: true })
+    let (name, state): (&str, &str) = (&send.outgoing.channel, ending.state.into());
+    hub.metrics.count_send(name, state);
+    match ending.state {
+        SendState::Sent => {
+            hub.metrics.reply_seconds.observe((tx.now - send.created_ms) as f64 / 1e3)
+        }
+        SendState::Dropped => {}
+        _ => {
+            hub.metrics.count_error(&format!("send_{state}"));
+            let detail = ending.detail.unwrap_or_default();
+            tracing::warn!(id = %send.id, channel = name, state, "{detail}");
+        }
+    }
+    outbox::end(tx, send, ending.state, ending.detail, ending.result)?;
+    match channel {
+        Some(channel) => channel.note_ended(tx, send, ending.state, ending.result),
+        None => Ok(()),
+    }
 }
 
-fn record(tx: &mut Tx, hub: &Hub, channel: &str, id: SendId, failure: Failure) -> Result<()> {
-    if sends::fail_late(tx, channel, id, failure.cause)? {
-        tracing::warn!(%id, channel, state = "failed", "{}", failure.cause);
-        hub.metrics.count_send(channel, "failed");
-        hub.metrics.count_error("send_failed");
-        hub.problems.sends.failed(channel, failure, tx.now);
+/// The channel reports, after accepting a send, that it was not delivered.
+pub struct LateFailure<'a> {
+    pub channel: &'a str,
+    pub id: SendId,
+    pub why: &'a str,
+    /// Otherwise the cause may lie with the recipient alone.
+    pub affects_everyone: bool,
+}
+
+pub fn fail_late(tx: &mut Tx, hub: &Hub, failure: LateFailure) -> Result<()> {
+    use SendState::{Failed, Held, Queued, Sending, Sent, Unknown};
+    let LateFailure { channel, id, why, affects_everyone } = failure;
+    let Some(send) = outbox::get(tx, id)? else { return Ok(()) };
+    if send.outgoing.channel != channel
+        || !matches!(send.state, Sent | Sending | Unknown | Queued | Held)
+    {
+        return Ok(());
     }
-    Ok(())
+    let recipient = (!affects_everyone).then_some(&*send.outgoing.target);
+    hub.problems.sends.failed(channel, Failure { cause: why, recipient, is_late: true }, tx.now);
+    // Only texts fail late, and nothing follows from the end of a text.
+    end(
+        tx,
+        hub,
+        None,
+        &send,
+        Ending { state: Failed, detail: Some(why), result: send.result.as_ref() },
+    )
 }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Channel, Delivery, Limits, Outcome};
-use crate::model::parcel::Parcel;
+use super::{Channel, Delivery, Limits, SendOutcome};
+use crate::model::outgoing::Outgoing;
 
 const CANNOT_SEND: &str = "this channel cannot send; name another in `private_via`";
 
@@ -14,11 +14,11 @@ impl Channel for ReceiveOnly {
         Limits::overall(f64::from(u32::MAX))
     }
 
-    fn refuses(&self, _: &Parcel) -> Option<&'static str> {
+    fn refuses(&self, _: &Outgoing) -> Option<&'static str> {
         Some(CANNOT_SEND)
     }
 
-    fn send(&self, _: &Delivery) -> Result<Option<Value>, Outcome> {
-        Err(Outcome::Broken(CANNOT_SEND.into()))
+    fn send(&self, _: &Delivery) -> Result<Option<Value>, SendOutcome> {
+        Err(SendOutcome::Broken(CANNOT_SEND.into()))
     }
 }

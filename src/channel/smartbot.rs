@@ -8,11 +8,15 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::{Channel, Delivery, Limits, Outcome};
+use super::behavior::{Behavior, TextFormat};
+use super::{Channel, Delivery, Limits, SendOutcome};
 use crate::config;
+use crate::config::Config;
 use crate::hub::Hub;
+use crate::model::message::Message;
+use crate::model::message::channels::APP;
+use crate::model::outgoing::{Content, Outgoing};
 use crate::model::pace::Quota;
-use crate::model::parcel::{Parcel, Rich};
 use crate::wecom::client::{JSON, Request};
 use crate::wecom::errcode::{CallError, Refusal};
 use crate::wecom::smartbot as frames;
@@ -21,14 +25,14 @@ const RESPOND: &str = "aibot/response";
 const MAX_BYTES: usize = 20_480;
 
 /// A frame to send, and where its acknowledgement's `errcode` goes.
-pub struct Outgoing {
+pub struct PendingFrame {
     pub frame: Value,
     pub ack: SyncSender<i64>,
 }
 
 /// The way to the connection, which `intake` holds, while it is subscribed.
 #[derive(Default)]
-pub struct Socket(pub Mutex<Option<UnboundedSender<Outgoing>>>);
+pub struct Socket(pub Mutex<Option<UnboundedSender<PendingFrame>>>);
 
 pub struct SmartBot {
     pub hub: Arc<Hub>,
@@ -37,36 +41,39 @@ pub struct SmartBot {
 }
 
 /// Only the code is taken from the URL, so the reply goes to `api_base` and nowhere else.
-fn response_code(parcel: &Parcel) -> Option<String> {
-    let url = url::Url::parse(parcel.extras.ticket.as_deref()?).ok()?;
+fn response_code(outgoing: &Outgoing) -> Option<String> {
+    let url = url::Url::parse(outgoing.extras.ticket.as_deref()?).ok()?;
     url.query_pairs().find(|(name, _)| name == "response_code").map(|(_, code)| code.into_owned())
 }
 
 impl SmartBot {
     /// Returns the acknowledgement's `errcode`.
-    fn exchange(&self, socket: &Socket, frame: Value) -> Result<i64, Outcome> {
+    fn exchange(&self, socket: &Socket, frame: Value) -> Result<i64, SendOutcome> {
         let (ack, acked) = sync_channel(1);
-        let handed_over =
-            socket.0.lock().as_ref().is_some_and(|link| link.send(Outgoing { frame, ack }).is_ok());
+        let handed_over = socket
+            .0
+            .lock()
+            .as_ref()
+            .is_some_and(|link| link.send(PendingFrame { frame, ack }).is_ok());
         if !handed_over {
-            return Err(Outcome::Retry("the smart bot is not connected".into()));
+            return Err(SendOutcome::Retry("the smart bot is not connected".into()));
         }
         (acked.recv_timeout(Duration::from_millis(self.hub.config().wecom.timeout() as u64)))
-            .map_err(|_| Outcome::Unknown("the frame was not acknowledged".into()))
+            .map_err(|_| SendOutcome::Unknown("the frame was not acknowledged".into()))
     }
 
     fn send_by_socket(
         &self,
         socket: &Socket,
-        Delivery { id, parcel }: &Delivery,
-    ) -> Result<(), Outcome> {
+        Delivery { id, outgoing }: &Delivery,
+    ) -> Result<(), SendOutcome> {
         let respond =
-            |req_id: &str| self.exchange(socket, frames::respond(req_id, id, &parcel.text));
-        let errcode = match parcel.extras.ticket.as_deref().map(respond).transpose()? {
+            |req_id: &str| self.exchange(socket, frames::respond(req_id, id, &outgoing.text));
+        let errcode = match outgoing.extras.ticket.as_deref().map(respond).transpose()? {
             Some(errcode) if !frames::CANNOT_RESPOND.contains(&errcode) => errcode,
             _ => self.exchange(
                 socket,
-                frames::send(id, &parcel.target, parcel.to_group, &parcel.text),
+                frames::send(id, &outgoing.target, outgoing.to_group, &outgoing.text),
             )?,
         };
         match errcode {
@@ -75,10 +82,11 @@ impl SmartBot {
         }
     }
 
-    fn send_by_url(&self, parcel: &Parcel) -> Result<(), Outcome> {
-        let body = json!({"msgtype": "markdown", "markdown": {"content": parcel.text}}).to_string();
+    fn send_by_url(&self, outgoing: &Outgoing) -> Result<(), SendOutcome> {
+        let body =
+            json!({"msgtype": "markdown", "markdown": {"content": outgoing.text}}).to_string();
         self.hub.client.call(&Request {
-            query: &[("response_code", &response_code(parcel).unwrap_or_default())],
+            query: &[("response_code", &response_code(outgoing).unwrap_or_default())],
             body: Some((JSON, body.as_bytes())),
             ..Request::to(RESPOND, None)
         })?;
@@ -99,31 +107,49 @@ impl Channel for SmartBot {
         }
     }
 
-    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
+    fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
         let fits = self.socket.is_some()
-            || (response_code(parcel).is_some() && parcel.text.len() <= MAX_BYTES);
+            || (response_code(outgoing).is_some() && outgoing.text.len() <= MAX_BYTES);
         (!fits).then_some(
             "by URL the smart bot can only answer, once for each message, in at most 20,480 bytes",
         )
     }
 
-    fn max_bytes(&self, _: &Parcel) -> usize {
+    fn max_bytes(&self, _: &Outgoing) -> usize {
         MAX_BYTES
     }
 
-    fn shows(&self, rich: &Rich) -> bool {
-        *rich == Rich::Markdown
+    fn shows(&self, content: &Content) -> bool {
+        *content == Content::Markdown
     }
 
-    fn gate(&self, _: &Parcel) -> Option<&str> {
+    fn limiter(&self, _: &Outgoing) -> Option<&str> {
         self.socket.is_none().then_some(RESPOND)
     }
 
-    fn send(&self, delivery: &Delivery) -> Result<Option<Value>, Outcome> {
+    fn send(&self, delivery: &Delivery) -> Result<Option<Value>, SendOutcome> {
         match &self.socket {
             Some(socket) => self.send_by_socket(socket, delivery)?,
-            None => self.send_by_url(&delivery.parcel)?,
+            None => self.send_by_url(&delivery.outgoing)?,
         }
         Ok(None)
+    }
+}
+
+pub struct SmartBotBehavior;
+
+impl Behavior for SmartBotBehavior {
+    /// Its answer to a group message would appear in the group.
+    fn private_via<'a>(&self, _: &'a Config, message: &Message) -> Option<&'a str> {
+        message.chat.as_ref().map(|_| APP)
+    }
+
+    /// By URL, each message brings one `response_url`, which works once.
+    fn second_answer_via(&self, config: &Config) -> Option<&'static str> {
+        config.smartbot.as_ref().filter(|bot| bot.bot_id.is_none()).map(|_| APP)
+    }
+
+    fn text_format(&self) -> TextFormat {
+        TextFormat::Markdown
     }
 }

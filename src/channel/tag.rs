@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Channel, Delivery, Limits, Outcome};
+use super::{Channel, Delivery, Limits, SendOutcome};
 use crate::hub::Hub;
-use crate::model::parcel::{Parcel, Rich};
+use crate::model::ids::CustomerId;
+use crate::model::outgoing::{Effect, Outgoing, SendState};
+use crate::model::records::Subject;
 use crate::model::time::Millis;
+use crate::store::outbox::OutboxRow;
+use crate::store::{Tx, marks, spent_tags};
 use crate::wecom::client::Credential;
 
 const MARK: &str = "externalcontact/mark_tag";
@@ -19,34 +23,48 @@ impl Channel for Tagger {
         Limits::overall(self.0.config().wecom.calls_per_minute.0)
     }
 
-    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
-        let names_tags = matches!(&parcel.rich, Some(Rich::Tag { add, remove, .. }) if add.len() + remove.len() > 0);
+    fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
+        let names_tags = matches!(&outgoing.effect, Some(Effect::Tag { add, remove, .. }) if add.len() + remove.len() > 0);
         (!names_tags).then_some("none of these tags is in WeCom's tag library")
     }
 
-    fn shows(&self, rich: &Rich) -> bool {
-        matches!(rich, Rich::Tag { .. })
+    fn note_ended(
+        &self,
+        tx: &mut Tx,
+        send: &OutboxRow,
+        state: SendState,
+        _: Option<&Value>,
+    ) -> anyhow::Result<()> {
+        let Some(Effect::Tag { sales, add, remove }) = &send.outgoing.effect else { return Ok(()) };
+        let customer = CustomerId::from(send.outgoing.target.as_str());
+        let is_done = state == SendState::Sent;
+        spent_tags::note_removal(tx, &customer, sales, remove, is_done)?;
+        if is_done {
+            spent_tags::note_given_again(tx, &customer, sales, add)?;
+        }
+        // WeCom sends no event for a change made through its API.
+        marks::after_event_in_doubt(tx, &Subject::Customer(customer), &sales.folded())
     }
 
     /// Tagging twice is tagging once.
-    fn drops_repeats_for(&self, _: &Parcel) -> Millis {
+    fn drops_repeats_for(&self, _: &Outgoing) -> Millis {
         Millis::MAX
     }
 
     /// Until WeCom has a removal, its employees see a tag that grants nothing.
-    fn must_arrive(&self, parcel: &Parcel) -> bool {
-        matches!(&parcel.rich, Some(Rich::Tag { remove, .. }) if !remove.is_empty())
+    fn must_arrive(&self, outgoing: &Outgoing) -> bool {
+        matches!(&outgoing.effect, Some(Effect::Tag { remove, .. }) if !remove.is_empty())
     }
 
-    fn gate(&self, _: &Parcel) -> Option<&str> {
+    fn limiter(&self, _: &Outgoing) -> Option<&str> {
         Some(MARK)
     }
 
-    fn send(&self, Delivery { parcel, .. }: &Delivery) -> Result<Option<Value>, Outcome> {
-        let Some(Rich::Tag { sales, add, remove }) = &parcel.rich else {
-            return Err(Outcome::Refused("not a tag change".into()));
+    fn send(&self, Delivery { outgoing, .. }: &Delivery) -> Result<Option<Value>, SendOutcome> {
+        let Some(Effect::Tag { sales, add, remove }) = &outgoing.effect else {
+            return Err(SendOutcome::Refused("not a tag change".into()));
         };
-        let request = json!({"userid": sales, "external_userid": parcel.target, "add_tag": add, "remove_tag": remove});
+        let request = json!({"userid": sales, "external_userid": outgoing.target, "add_tag": add, "remove_tag": remove});
         self.0.client.post::<Value>(Credential::App, MARK, &request)?;
         Ok(None)
     }

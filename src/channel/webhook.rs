@@ -4,26 +4,26 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Channel, Delivery, Limits, Outcome, TEXT_BYTES};
+use super::{Channel, Delivery, Limits, SendOutcome, TEXT_BYTES};
 use crate::config;
 use crate::hub::Hub;
+use crate::model::outgoing::{Content, Outgoing};
 use crate::model::pace::Quota;
-use crate::model::parcel::{Parcel, Rich};
 use crate::model::time::Millis;
 use crate::wecom::client::{JSON, Request};
 
 const MARKDOWN_BYTES: usize = 4096;
 
 /// Markdown has no list of mentions; they stand in its text.
-fn mention_line(parcel: &Parcel) -> String {
-    let tags: String = parcel.mentions.iter().map(|userid| format!("<@{userid}>")).collect();
+fn mention_line(outgoing: &Outgoing) -> String {
+    let tags: String = outgoing.mentions.iter().map(|userid| format!("<@{userid}>")).collect();
     if tags.is_empty() { tags } else { format!("\n{tags}") }
 }
 
 pub struct Webhook {
     pub hub: Arc<Hub>,
     /// Each robot has its own quota.
-    pub gate: String,
+    pub limiter: String,
     pub config: config::wecom::Webhook,
 }
 
@@ -35,46 +35,50 @@ impl Channel for Webhook {
         }
     }
 
-    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
-        let can_mention = parcel.rich != Some(Rich::Markdown)
-            || (mention_line(parcel).len() <= MARKDOWN_BYTES / 2
-                && !parcel
+    fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
+        let can_mention = outgoing.content != Some(Content::Markdown)
+            || (mention_line(outgoing).len() <= MARKDOWN_BYTES / 2
+                && !outgoing
                     .mentions
                     .iter()
                     .any(|id| id.starts_with('@') || id.contains(['<', '>'])));
-        ((!parcel.to_group)
+        ((!outgoing.to_group)
             .then_some("a webhook posts to its group, so it cannot carry a private text"))
         .or((!can_mention).then_some("markdown mentions only userids, in at most 2,048 bytes"))
     }
 
-    fn max_bytes(&self, parcel: &Parcel) -> usize {
-        if parcel.rich.is_some() { MARKDOWN_BYTES - mention_line(parcel).len() } else { TEXT_BYTES }
+    fn max_bytes(&self, outgoing: &Outgoing) -> usize {
+        if outgoing.content.is_some() {
+            MARKDOWN_BYTES - mention_line(outgoing).len()
+        } else {
+            TEXT_BYTES
+        }
     }
 
-    fn shows(&self, rich: &Rich) -> bool {
-        *rich == Rich::Markdown
+    fn shows(&self, content: &Content) -> bool {
+        *content == Content::Markdown
     }
 
     /// It drops none, but some sends may be repeated all the same.
-    fn drops_repeats_for(&self, parcel: &Parcel) -> Millis {
-        if parcel.extras.may_repeat { Millis::MAX } else { 0 }
+    fn drops_repeats_for(&self, outgoing: &Outgoing) -> Millis {
+        if outgoing.extras.may_repeat { Millis::MAX } else { 0 }
     }
 
-    fn gate(&self, _: &Parcel) -> Option<&str> {
-        Some(&self.gate)
+    fn limiter(&self, _: &Outgoing) -> Option<&str> {
+        Some(&self.limiter)
     }
 
-    fn send(&self, Delivery { parcel, .. }: &Delivery) -> Result<Option<Value>, Outcome> {
-        let body = match parcel.rich {
+    fn send(&self, Delivery { outgoing, .. }: &Delivery) -> Result<Option<Value>, SendOutcome> {
+        let body = match outgoing.content {
             Some(_) => {
-                json!({"msgtype": "markdown", "markdown": {"content": parcel.text.clone() + &mention_line(parcel)}})
+                json!({"msgtype": "markdown", "markdown": {"content": outgoing.text.clone() + &mention_line(outgoing)}})
             }
             None => {
-                json!({"msgtype": "text", "text": {"content": parcel.text, "mentioned_list": parcel.mentions}})
+                json!({"msgtype": "text", "text": {"content": outgoing.text, "mentioned_list": outgoing.mentions}})
             }
         };
         self.hub.client.call(&Request {
-            gate: Some(&self.gate),
+            limiter: Some(&self.limiter),
             query: &[("key", self.config.key.expose())],
             body: Some((JSON, body.to_string().as_bytes())),
             ..Request::to("webhook/send", None)

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Channel, Delivery, Limits, Outcome};
+use super::{Channel, Delivery, Limits, SendOutcome};
 use crate::hub::Hub;
-use crate::model::parcel::Parcel;
+use crate::model::outgoing::Outgoing;
 use crate::model::time::Millis;
 use crate::wecom::client::Credential;
 
@@ -20,30 +20,30 @@ impl Channel for Welcome {
         Limits::overall(self.0.config().wecom.calls_per_minute.0)
     }
 
-    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
-        match parcel.extras.ticket {
+    fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
+        match outgoing.extras.ticket {
             None => Some("a welcome needs the code that comes with a new contact"),
-            Some(_) => (parcel.text.len() > MAX_BYTES)
+            Some(_) => (outgoing.text.len() > MAX_BYTES)
                 .then_some("a welcome is one message of at most 4,000 bytes"),
         }
     }
 
-    fn max_bytes(&self, _: &Parcel) -> usize {
+    fn max_bytes(&self, _: &Outgoing) -> usize {
         MAX_BYTES
     }
 
     /// The code works once.
-    fn drops_repeats_for(&self, _: &Parcel) -> Millis {
+    fn drops_repeats_for(&self, _: &Outgoing) -> Millis {
         Millis::MAX
     }
 
-    fn gate(&self, _: &Parcel) -> Option<&str> {
+    fn limiter(&self, _: &Outgoing) -> Option<&str> {
         Some(SEND)
     }
 
-    fn send(&self, Delivery { parcel, .. }: &Delivery) -> Result<Option<Value>, Outcome> {
+    fn send(&self, Delivery { outgoing, .. }: &Delivery) -> Result<Option<Value>, SendOutcome> {
         let request =
-            json!({"welcome_code": parcel.extras.ticket, "text": {"content": parcel.text}});
+            json!({"welcome_code": outgoing.extras.ticket, "text": {"content": outgoing.text}});
         self.0.client.post::<Value>(Credential::App, SEND, &request)?;
         Ok(None)
     }

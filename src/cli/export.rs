@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::ops::export::{Table, export};
 use crate::ops::phones::Phones;
 use crate::sheet::Format;
-use crate::store::audit::{self, Deed};
+use crate::store::audit::{self, AuditedAction};
 use crate::store::file::{self, InUse, Lock};
 
 #[derive(clap::Args)]
@@ -44,8 +44,8 @@ fn audited_export(config: &Config, table: Table, format: Format, out: impl Write
     let mut out = BufWriter::new(out);
     match Lock::take(data_dir) {
         Ok(lock) => {
-            let deed = Deed { phones: true, ..Deed::command("export", name) };
-            audit::record_directly(&lock, data_dir, corp_id, &deed)
+            let audited = AuditedAction { phones: true, ..AuditedAction::command("export", name) };
+            audit::record_directly(&lock, data_dir, corp_id, &audited)
                 .context("nothing was exported, because the audit log cannot be written")?;
             // A long export must not keep the appliance from starting.
             drop(lock);

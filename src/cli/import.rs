@@ -12,7 +12,7 @@ use crate::ops::import::{self, FileOptions, Imported};
 use crate::ops::{Rejection, masking};
 use crate::sheet::limits::FILE_BYTES;
 use crate::sheet::{KeyColumn, Sum};
-use crate::store::audit::{self, Deed};
+use crate::store::audit::{self, AuditedAction};
 
 const ROWS_SHOWN: usize = 20;
 
@@ -66,8 +66,9 @@ fn query(options: &FileOptions) -> String {
 
 /// Audited and masked, as it is through the API.
 fn import_directly(hub: &Hub, file: &Path, options: FileOptions) -> Result<Imported> {
-    let deed = Deed::command("import_file", if options.preview { "preview" } else { "" });
-    let entry = hub.store.write(move |tx| audit::begin(tx, &deed, None))?;
+    let audited =
+        AuditedAction::command("import_file", if options.preview { "preview" } else { "" });
+    let entry = hub.store.write(move |tx| audit::begin(tx, &audited, None))?;
     let report = import::from_file(hub, file, options);
     let status = match &report {
         Ok(_) => 200,

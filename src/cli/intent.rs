@@ -21,7 +21,10 @@ pub enum Command {
 }
 
 pub fn run(config: Config, Command::Eval { file }: Command, json: bool) -> Result<()> {
-    ensure!(!config.intents.is_empty(), config.error("intent", "add an [[intent]] with examples"));
+    ensure!(
+        !config.ruleset.intents.is_empty(),
+        config.error("intent", "add an [[intent]] with examples")
+    );
     let mut rows = crate::sheet::read_columns(&file, ["text", "intent"])
         .with_context(|| file.display().to_string())?;
     ensure!(!rows.is_empty(), "{} has no sentences under its header", file.display());
@@ -42,7 +45,7 @@ pub fn run(config: Config, Command::Eval { file }: Command, json: bool) -> Resul
 
 /// A spreadsheet may have changed a label's case or width.
 fn intent_named<'a>(config: &'a Config, label: &str) -> Option<&'a str> {
-    let names = || config.intents.iter().map(|intent| intent.name.as_str());
+    let names = || config.ruleset.intents.iter().map(|intent| intent.name.as_str());
     names().find(|name| *name == label).or_else(|| {
         let wanted = NewText::verbatim(label);
         let mut alike = names().filter(|name| NewText::verbatim(name).folded() == wanted.folded());

@@ -28,7 +28,7 @@ fn describe(Report { as_of_ms, kept, carried }: &Report, config: &Config) -> Vec
     lines.extend(found.map(|(what, rows)| format!("  carried over {what}: {rows}")));
     lines.extend(carried.unreadable.iter().map(|what| format!("  could not carry over {what}")));
     lines.push("At the next start, unfinished sends are held and WeCom is read afresh.".into());
-    lines.extend((!config.offers.is_empty()).then(|| {
+    lines.extend((!config.ruleset.offers.is_empty()).then(|| {
         "Offers stay paused until you have checked their codes: DELETE /v1/pauses/offers.".into()
     }));
     lines

@@ -9,7 +9,7 @@ use crate::app::{Appliance, Inherited, systemd};
 use crate::config::{Config, ConfigError};
 use crate::hub::Hub;
 use crate::stage;
-use crate::store::audit::{self, Deed};
+use crate::store::audit::{self, AuditedAction};
 
 pub fn run(config: Config) -> Result<()> {
     let inherited = Inherited::from_env()?;
@@ -58,8 +58,8 @@ pub fn until_stopped(start: impl FnOnce() -> Result<Appliance>) -> Result<()> {
 /// A reload is recorded afterwards, so that a full disk cannot hold up the revocation of a token.
 fn report_reload(hub: &Hub, outcome: Result<(), ConfigError>) {
     let status = if outcome.is_ok() { 200 } else { 400 };
-    let deed = Deed::local("SIGHUP", "reload", "");
-    if let Err(error) = hub.store.write(move |tx| audit::begin(tx, &deed, Some(status))) {
+    let audited = AuditedAction::local("SIGHUP", "reload", "");
+    if let Err(error) = hub.store.write(move |tx| audit::begin(tx, &audited, Some(status))) {
         tracing::error!("the reload is missing from the audit log: {error:#}");
     }
     match outcome {

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::remote::Remote;
 use crate::config::Config;
 use crate::ops::status::Status;
-use crate::store::sync::{Report, Tally};
+use crate::store::reconciles::{Report, Tally};
 
 pub fn run(config: &Config, json: bool) -> Result<()> {
     super::show(&Remote::new(config).get("/v1/status")?, json, describe)

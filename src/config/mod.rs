@@ -1,28 +1,31 @@
 //! The configuration file: its shape, its defaults, and errors that name the key and the remedy.
 
 pub mod archive;
+pub mod bot;
 pub mod bridge;
 mod check;
-mod grants;
+mod check_rules;
 pub mod org;
-pub mod rules;
+pub mod ruleset;
 pub mod server;
 mod tidy;
 mod values;
 pub mod wecom;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
+use toml::Spanned;
+use toml::de::{DeTable, Deserializer};
 
-use crate::model::condition::{AttributeTest, VipLevel};
 use crate::model::message::channels;
 use crate::model::time::{Millis, SECOND};
 use archive::Archive;
+use bot::{Handover, Models};
 use bridge::Bridge;
-use rules::{Dialogue, Handover, Intent, Models, Offer, Rule};
+use ruleset::{RuleSet, Text};
 use server::{Admin, Alerts, Server};
 pub use values::{FilePath, HttpUrl, Moment, Positive, Secret, Zone};
 use wecom::{Kf, SmartBot, Webhook, Wecom};
@@ -78,16 +81,9 @@ pub struct Config {
     pub webhooks: BTreeMap<String, Webhook>,
     #[serde(default, rename = "bridge")]
     pub bridges: BTreeMap<String, Bridge>,
-    #[serde(default, rename = "vip")]
-    pub vip_levels: Vec<VipLevel>,
-    #[serde(default, rename = "rule")]
-    pub rules: Vec<Rule>,
-    #[serde(default, rename = "offer")]
-    pub offers: BTreeMap<String, Offer>,
-    #[serde(default, rename = "dialogue")]
-    pub dialogues: BTreeMap<String, Dialogue>,
-    #[serde(default, rename = "intent")]
-    pub intents: Vec<Intent>,
+    /// Read from the same file, as a value of its own.
+    #[serde(skip)]
+    pub ruleset: RuleSet,
     #[serde(default)]
     pub models: Models,
     pub handover: Option<Handover>,
@@ -177,24 +173,51 @@ impl Config {
                     .replace("unknown field", "correct or remove the unknown key"),
             }
         };
-        let document = toml::de::Deserializer::parse(text).map_err(|error| {
+        let mut document = DeTable::parse(text).map_err(|error| {
             let mut error = explain("TOML syntax".into(), &error);
             error.problem += "; text goes in straight \"quotes\", patterns in 'single' ones, and a no-break or full-width space only inside them";
             error
         })?;
+        let mut ruleset = DeTable::new();
+        for key in ruleset::KEYS {
+            ruleset.extend(document.get_mut().remove_entry(key));
+        }
+        let ruleset = Spanned::new(document.span(), ruleset);
+        let locate = |error: serde_path_to_error::Error<toml::de::Error>| {
+            let key = error.path().to_string();
+            explain(if key == "." { "top level".into() } else { key }, error.inner())
+        };
+        let read = || serde_path_to_error::deserialize(Deserializer::from(document));
         let folder = file.parent().unwrap_or(Path::new(""));
-        let mut config: Self =
-            values::in_folder(folder, || serde_path_to_error::deserialize(document)).map_err(
-                |error| match error.path().to_string().as_str() {
-                    "." => explain("top level".into(), error.inner()),
-                    key => explain(key.into(), error.inner()),
-                },
-            )?;
+        let mut config: Self = values::in_folder(folder, read).map_err(locate)?;
+        let ruleset =
+            serde_path_to_error::deserialize(Deserializer::from(ruleset)).map_err(locate)?;
         config.file = file.to_owned();
-        config.shows_kf_link = text.contains("kf.link");
         config.tidy();
         config.check()?;
-        Ok(config)
+        config.with_ruleset(ruleset)
+    }
+
+    /// This config with another rule set, which is validated against it.
+    pub fn with_ruleset(mut self, mut ruleset: RuleSet) -> Result<Self, ConfigError> {
+        self.tidy_ruleset(&mut ruleset);
+        self.ruleset = ruleset;
+        self.check_ruleset()?;
+        self.shows_kf_link = self.texts().iter().any(|text| text.source.contains("kf.link"));
+        Ok(self)
+    }
+
+    /// Every template: those of the rule set, and those of `[handover]`.
+    pub fn texts(&self) -> Vec<Text<'_>> {
+        let mut texts = self.ruleset.texts();
+        if let Some(Handover { reply, notice, .. }) = &self.handover {
+            texts.push(Text::public("handover.reply".into(), reply, None));
+            texts.push(Text {
+                is_private: true,
+                ..Text::public("handover.notice".into(), notice, None)
+            });
+        }
+        texts
     }
 
     pub fn error(&self, key: impl Into<String>, problem: impl Into<String>) -> ConfigError {
@@ -242,14 +265,5 @@ impl Config {
     /// Whether any text shows the 微信客服 entry link, which takes a call to get.
     pub fn shows_kf_link(&self) -> bool {
         self.shows_kf_link
-    }
-
-    /// Attributes that are compared with bounds, so that an import can insist on numbers.
-    pub fn numeric_attributes(&self) -> HashSet<String> {
-        let of_cases = self.rules.iter().flat_map(|rule| &rule.cases).map(|case| &case.attributes);
-        (of_cases.chain(self.vip_levels.iter().map(|level| &level.attributes)).flatten())
-            .filter(|(_, test)| matches!(test, AttributeTest::Between { .. }))
-            .map(|(name, _)| name.clone())
-            .collect()
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 use toml::Value;
 
@@ -110,7 +110,7 @@ impl TryFrom<Value> for Secret {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Positive(pub f64);
 
@@ -136,7 +136,7 @@ impl TryFrom<Value> for Positive {
 }
 
 /// `Debug` shows no more than the host: gateways put their secrets in URLs.
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct HttpUrl(pub url::Url);
 
@@ -183,8 +183,8 @@ impl TryFrom<String> for Zone {
 }
 
 /// A point in time, in the config's zone unless it carries an offset.
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "String")]
 pub enum Moment {
     Exact(jiff::Timestamp),
     Local(jiff::civil::DateTime),
@@ -226,4 +226,20 @@ impl TryFrom<Value> for Moment {
         };
         parsed.map_err(|_| "write a date such as 2027-11-11, or 2027-11-11 20:00:00")
     }
+}
+
+impl From<Moment> for String {
+    fn from(moment: Moment) -> Self {
+        match moment {
+            Moment::Exact(exact) => exact.to_string(),
+            Moment::Local(local) => local.to_string(),
+            Moment::Day(day) => day.to_string(),
+        }
+    }
+}
+
+/// Whether `wall` lies in a span, either end of which may be open.
+pub fn is_within(starts: Option<Moment>, ends: Option<Moment>, wall: Millis, zone: &Zone) -> bool {
+    starts.is_none_or(|starts| wall >= starts.as_start(zone))
+        && ends.is_none_or(|ends| wall < ends.as_end(zone))
 }

@@ -10,14 +10,14 @@ use super::{Intake, Refusal};
 use crate::channel::archive::record::DropReason;
 use crate::channel::arrival::stamp;
 use crate::channel::bridge::{self, BadBody, Record, first_text};
-use crate::channel::ending;
+use crate::channel::ending::{self, LateFailure};
 use crate::config::bridge::{Bridge, Pointers, TokenPlace};
 use crate::hub::Hub;
 use crate::model::ids::SendId;
 use crate::model::json;
 use crate::model::message::Message;
 use crate::model::signature::{bearer_token, hmac_hex};
-use crate::store::{Tx, erase, inbox, sends};
+use crate::store::{Tx, erase, inbox, outbox_admin};
 
 /// The parts of a request where a token may be.
 pub struct Credentials<'a> {
@@ -107,10 +107,15 @@ fn store_record(
         Record::Report { id, .. } => {
             let send = match SendId::parse(&id) {
                 Some(send) => Some(send),
-                None => sends::by_receipt(tx, channel, &id)?,
+                None => outbox_admin::by_receipt(tx, channel, &id)?,
             };
-            if let Some(send) = send {
-                ending::fail_late(tx, hub, channel, send, "the gateway reported a failure")?;
+            if let Some(id) = send {
+                let why = "the gateway reported a failure";
+                ending::fail_late(
+                    tx,
+                    hub,
+                    LateFailure { channel, id, why, affects_everyone: false },
+                )?;
             }
         }
     }

@@ -5,18 +5,18 @@ use anyhow::Result;
 
 use crate::channel::arrival::{from_seconds, stamp};
 use crate::channel::kf;
-use crate::config::rules::Trigger;
+use crate::config::ruleset::Trigger;
 use crate::hub::Hub;
 use crate::index::EVERY_TAG;
 use crate::model::ids::{ChatId, TagId, fingerprint};
-use crate::model::message::{Content, Extras, Kind, Message, channels};
+use crate::model::message::{Body, Extras, Kind, Message, channels};
 use crate::model::records::{GroupStatus, Subject};
 use crate::model::time::SECOND;
 use crate::problems::{Code, Problem};
 use crate::store::customers::{self, Follow};
 use crate::store::marks::{self, ANYTHING, DISMISSAL, OWNER};
 use crate::store::settings::{self, Setting};
-use crate::store::{Tx, erase, groups, inbox, member_chain, org, sync, tags};
+use crate::store::{Tx, erase, groups, inbox, member_chain, org, reconciles, tags};
 use crate::wecom::event::{Callback, ContactChange, ContactEvent, GroupChange, TagChange};
 
 pub fn apply(tx: &mut Tx, hub: &Hub, event: Callback) -> Result<()> {
@@ -68,19 +68,23 @@ fn contact(tx: &mut Tx, hub: &Hub, event: ContactEvent) -> Result<()> {
             if event.welcome_code.is_some() {
                 welcome(tx, hub, &event)?;
             }
-            return marks::after_event(tx, &subject, ANYTHING, false);
+            return marks::after_event(tx, &subject, ANYTHING);
         }
-        ContactChange::Other => return marks::after_event(tx, &subject, ANYTHING, false),
+        ContactChange::Other => return marks::after_event(tx, &subject, ANYTHING),
         ContactChange::Deleted => {
             customers::remove(tx, customer, sales)?;
-            return marks::after_event(tx, &subject, &pair, false);
+            return marks::after_event(tx, &subject, &pair);
         }
         ContactChange::Added => customers::note_follow(tx, customer, sales, Follow::Added, at_s)?,
         ContactChange::Edited => {}
     }
     // Nothing that a pull shows can privilege someone who has removed us, so nobody need wait.
     let is_following = !customers::is_unfollowed(tx, customer, sales)?;
-    marks::after_event(tx, &subject, &pair, is_following)?;
+    if is_following {
+        marks::after_event_in_doubt(tx, &subject, &pair)?;
+    } else {
+        marks::after_event(tx, &subject, &pair)?;
+    }
     if *change == ContactChange::Added && is_following {
         welcome(tx, hub, &event)?;
     }
@@ -89,7 +93,8 @@ fn contact(tx: &mut Tx, hub: &Hub, event: ContactEvent) -> Result<()> {
 
 /// Puts the new contact before the rules, if one of them wants that.
 fn welcome(tx: &mut Tx, hub: &Hub, event: &ContactEvent) -> Result<()> {
-    let is_wanted = hub.config().rules.iter().any(|rule| rule.on == Some(Trigger::NewContact));
+    let is_wanted =
+        hub.config().ruleset.rules.iter().any(|rule| rule.on == Some(Trigger::NewContact));
     if !is_wanted || erase::is_erased(tx, &event.customer)? {
         return Ok(());
     }
@@ -104,7 +109,7 @@ fn welcome(tx: &mut Tx, hub: &Hub, event: &ContactEvent) -> Result<()> {
         second_welcome,
         ..Extras::default()
     };
-    let content = Content::Wordless(Kind::NewContact);
+    let content = Body::Wordless(Kind::NewContact);
     let message = Message::direct(channels::WELCOME, id, &event.customer, content, extras);
     inbox::append(tx, &stamp(hub, message, from_seconds(event.at_s)))?;
     Ok(())
@@ -119,22 +124,23 @@ fn group(
 ) -> Result<()> {
     let subject = Subject::Group(chat.clone());
     let joined = match change {
-        GroupChange::Owner => return marks::after_event(tx, &subject, OWNER, true),
+        GroupChange::Owner => return marks::after_event_in_doubt(tx, &subject, OWNER),
         GroupChange::Dismissed => {
             groups::close(tx, chat, GroupStatus::Dismissed)?;
-            return marks::after_event(tx, &subject, DISMISSAL, false);
+            return marks::after_event(tx, &subject, DISMISSAL);
         }
         GroupChange::Members(change) => {
             member_chain::on_event(tx, chat, &change)?;
             change.join_scene.map(|_| change.members).unwrap_or_default()
         }
         GroupChange::Other { joined } => {
-            marks::after_event(tx, &subject, ANYTHING, false)?;
+            marks::after_event(tx, &subject, ANYTHING)?;
             joined
         }
     };
     let config = hub.config();
-    let greeters = config.rules.iter().filter(|rule| rule.on == Some(Trigger::StrangerJoined));
+    let greeters =
+        config.ruleset.rules.iter().filter(|rule| rule.on == Some(Trigger::StrangerJoined));
     let mut here = greeters.filter(|rule| rule.groups.is_empty() || rule.groups.contains(chat));
     let Some(bridge) = here.find_map(|rule| config.greeting_bridge(rule)) else { return Ok(()) };
     for id in erase::others(tx, &joined)? {
@@ -155,17 +161,17 @@ fn group(
 fn tag(tx: &mut Tx, id: Option<TagId>, change: TagChange) -> Result<()> {
     let library = &Subject::TagLibrary;
     match (change, id) {
-        (TagChange::Shuffled, _) => marks::after_event(tx, library, ANYTHING, false),
+        (TagChange::Shuffled, _) => marks::after_event(tx, library, ANYTHING),
         // The library does not list the tags of rule groups, so only a reconcile tells which went.
         (TagChange::GroupDeleted, Some(id)) if !tags::knows_group(tx, &id)? => {
             tags::delete(tx, &id)?;
-            sync::request(tx)
+            reconciles::request(tx)
         }
-        (_, None) => marks::after_event(tx, library, EVERY_TAG, true),
-        (TagChange::Named, Some(id)) => marks::after_event(tx, library, &id, true),
+        (_, None) => marks::after_event_in_doubt(tx, library, EVERY_TAG),
+        (TagChange::Named, Some(id)) => marks::after_event_in_doubt(tx, library, &id),
         (TagChange::Deleted | TagChange::GroupDeleted, Some(id)) => {
             tags::delete(tx, &id)?;
-            marks::after_event(tx, library, &id, false)
+            marks::after_event(tx, library, &id)
         }
     }
 }

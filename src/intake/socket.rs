@@ -16,7 +16,7 @@ use tokio_tungstenite::tungstenite::Message as Frame;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
 use super::{Intake, Refusal, stamp};
-use crate::channel::smartbot::{Outgoing, Socket};
+use crate::channel::smartbot::{PendingFrame, Socket};
 use crate::config::wecom::SmartBot;
 use crate::hub::{Hub, Link};
 use crate::model::json;
@@ -127,7 +127,7 @@ async fn converse(
     };
     let (mut link, _) =
         timeout(WRITE_DEADLINE, connecting).await.context("timed out connecting")??;
-    let (sender, mut outgoing) = unbounded_channel::<Outgoing>();
+    let (sender, mut outgoing) = unbounded_channel::<PendingFrame>();
     let mut unacknowledged: HashMap<String, (Instant, SyncSender<i64>)> = HashMap::new();
     let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
     let mut missed_pings = 0;
@@ -155,7 +155,7 @@ async fn converse(
                 unacknowledged.retain(|_, (sent, _)| sent.elapsed() < ACKNOWLEDGEMENT_LIFE);
                 to_send = Some(frames::ping(&req_id("ping")));
             }
-            Some(Outgoing { frame, ack }) = outgoing.recv() => {
+            Some(PendingFrame { frame, ack }) = outgoing.recv() => {
                 unacknowledged.insert(req_id_of(&frame).to_owned(), (Instant::now(), ack));
                 to_send = Some(frame);
             }

@@ -90,13 +90,13 @@ impl Condition {
 }
 
 /// Everything that conditions can ask about one speaker.
-pub struct Standing<'a> {
+pub struct Facts<'a> {
     pub join: &'a Join,
     pub attributes: &'a Attributes,
     pub levels: &'a [VipLevel],
 }
 
-impl Standing<'_> {
+impl Facts<'_> {
     /// The verdict, and the key of the config that decided it unless that is `Yes`.
     pub fn judge(&self, condition: &Condition) -> (Verdict, &'static str) {
         let relation = match (condition.relation, self.is_friend()) {

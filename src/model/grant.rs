@@ -5,24 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::ids::TagId;
 
-/// One thing that a case does.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Action {
-    Reply,
-    Private,
-    Tags,
-    Dialogue,
-    Call,
-    Handover,
-}
-
 /// Hashes that recognise a case's action after a reload.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct ActionId {
-    pub action: Action,
-    /// Of what it does: its offer, its address, or its dialogue's slots.
-    pub effect: u64,
+    /// Of what it does: its kind, and its offer, its address or its dialogue's slots.
+    pub work: u64,
     /// Of its text.
     pub wording: u64,
 }

@@ -76,7 +76,7 @@ impl Kind {
 
 /// What a person sent, on one of WeCom's one-to-one channels.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Content {
+pub enum Body {
     Text(String),
     Image {
         media_id: String,
@@ -87,7 +87,7 @@ pub enum Content {
     Wordless(Kind),
 }
 
-impl Content {
+impl Body {
     /// A card whose words are these parts, one on each line.
     pub fn card(parts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let parts: Vec<String> = parts.into_iter().map(|part| part.as_ref().to_owned()).collect();
@@ -179,6 +179,9 @@ pub struct Extras {
     /// The send may leave by whichever 微信客服 account the visitor writes to.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub any_account: bool,
+    /// The channel drops repeats by their text, so later sends must be able to find this one's.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub compares_text: bool,
     /// The send had better arrive twice than never.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub may_repeat: bool,
@@ -226,17 +229,17 @@ impl Message {
         channel: &str,
         id: String,
         sender: &str,
-        content: Content,
+        content: Body,
         mut extras: Extras,
     ) -> Self {
         let (kind, text) = match content {
-            Content::Text(text) => (Kind::Text, text),
-            Content::Card(words) => (Kind::Card, words),
-            Content::Image { media_id } => {
+            Body::Text(text) => (Kind::Text, text),
+            Body::Card(words) => (Kind::Card, words),
+            Body::Image { media_id } => {
                 extras.media = Some(Media::Id(media_id));
                 (Kind::Image, String::new())
             }
-            Content::Wordless(kind) => (kind, String::new()),
+            Body::Wordless(kind) => (kind, String::new()),
         };
         let extras = (extras != *NO_EXTRAS).then(|| Box::new(extras));
         let (channel, sender) = (channel.into(), sender.into());

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use crate::sheet::half_width;
+use crate::model::text::half_width;
 use crate::store::offers::CODE_LENGTH;
 use crate::store::{Store, offers};
 

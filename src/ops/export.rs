@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::masking;
 use super::phones::Phones;
 use crate::config::Config;
-use crate::model::condition::Standing;
+use crate::model::condition::Facts;
 use crate::model::join::{Join, Relation};
 use crate::model::records::{Contact, GroupStatus};
 use crate::sheet::{Format, Writer};
@@ -158,7 +158,7 @@ fn export_customers(
                 contact.remark.into(),
                 json!(join.tag_ids()),
                 join.tags.iter().filter_map(|tag| tag.path.clone()).collect(),
-                Standing { join: &join, attributes: &attributes, levels: &config.vip_levels }
+                Facts { join: &join, attributes: &attributes, levels: &config.ruleset.vip_levels }
                     .vip_level()
                     .into(),
                 contact.phones.into(),

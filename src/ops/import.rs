@@ -20,7 +20,7 @@ use crate::model::records::Attributes;
 use crate::sheet::{self, Key, KeyColumn, Row, RowKey, SheetError, Sum};
 use crate::stage::in_background;
 use crate::store::attributes;
-use crate::store::workbench::{KeyKind, Workbench};
+use crate::store::import_matching::{KeyKind, Workbench};
 use combine::Customer;
 pub use report::Imported;
 
@@ -43,7 +43,7 @@ pub fn from_file(hub: &Hub, path: &Path, options: FileOptions) -> Result<Importe
     let is_summing = !sums.is_empty();
     let names = BTreeSet::from_iter(sums.iter().map(|sum| &sum.attribute));
     ensure!(names.len() == sums.len(), Rejection::invalid("give each --sum a name of its own"));
-    let (numeric, compared) = (config.numeric_attributes(), compared_values(&config));
+    let (numeric, compared) = (config.ruleset.numeric_attributes(), compared_values(&config));
     let options = sheet::Options { key, sums, numeric, compared };
     let import = || {
         run(hub, !preview, is_summing, |add| {
@@ -66,10 +66,8 @@ pub fn from_file(hub: &Hub, path: &Path, options: FileOptions) -> Result<Importe
 
 /// For each attribute, the values that rules and VIP levels compare it with.
 fn compared_values(config: &Config) -> HashMap<String, Vec<Value>> {
-    let of_cases = config.rules.iter().flat_map(|rule| &rule.cases).map(|case| &case.attributes);
-    let of_levels = config.vip_levels.iter().map(|level| &level.attributes);
     let mut compared: HashMap<String, Vec<Value>> = HashMap::new();
-    for (name, test) in of_cases.chain(of_levels).flatten() {
+    for (name, test) in config.ruleset.attribute_tests() {
         let values = compared.entry(name.clone()).or_default();
         match test {
             AttributeTest::OneOf(all) => values.extend_from_slice(all),
@@ -83,7 +81,7 @@ fn compared_values(config: &Config) -> HashMap<String, Vec<Value>> {
 
 /// Each row is an object with a key and attributes, as a file's row would be. Null clears one.
 pub fn from_rows(hub: &Hub, rows: Vec<Attributes>, apply: bool) -> Result<Imported> {
-    let numeric = hub.config().numeric_attributes();
+    let numeric = hub.config().ruleset.numeric_attributes();
     run(hub, apply, false, |add| {
         let mut names = BTreeSet::new();
         for (line, fields) in (1..).zip(rows) {

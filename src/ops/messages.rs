@@ -18,7 +18,7 @@ use crate::model::time::Millis;
 use crate::store::decisions::{self, Outcome, Trail};
 use crate::store::inbox::{self, Stored};
 use crate::store::offers::{self, Claim, Redemption};
-use crate::store::{Connection, listing, names, sends};
+use crate::store::{Connection, listing, names, outbox_admin};
 
 const SHOWN_CHARS: usize = 2000;
 /// No real message can be longer.
@@ -78,7 +78,7 @@ fn view(hub: &Hub, db: &Connection, stored: Stored) -> Result<MessageView> {
             tag_names: tag_names(hub, &trail.tags),
             trail,
         },
-        sends: SendView::of_all(db, sends::caused_by(db, seq)?)?,
+        sends: SendView::of_all(db, outbox_admin::caused_by(db, seq)?)?,
     })
 }
 
@@ -149,16 +149,19 @@ pub fn say(hub: &Hub, book: Arc<Rulebook>, request: SayRequest) -> Result<Said> 
         expires_ms: now + config.ttl(),
         ..Message::default()
     };
-    let (trail, parcels) = bot::rehearse(hub, book, message)?;
-    let sends = parcels.into_iter().map(|parcel| {
-        let (to, chat_id) =
-            if parcel.to_group { (None, Some(parcel.target)) } else { (Some(parcel.target), None) };
+    let (trail, batch) = bot::rehearse(hub, book, message)?;
+    let sends = batch.into_iter().map(|outgoing| {
+        let (to, chat_id) = if outgoing.to_group {
+            (None, Some(outgoing.target))
+        } else {
+            (Some(outgoing.target), None)
+        };
         WouldSend {
-            channel: parcel.channel.into(),
+            channel: outgoing.channel.into(),
             to,
             chat_id,
-            mentions: parcel.mentions,
-            text: parcel.text,
+            mentions: outgoing.mentions,
+            text: outgoing.text,
         }
     });
     Ok(Said { trail, sends: sends.collect() })
@@ -178,7 +181,7 @@ pub struct OfferView {
 pub fn offers(hub: &Hub) -> Result<Vec<OfferView>> {
     let config = hub.config();
     hub.store.read(|db| {
-        let view = |(name, offer): (&String, &crate::config::rules::Offer)| {
+        let view = |(name, offer): (&String, &crate::config::ruleset::Offer)| {
             let (claimed, redeemed) = offers::tally(db, name)?;
             Ok(OfferView {
                 name: name.clone(),
@@ -190,7 +193,7 @@ pub fn offers(hub: &Hub) -> Result<Vec<OfferView>> {
                 open: offer.is_open(hub.clock.wall(), &config.timezone),
             })
         };
-        config.offers.iter().map(view).collect()
+        config.ruleset.offers.iter().map(view).collect()
     })
 }
 

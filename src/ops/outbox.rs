@@ -1,20 +1,24 @@
 //! Looking after the outbox: what became of each send, resends, drops and the pause switches.
 
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::sends::SendRequest;
 use super::{Page, PageQuery, Rejection};
+use crate::channel::ending::{self, Ending};
+use crate::channel::{Channel, Channels};
 use crate::hub::Hub;
-use crate::model::ids::{MAX_ID_BYTES, SendId, fingerprint};
+use crate::model::ids::{MAX_ID_BYTES, SendId};
 use crate::model::message::Extras;
-use crate::model::parcel::{Hold, Parcel, Rich, SendState};
+use crate::model::outgoing::{Effect, Hold, Outgoing, SendState};
 use crate::model::records::PauseScope;
 use crate::model::time::Millis;
-use crate::store::outbox::Send;
-use crate::store::{Connection, erase, names, pauses, sends};
+use crate::store::outbox::OutboxRow;
+use crate::store::{Connection, names, outbox_admin, pauses};
+use crate::store::{Tx, outbox};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SendView {
@@ -45,13 +49,13 @@ pub(super) fn is_from_gateway(extras: &Extras) -> bool {
 }
 
 impl SendView {
-    pub(super) fn of_all(db: &Connection, sends: Vec<Send>) -> Result<Vec<Self>> {
+    pub(super) fn of_all(db: &Connection, sends: Vec<OutboxRow>) -> Result<Vec<Self>> {
         sends.into_iter().map(|send| Self::of(db, send)).collect()
     }
 
-    fn of(db: &Connection, send: Send) -> Result<Self> {
-        let Parcel { channel, target, to_group, mentions, text, origin, rich, extras, .. } =
-            send.parcel;
+    fn of(db: &Connection, send: OutboxRow) -> Result<Self> {
+        let Outgoing { channel, target, to_group, mentions, text, origin, effect, extras, .. } =
+            send.outgoing;
         let name = match to_group {
             true => names::of_group(db, &target)?,
             false => names::of_person(db, &target, origin.chat.as_deref())?,
@@ -73,7 +77,7 @@ impl SendView {
             attempts: send.attempts,
             detail: send.detail,
             // A call's reply is the shop's data, not the send's.
-            result: send.result.filter(|_| !matches!(rich, Some(Rich::Call { .. }))),
+            result: send.result.filter(|_| !matches!(effect, Some(Effect::Call { .. }))),
             created_ms: send.created_ms,
             finished_ms: send.finished_ms,
         })
@@ -97,7 +101,7 @@ fn parse_id(id: &str) -> Result<SendId, Rejection> {
 pub fn look_up(hub: &Hub, id: &str) -> Result<RequestView> {
     use SendState::{Expired, Failed, Held, Queued, Sending, Sent, Unknown};
     let id = parse_id(id)?;
-    let rows = hub.store.read(|db| SendView::of_all(db, sends::with_siblings(db, id)?))?;
+    let rows = hub.store.read(|db| SendView::of_all(db, outbox_admin::with_siblings(db, id)?))?;
     let rank = |send: &&SendView| {
         [Sending, Queued, Held, Unknown, Failed, Expired]
             .iter()
@@ -118,7 +122,7 @@ pub fn page(hub: &Hub, state: Option<SendState>, query: &PageQuery) -> Result<Pa
     let before = SendId(query.numeric_cursor()?.unwrap_or(i64::MAX));
     let items = hub
         .store
-        .read(|db| SendView::of_all(db, sends::page(db, state, before, query.limit())?))?;
+        .read(|db| SendView::of_all(db, outbox_admin::page(db, state, before, query.limit())?))?;
     Ok(Page { next_cursor: query.after(&items, |send| send.id.0.to_string()), items })
 }
 
@@ -129,24 +133,66 @@ pub enum Remedy {
 }
 
 /// Applies to every recipient whose state allows it, or with `only_this` to the one row.
-pub fn remedy(hub: &Hub, id: &str, remedy: Remedy, only_this: bool) -> Result<RequestView> {
-    let (first, ttl) = (parse_id(id)?, hub.config().ttl());
+pub fn remedy(
+    hub: &Arc<Hub>,
+    channels: &Arc<Channels>,
+    id: &str,
+    remedy: Remedy,
+    only_this: bool,
+) -> Result<RequestView> {
+    let (first, shared, channels) = (parse_id(id)?, hub.clone(), channels.clone());
     hub.store.write(move |tx| {
-        let rows = sends::with_siblings(tx, first)?;
+        let rows = outbox_admin::with_siblings(tx, first)?;
         let state: &str = rows.first().ok_or(Rejection::not_found("message"))?.state.into();
         let mut done = false;
         for send in rows.iter().filter(|send| !only_this || send.id == first) {
             // A merged reply has no life of its own.
-            let id = send.carrier.unwrap_or(send.id);
+            let Some(send) = outbox::get(tx, send.merged_into.unwrap_or(send.id))? else {
+                continue;
+            };
+            let channel = channels.get(&send.outgoing.channel).map(|channel| &**channel);
             done |= match remedy {
-                Remedy::Resend => sends::resend(tx, id, ttl)?,
-                Remedy::Drop => sends::drop_send(tx, id)?,
+                Remedy::Resend => resend(tx, &shared, channel, &send)?,
+                Remedy::Drop => drop_send(tx, &shared, channel, &send)?,
             };
         }
         ensure!(done, Rejection::new(409, "wrong_state", format!("it is {state}")));
         Ok(())
     })?;
     look_up(hub, id)
+}
+
+/// Returns whether the send's state allows it. One that may have arrived keeps its id.
+fn resend(tx: &mut Tx, hub: &Hub, channel: Option<&dyn Channel>, send: &OutboxRow) -> Result<bool> {
+    use SendState::{Expired, Failed, Unknown};
+    let is_allowed =
+        matches!(send.state, Failed | Unknown | Expired) || send.hold == Some(Hold::Restore);
+    if is_allowed {
+        let keeps_id = channel.is_some_and(|channel| channel.keeps_id_after_failure());
+        let expires_ms = tx.now + hub.config().ttl();
+        outbox_admin::resend(tx, send.id, expires_ms, send.state == Failed && !keeps_id)?;
+    }
+    Ok(is_allowed)
+}
+
+/// Returns whether the send's state allows it.
+fn drop_send(
+    tx: &mut Tx,
+    hub: &Hub,
+    channel: Option<&dyn Channel>,
+    send: &OutboxRow,
+) -> Result<bool> {
+    use SendState::{Dropped, Expired, Failed, Held, Queued, Unknown};
+    match send.state {
+        // What follows from its end has been set off already.
+        Failed | Unknown | Expired => outbox_admin::mark_dropped(tx, send.id)?,
+        Queued | Held => {
+            let dropped = Ending { state: Dropped, detail: send.detail.as_deref(), result: None };
+            ending::end(tx, hub, channel, send, dropped)?;
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
 }
 
 pub fn set_pause(hub: &Hub, scope: PauseScope, name: &str, paused: bool) -> Result<()> {
@@ -163,7 +209,7 @@ pub fn set_pause(hub: &Hub, scope: PauseScope, name: &str, paused: bool) -> Resu
             config.channel_named(&name).is_some()
                 || crate::model::message::channels::RESERVED.contains(&&*name)
         }
-        PauseScope::Rule => config.rules.iter().any(|rule| rule.name == name),
+        PauseScope::Rule => config.ruleset.rules.iter().any(|rule| rule.name == name),
         PauseScope::Group => (1..=MAX_ID_BYTES).contains(&name.len()),
     };
     ensure!(exists || !paused, Rejection::not_found(scope.into()));

@@ -1,6 +1,6 @@
 //! Finding phone numbers in text, as people write them, and masking them.
 
-use crate::sheet::half_width;
+use crate::model::text::half_width;
 
 /// The most digits that a number has, with its country code.
 const MAX_DIGITS: usize = 15;

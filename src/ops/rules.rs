@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::shadow::tag_names;
-use crate::config::rules::{Case, Rule};
+use crate::config::ruleset::{Action, Case, Rule};
 use crate::hub::Hub;
 use crate::model::condition::Condition;
 use crate::model::ids::ChatId;
@@ -46,22 +46,13 @@ pub struct Rules {
 }
 
 fn case_view(hub: &Hub, case: &Case) -> CaseView {
-    let does = [
-        ("reply", case.reply.is_some()),
-        ("private", case.private.is_some()),
-        ("dialogue", case.dialogue.is_some()),
-        ("call", case.call.is_some()),
-        ("add_tags", !case.add_tags.is_empty()),
-        ("remove_tags", !case.remove_tags.is_empty()),
-        ("handover", case.handover),
-    ];
-    let condition = case.condition();
+    let condition = case.condition.clone();
     let tags =
         tag_names(hub, &Vec::from_iter(condition.tags.iter().map(|tag| tag.as_str().into())));
     CaseView {
         condition: Condition { tags, ..condition },
         offer: case.offer.clone(),
-        does: does.into_iter().filter_map(|(key, is_set)| is_set.then_some(key)).collect(),
+        does: case.actions.iter().flat_map(Action::keys).collect(),
     }
 }
 
@@ -85,7 +76,7 @@ pub fn rules(hub: &Hub) -> Rules {
         named.into_iter().cloned().chain(built_in.map(String::from)).collect()
     };
     Rules {
-        rules: config.rules.iter().map(view).collect(),
+        rules: config.ruleset.rules.iter().map(view).collect(),
         inbound: known(
             config.bridges.keys().collect(),
             &[channels::ARCHIVE, channels::KF, channels::APP, channels::SMARTBOT],

@@ -10,9 +10,9 @@ use crate::channel::Channels;
 use crate::hub::Hub;
 use crate::model::ids::{MAX_ID_BYTES, SendId, StaffId, fingerprint};
 use crate::model::message::channels::{APP, BROADCAST};
-use crate::model::parcel::{MAX_TEXT_BYTES, Parcel, Rich};
+use crate::model::outgoing::{Content, MAX_TEXT_BYTES, Outgoing};
 use crate::model::time::{DAY, Millis, SECOND};
-use crate::store::sends::{self, Requested};
+use crate::store::outbox_admin::{self, Requested};
 
 const MAX_RECIPIENTS: usize = 1000;
 /// Of text and images over all recipients, since each gets a row.
@@ -62,14 +62,14 @@ fn require(holds: bool, message: &str) -> Result<(), Rejection> {
 
 impl SendRequest {
     /// The plain text, and the richer form if there is one.
-    fn content(&self) -> Result<(String, Option<Rich>), Rejection> {
+    fn content(&self) -> Result<(String, Option<Content>), Rejection> {
         let or_else =
             |made_up: String| if self.text.is_empty() { made_up } else { self.text.clone() };
         let content = match (self.markdown, &self.card, &self.image_base64, self.menu.is_empty()) {
             (false, None, None, true) => (self.text.clone(), None),
-            (true, None, None, true) => (self.text.clone(), Some(Rich::Markdown)),
+            (true, None, None, true) => (self.text.clone(), Some(Content::Markdown)),
             (false, Some(Card { title, description, url }), None, true) => {
-                let card = Rich::Card {
+                let card = Content::Card {
                     title: title.clone(),
                     description: description.clone(),
                     url: url.clone(),
@@ -83,13 +83,13 @@ impl SendRequest {
                     image.starts_with(b"\x89PNG") || image.starts_with(b"\xff\xd8"),
                     "image_base64 must be a PNG or JPEG in Base64",
                 )?;
-                (self.text.clone(), Some(Rich::Image { base64: base64.clone() }))
+                (self.text.clone(), Some(Content::Image { base64: base64.clone() }))
             }
             (false, None, None, false) => {
-                if let Some(fault) = Rich::menu_fault(&self.menu) {
+                if let Some(fault) = Content::menu_fault(&self.menu) {
                     return Err(Rejection::invalid(fault));
                 }
-                let (text, menu) = Rich::menu(self.text.clone(), &self.menu);
+                let (text, menu) = Content::menu(self.text.clone(), &self.menu);
                 (text, Some(menu))
             }
             _ => {
@@ -143,7 +143,7 @@ pub fn send(hub: &Hub, channels: &Channels, request: SendRequest) -> Result<Send
     let config = hub.config();
     let unknown = || Rejection::invalid(format!("no channel is called {:?}", request.channel));
     let channel = config.channel_named(&request.channel).ok_or_else(unknown)?;
-    let (text, rich) = request.content()?;
+    let (text, content) = request.content()?;
     let (targets, to_group) = request.targets(channel, config.webhooks.contains_key(channel))?;
     let key_fits =
         request.idempotency_key.as_ref().is_none_or(|key| (1..=MAX_ID_BYTES).contains(&key.len()));
@@ -157,43 +157,44 @@ pub fn send(hub: &Hub, channels: &Channels, request: SendRequest) -> Result<Send
     let ttl = request
         .ttl_s
         .map_or(config.ttl(), |ttl_s| (Millis::from(ttl_s) * SECOND).clamp(SECOND, LONGEST_TTL));
-    let mut parcel = Parcel {
+    let mut outgoing = Outgoing {
         channel: channel.into(),
         to_group,
         mentions: request.mentions.clone(),
         text,
-        rich,
+        content,
         expires_ms: hub.clock.now() + ttl,
-        ..Parcel::default()
+        ..Outgoing::default()
     };
-    parcel.extras.account.clone_from(&request.account);
-    let parcels: Vec<Parcel> = if channel == BROADCAST {
-        require(parcel.rich.is_none(), "a broadcast is plain text")?;
-        let rich = Some(Rich::Broadcast { recipients: targets, groups: to_group });
-        vec![Parcel {
+    outgoing.extras.account.clone_from(&request.account);
+    let batch: Vec<Outgoing> = if channel == BROADCAST {
+        require(outgoing.content.is_none(), "a broadcast is plain text")?;
+        let content = Some(Content::Broadcast { recipients: targets, groups: to_group });
+        vec![Outgoing {
             target: request.sender.clone().unwrap_or_default(),
             to_group: false,
-            rich,
-            ..parcel
+            content,
+            ..outgoing
         }]
     } else {
-        let size = parcel.text.len()
-            + serde_json::to_string(&(&parcel.rich, &parcel.mentions, &request.account))?.len();
+        let size = outgoing.text.len()
+            + serde_json::to_string(&(&outgoing.content, &outgoing.mentions, &request.account))?
+                .len();
         require(
             targets.len() <= MAX_RECIPIENTS && targets.len() * size <= MAX_STORED_BYTES,
             "send to at most 1,000 recipients, and at most 16 MiB in all",
         )?;
-        targets.into_iter().map(|target| Parcel { target, ..parcel.clone() }).collect()
+        targets.into_iter().map(|target| Outgoing { target, ..outgoing.clone() }).collect()
     };
-    if let Some(why) = parcels.iter().find_map(|parcel| channels.refusal(parcel)) {
+    if let Some(why) = batch.iter().find_map(|outgoing| channels.refusal(outgoing)) {
         return Err(Rejection::new(400, "no_route", why).into());
     }
     let has_room = (hub.store.unsent(channel) as f64) < config.messages.max_backlog.0;
     let digest = fingerprint(&[&serde_json::to_string(&request)?]) as i64;
     let requested = hub.store.write(move |tx| {
-        let requested = sends::request(
+        let requested = outbox_admin::request(
             tx,
-            &parcels,
+            &batch,
             request.idempotency_key.as_deref(),
             digest,
             config.dry_run,

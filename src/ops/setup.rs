@@ -22,12 +22,12 @@ pub fn steps(hub: &Hub, status: &Status) -> Result<Vec<SetupStep>> {
     let reaches_customers =
         config.kf.is_some() || config.bridges.values().any(|bridge| bridge.send_url.is_some());
     // A company that only wants permissions needs nothing that talks.
-    let only_permissions = config.rules.is_empty() && !config.org.grants.is_empty();
+    let only_permissions = config.ruleset.rules.is_empty() && !config.org.grants.is_empty();
     let step = |name, done, optional| SetupStep { name, done, optional };
     Ok(vec![
         step("import", status.ready, false),
         step("callback", has_heard, only_permissions),
-        step("rules", !config.rules.is_empty(), only_permissions),
+        step("rules", !config.ruleset.rules.is_empty(), only_permissions),
         step("reply", hub.store.read(has_sent)?, only_permissions),
         step("backup", status.last_backup_ms.is_some(), false),
         step("channel", reaches_customers, true),

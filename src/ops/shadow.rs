@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Page, PageQuery, Rejection};
 use crate::hub::Hub;
-use crate::model::condition::Standing;
+use crate::model::condition::Facts;
 use crate::model::ids::{CustomerId, StaffId, TagId};
 use crate::model::join::{Place, Relation, Speaker};
 use crate::model::records::{Attributes, GroupStatus, Member, Subject};
@@ -73,7 +73,7 @@ fn join_view(hub: &Hub, db: &Connection, id: &str, place: Place) -> Result<JoinV
     let attributes =
         if join.relation == Relation::Friend { attributes::of(db, id)? } else { Attributes::new() };
     let vip_level =
-        Standing { join: &join, attributes: &attributes, levels: &hub.config().vip_levels }
+        Facts { join: &join, attributes: &attributes, levels: &hub.config().ruleset.vip_levels }
             .vip_level();
     Ok(JoinView { relation: join.label(), tags: join.tag_ids(), vip_level })
 }
@@ -192,7 +192,7 @@ pub fn customer_page(hub: &Hub, query: &PageQuery, by_digits: bool) -> Result<Pa
                 (ids, next_cursor)
             }
             text => {
-                let text = crate::sheet::phone(text)
+                let text = crate::model::phone::phone(text)
                     .filter(|_| text.starts_with(['+', '1']))
                     .unwrap_or_else(|| text.to_owned());
                 let by_start = by_digits || text.chars().filter(char::is_ascii_digit).count() < 4;

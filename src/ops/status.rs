@@ -8,9 +8,9 @@ use crate::hub::{Hub, Link};
 use crate::model::records::PauseScope;
 use crate::model::time::Millis;
 use crate::problems::Problem;
+use crate::store::reconciles::{self, Run};
 use crate::store::settings::{self, Setting};
 use crate::store::status::{self, Pending};
-use crate::store::sync::{self, Run};
 use crate::store::{backup, marks, org, pauses};
 use crate::wecom::breaker::Level;
 use crate::wecom::client::QuotaUse;
@@ -72,7 +72,7 @@ pub fn status(hub: &Hub) -> Result<Status> {
     hub.store.read(|db| {
         let (groups, members) = status::group_counts(db)?;
         let [failed, unknown, held] = status::troubled_sends(db)?;
-        let current = sync::current(db)?;
+        let current = reconciles::current(db)?;
         let calls_left =
             current.as_ref().map_or(0, listing_calls_left) + marks::count(db, true)? as u64;
         let relations = hub.store.index().relation_count() as i64;
@@ -80,7 +80,7 @@ pub fn status(hub: &Hub) -> Result<Status> {
         let (staff, departments) = (org::staff::count(db)?, org::chart::count_departments(db)?);
         let mut pending = status::pending(db)?;
         pending.org += i64::from(!org_state.follows(&hub.config()));
-        let mut last = sync::last_finished(db)?;
+        let mut last = reconciles::last_finished(db)?;
         if let Some((last, directory)) = last.as_mut().zip(directory.as_ref()) {
             last.report.problems.extend_from_slice(&directory.problems);
             last.report.interrupted |= directory.interrupted;
@@ -127,5 +127,5 @@ fn listing_calls_left(run: &Run) -> u64 {
 
 pub fn request_sync(hub: &Hub) -> Result<()> {
     hub.client.try_again();
-    hub.store.write(|tx| sync::request(tx).and_then(|()| org::state::ask_for_survey(tx)))
+    hub.store.write(|tx| reconciles::request(tx).and_then(|()| org::state::ask_for_survey(tx)))
 }

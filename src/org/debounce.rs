@@ -19,7 +19,7 @@ use crate::model::ids::StaffId;
 use crate::model::org::{Hints, Topic};
 use crate::model::time::{MINUTE, Millis, SECOND, backoff};
 use crate::shadow::second_look::SecondLooks;
-use crate::stage::{Bell, Next, Stage};
+use crate::stage::{Next, Stage, Wakeup};
 use crate::store::marks::PULL_LAG;
 use crate::store::org::signals::{self, Signal};
 use crate::store::org::state::{self, Report};
@@ -227,7 +227,7 @@ impl Debouncer {
         store.write(move |tx| {
             if continues { storms::extend(tx, &storm) } else { storms::open(tx, &storm) }?;
             state::amend(tx, |state| state.landing = false)?;
-            tx.ring(Bell::Org);
+            tx.wake(Wakeup::Org);
             note_if_settled(tx)
         })?;
         self.failed_rounds = if interrupted { self.failed_rounds + 1 } else { 0 };
@@ -334,7 +334,7 @@ impl Debouncer {
                     state.dirty_everyone();
                 }
             })?;
-            tx.ring(Bell::Org);
+            tx.wake(Wakeup::Org);
             note_if_settled(tx)
         })
     }

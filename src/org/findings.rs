@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::model::ids::StaffId;
 use crate::model::org::{DepartmentId, DirectoryTag, DirectoryTagId, Person, ROOT};
-use crate::store::sync::Paging;
+use crate::store::reconciles::Paging;
 use crate::wecom::directory::{Range, Tree};
 
 /// Everyone in the company, with their departments.

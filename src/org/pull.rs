@@ -12,7 +12,7 @@ use super::plan::Plan;
 use crate::hub::Hub;
 use crate::model::time::{Millis, SECOND, backoff};
 use crate::stage::Next;
-use crate::store::sync;
+use crate::store::reconciles;
 use crate::wecom::errcode::{CallError, Class, Pause, refuses_every_call};
 
 /// Tries at a call that fails in passing: few if its endpoint has yet to work, so that a company
@@ -126,7 +126,7 @@ impl Pull {
         if error.is_listing_loop() || diagnose(ask, error) != Trouble::Passing {
             return Ok(None);
         }
-        let run = hub.store.read(sync::current)?;
+        let run = hub.store.read(reconciles::current)?;
         let nothing_works =
             run.is_some_and(|run| run.report.calls == 0 || run.report.last_error.is_some());
         if shut_until.is_some() {

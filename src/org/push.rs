@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::hub::Hub;
 use crate::model::ids::SendId;
 use crate::model::message::channels;
-use crate::model::parcel::{Parcel, Rich};
+use crate::model::outgoing::{Effect, Outgoing};
 use crate::model::time::{DAY, Millis, SECOND};
 use crate::stage::{Next, Stage};
 use crate::store::org::state::{self, Push};
@@ -42,16 +42,16 @@ impl Stage for Pusher {
             return Ok(Next::At(now + if is_failing { SECOND } else { WHILE_FULL }));
         }
         let body = json!({ "type": "permissions", "changes": changes });
-        let parcel = Parcel {
+        let outgoing = Outgoing {
             channel: channels::CALL.into(),
             target: lane.target,
-            rich: Some(Rich::Call { url: url.0.to_string(), body, then: None }),
+            effect: Some(Effect::Call { url: url.0.to_string(), body, then: None }),
             expires_ms: now + LIFE,
-            ..Parcel::default()
+            ..Outgoing::default()
         };
         store.write(move |tx| {
             if state::get(tx)?.push == Some(push) {
-                outbox::enqueue(tx, &parcel, tx.now, false)?;
+                outbox::enqueue(tx, &outgoing, tx.now, false)?;
                 state::amend(tx, |state| state.push = Some(Push { cursor, ..push }))?;
             }
             Ok(())

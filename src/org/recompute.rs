@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::GraphCache;
 use crate::config::org::TagName;
 use crate::hub::Hub;
-use crate::stage::{Bell, Next, Stage};
+use crate::stage::{Next, Stage, Wakeup};
 use crate::store::org::snapshots::{self, Recomputed};
 use crate::store::org::state::{self, Sweep};
 use crate::store::org::{chart, note_if_settled, storms};
@@ -85,7 +85,7 @@ impl Batch {
 }
 
 fn announce(tx: &mut Tx) -> Result<()> {
-    tx.ring(Bell::Org);
+    tx.wake(Wakeup::Org);
     note_if_settled(tx)
 }
 
@@ -94,7 +94,7 @@ impl Stage for Recomputer {
         let (store, config) = (&self.hub.store, self.hub.config());
         if !store.read(state::get)?.follows(&config) {
             store.write(move |tx| {
-                tx.ring(Bell::Org);
+                tx.wake(Wakeup::Org);
                 chart::follow_denied_tags(tx, &config.org)?;
                 // WeCom announces no new tag, so the policy may be the first to tell of one.
                 let tags = chart::tag_names(tx)?;

@@ -9,9 +9,9 @@ use super::text;
 use crate::channel::{Admission, Channel, Channels, Delivery};
 use crate::hub::Hub;
 use crate::model::ids::SendId;
-use crate::model::parcel::{Hold, Rich};
+use crate::model::outgoing::{Content, Hold};
 use crate::model::time::{Millis, SECOND};
-use crate::store::outbox::{self, Lane, Send};
+use crate::store::outbox::{self, Lane, OutboxRow};
 use crate::store::{Tx, pauses};
 use crate::wecom::breaker::Level;
 use crate::wecom::errcode::{CallError, Pause};
@@ -45,7 +45,7 @@ enum Fitness {
 
 enum Search {
     /// With the people whose earlier replies were passed over, which later ones may not overtake.
-    Found(Box<Send>, Vec<String>),
+    Found(Box<OutboxRow>, Vec<String>),
     /// Everyone who is waiting has had their turn.
     RoundOver,
     Nothing(Claim),
@@ -74,7 +74,7 @@ impl<'a> Claimer<'a> {
             match self.search(tx, lane, round)? {
                 Search::Found(send, passed_over) => {
                     if lane.to_group && send.first_try_ms.is_none() {
-                        round.extend(send.parcel.origin.person.clone());
+                        round.extend(send.outgoing.origin.person.clone());
                     }
                     return self.take(tx, lane, *send, passed_over);
                 }
@@ -98,8 +98,9 @@ impl<'a> Claimer<'a> {
             }
             let is_new = send.first_try_ms.is_none();
             let has_had_turn =
-                send.parcel.origin.person.as_ref().is_some_and(|it| round.contains(it));
-            let is_behind = send.parcel.mentions.iter().any(|person| passed_over.contains(person));
+                send.outgoing.origin.person.as_ref().is_some_and(|it| round.contains(it));
+            let is_behind =
+                send.outgoing.mentions.iter().any(|person| passed_over.contains(person));
             has_skipped_a_turn |= is_new && has_had_turn;
             let fitness = match is_new && (has_had_turn || is_behind) {
                 true => Fitness::InDoubt,
@@ -110,7 +111,7 @@ impl<'a> Claimer<'a> {
                 // In a group, one person's wait holds up nobody else.
                 Fitness::InDoubt if lane.to_group && is_new => {
                     after = send.id;
-                    passed_over.extend(send.parcel.mentions);
+                    passed_over.extend(send.outgoing.mentions);
                 }
                 Fitness::InDoubt => return Ok(Search::Nothing(Claim::Later(tx.now + RECHECK))),
                 Fitness::Fit if send.due_ms > tx.now => {
@@ -129,26 +130,27 @@ impl<'a> Claimer<'a> {
         })
     }
 
-    fn examine(&self, tx: &mut Tx, send: &mut Send) -> Result<Fitness> {
+    fn examine(&self, tx: &mut Tx, send: &mut OutboxRow) -> Result<Fitness> {
         let settler = Settler { hub: self.hub, channels: self.channels };
-        let parcel = &send.parcel;
-        let chats = [parcel.origin.chat.as_deref(), parcel.to_group.then_some(&*parcel.target)];
+        let outgoing = &send.outgoing;
+        let chats =
+            [outgoing.origin.chat.as_deref(), outgoing.to_group.then_some(&*outgoing.target)];
         let is_paused =
-            tx.index().is_paused(&parcel.channel, &chats, parcel.origin.rule.as_deref());
-        let channel = self.channels.get(&parcel.channel);
-        let repeats_dropped = channel.map_or(0, |channel| channel.drops_repeats_for(parcel));
+            tx.index().is_paused(&outgoing.channel, &chats, outgoing.origin.rule.as_deref());
+        let channel = self.channels.get(&outgoing.channel);
+        let repeats_dropped = channel.map_or(0, |channel| channel.drops_repeats_for(outgoing));
         // With no attempts it has just been resent by an operator, who accepts that risk.
         let could_double = send.maybe_sent
             && send.attempts > 0
             && send.first_try_ms.is_some_and(|at| tx.now - at >= repeats_dropped);
-        if parcel.expires_ms <= tx.now || could_double {
+        if outgoing.expires_ms <= tx.now || could_double {
             settler.run_out_of_time(tx, send)?;
-        } else if let Some(why) = self.channels.refusal(parcel) {
+        } else if let Some(why) = self.channels.refusal(outgoing) {
             settler.refuse(tx, send, why)?;
         } else if is_paused || self.hub.config().dry_run {
             outbox::hold(tx, send.id, Hold::Pause)?;
         } else if let Some(channel) = channel {
-            match channel.admit(tx, &mut send.parcel, send.maybe_sent)? {
+            match channel.admit(tx, &mut send.outgoing, send.maybe_sent)? {
                 Admission::Go => return self.check_entitlement(tx, send),
                 Admission::Hold(hold) => outbox::hold(tx, send.id, hold)?,
                 Admission::Withdraw(why) => settler.withdraw(tx, send, why)?,
@@ -157,13 +159,13 @@ impl<'a> Claimer<'a> {
         Ok(Fitness::SetAside)
     }
 
-    fn check_entitlement(&self, tx: &mut Tx, send: &Send) -> Result<Fitness> {
+    fn check_entitlement(&self, tx: &mut Tx, send: &OutboxRow) -> Result<Fitness> {
         let config = self.hub.config();
-        let may_be_merged = send.first_try_ms.is_some() && send.parcel.to_group;
-        let merged = if may_be_merged { outbox::riders(tx, send.id)? } else { Vec::new() };
+        let may_be_merged = send.first_try_ms.is_some() && send.outgoing.to_group;
+        let merged = if may_be_merged { outbox::merged_in(tx, send.id)? } else { Vec::new() };
         let mut fitness = Fitness::Fit;
         for row in std::iter::once(send).chain(&merged) {
-            match entitlement::judge(tx, &config, &row.parcel)? {
+            match entitlement::judge(tx, &config, &row.outgoing)? {
                 Entitlement::Holds => {}
                 Entitlement::InDoubt => fitness = Fitness::InDoubt,
                 // Nothing has arrived yet, so those who still qualify can go in a new message.
@@ -184,23 +186,24 @@ impl<'a> Claimer<'a> {
         &self,
         tx: &mut Tx,
         lane: &Lane,
-        mut send: Send,
+        mut send: OutboxRow,
         passed_over: Vec<String>,
     ) -> Result<Claim> {
         let Some(channel) = self.channels.get(&lane.channel) else { return Ok(Claim::Empty) };
-        let gate = channel.gate(&send.parcel);
+        let limiter = channel.limiter(&send.outgoing);
         if let Some(Err(CallError::Wait { until, why: Pause::After(_) })) =
-            gate.map(|gate| self.hub.client.check(gate))
+            limiter.map(|limiter| self.hub.client.check(limiter))
         {
             return Ok(Claim::Later(until));
         }
         // A body that may have arrived must not change, or its repeat would not be recognised.
         if !send.maybe_sent && send.parts_sent == 0 {
-            let calls_are_failing = gate.is_some() && self.hub.client.level() == Level::PlainText;
-            send.degraded = calls_are_failing && send.parcel.rich.is_some();
+            let calls_are_failing =
+                limiter.is_some() && self.hub.client.level() == Level::PlainText;
+            send.degraded = calls_are_failing && send.outgoing.content.is_some();
         }
-        if send.first_try_ms.is_none() && send.parcel.origin.seq.is_some() {
-            if matches!(send.parcel.rich, Some(Rich::Suggestion(_))) {
+        if send.first_try_ms.is_none() && send.outgoing.origin.seq.is_some() {
+            if matches!(send.outgoing.content, Some(Content::Suggestion(_))) {
                 self.merge_suggestions(tx, lane, &send)?;
             } else if lane.to_group && channel.limits().merges {
                 self.merge_identical(tx, lane, &mut send, passed_over)?;
@@ -211,10 +214,10 @@ impl<'a> Claimer<'a> {
     }
 
     /// Lets the other suggestions for the same group leave in `send`.
-    fn merge_suggestions(&self, tx: &mut Tx, lane: &Lane, send: &Send) -> Result<()> {
+    fn merge_suggestions(&self, tx: &mut Tx, lane: &Lane, send: &OutboxRow) -> Result<()> {
         for mut other in outbox::queued(tx, lane, send.id, MAX_SUGGESTIONS - 1)? {
-            let belongs = matches!(other.parcel.rich, Some(Rich::Suggestion(_)))
-                && other.parcel.origin.chat == send.parcel.origin.chat
+            let belongs = matches!(other.outgoing.content, Some(Content::Suggestion(_)))
+                && other.outgoing.origin.chat == send.outgoing.origin.chat
                 && other.first_try_ms.is_none();
             if belongs && matches!(self.examine(tx, &mut other)?, Fitness::Fit) {
                 outbox::merge(tx, other.id, send.id)?;
@@ -228,39 +231,39 @@ impl<'a> Claimer<'a> {
         &self,
         tx: &mut Tx,
         lane: &Lane,
-        send: &mut Send,
+        send: &mut OutboxRow,
         mut passed_over: Vec<String>,
     ) -> Result<()> {
         for mut other in outbox::queued(tx, lane, send.id, LOOK_AHEAD - 1)? {
-            let belongs = other.parcel.text == send.parcel.text
-                && other.parcel.rich == send.parcel.rich
-                && other.parcel.origin.seq.is_some()
+            let belongs = other.outgoing.text == send.outgoing.text
+                && other.outgoing.content == send.outgoing.content
+                && other.outgoing.origin.seq.is_some()
                 && other.first_try_ms.is_none()
-                && !other.parcel.mentions.iter().any(|person| passed_over.contains(person));
+                && !other.outgoing.mentions.iter().any(|person| passed_over.contains(person));
             if !belongs || !matches!(self.examine(tx, &mut other)?, Fitness::Fit) {
-                passed_over.extend(other.parcel.mentions);
+                passed_over.extend(other.outgoing.mentions);
                 continue;
             }
             outbox::merge(tx, other.id, send.id)?;
-            let mentions = &mut send.parcel.mentions;
-            other.parcel.mentions.retain(|person| !mentions.contains(person));
-            mentions.extend(other.parcel.mentions);
+            let mentions = &mut send.outgoing.mentions;
+            other.outgoing.mentions.retain(|person| !mentions.contains(person));
+            mentions.extend(other.outgoing.mentions);
         }
         Ok(())
     }
 }
 
-fn next_part(tx: &Tx, send: &Send, channel: &dyn Channel) -> Result<Delivery> {
-    let mut parcel = compose(tx, send, channel)?;
-    let parts = text::split(&parcel.text, channel.max_bytes(&parcel));
-    parcel.text = parts.get(send.parts_sent).copied().unwrap_or_default().to_owned();
+fn next_part(tx: &Tx, send: &OutboxRow, channel: &dyn Channel) -> Result<Delivery> {
+    let mut outgoing = compose(tx, send, channel)?;
+    let parts = text::split(&outgoing.text, channel.max_bytes(&outgoing));
+    outgoing.text = parts.get(send.parts_sent).copied().unwrap_or_default().to_owned();
     let mut id = send.id.to_string();
     if send.parts_sent > 0 {
-        parcel.mentions.clear();
+        outgoing.mentions.clear();
         id += &format!("-{}", send.parts_sent + 1);
     }
     if send.reissues > 0 {
         id += &format!("-r{}", send.reissues);
     }
-    Ok(Delivery { id, parcel })
+    Ok(Delivery { id, outgoing })
 }

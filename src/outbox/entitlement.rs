@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use crate::config::Config;
-use crate::model::condition::{Condition, Standing, Verdict};
+use crate::model::condition::{Condition, Facts, Verdict};
 use crate::model::join::{Join, Relation};
-use crate::model::parcel::{Guard, Parcel, Rich};
+use crate::model::outgoing::{Content, Guard, Outgoing};
 use crate::store::{Tx, attributes, conversations, marks, offers};
 
 pub enum Entitlement {
@@ -15,10 +15,10 @@ pub enum Entitlement {
     Lost(&'static str),
 }
 
-pub fn judge(tx: &mut Tx, config: &Config, parcel: &Parcel) -> Result<Entitlement> {
-    let Some(guard) = &parcel.guard else { return Ok(Entitlement::Holds) };
-    let origin = &parcel.origin;
-    let conditions = config.conditions_in_force(
+pub fn judge(tx: &mut Tx, config: &Config, outgoing: &Outgoing) -> Result<Entitlement> {
+    let Some(guard) = &outgoing.guard else { return Ok(Entitlement::Holds) };
+    let origin = &outgoing.origin;
+    let conditions = config.ruleset.conditions_in_force(
         origin.rule.as_deref(),
         origin.chat.as_ref(),
         &guard.condition,
@@ -40,7 +40,7 @@ pub fn judge(tx: &mut Tx, config: &Config, parcel: &Parcel) -> Result<Entitlemen
     }
     let join = tx.index().join(&guard.speaker);
     let verdict =
-        judge_group(parcel, &join).min(judge_speaker(tx, config, guard, &join, &conditions)?);
+        judge_group(outgoing, &join).min(judge_speaker(tx, config, guard, &join, &conditions)?);
     Ok(match verdict {
         Verdict::Yes => Entitlement::Holds,
         Verdict::Unsure => {
@@ -51,9 +51,9 @@ pub fn judge(tx: &mut Tx, config: &Config, parcel: &Parcel) -> Result<Entitlemen
     })
 }
 
-fn judge_group(parcel: &Parcel, join: &Join) -> Verdict {
-    let is_for_owner = matches!(parcel.rich, Some(Rich::Suggestion(_)));
-    let is_owner = join.owner.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(&parcel.target));
+fn judge_group(outgoing: &Outgoing, join: &Join) -> Verdict {
+    let is_for_owner = matches!(outgoing.content, Some(Content::Suggestion(_)));
+    let is_owner = join.owner.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(&outgoing.target));
     if join.group_closed() {
         Verdict::No
     } else if join.group_unknown || (is_for_owner && join.owner_in_doubt) {
@@ -85,7 +85,7 @@ fn judge_speaker(
         join.tags.extend(spent.filter_map(|tag| tx.index().library().held(tag.clone())));
     }
     let attributes = attributes::of(tx, id)?;
-    let standing = Standing { join: &join, attributes: &attributes, levels: &config.vip_levels };
-    let verdicts = conditions.iter().map(|condition| standing.judge(condition).0);
+    let facts = Facts { join: &join, attributes: &attributes, levels: &config.ruleset.vip_levels };
+    let verdicts = conditions.iter().map(|condition| facts.judge(condition).0);
     Ok(verdicts.max().unwrap_or(Verdict::No))
 }

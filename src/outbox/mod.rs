@@ -16,11 +16,11 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use anyhow::Result;
 use foldhash::HashSet;
 
-use crate::channel::{Channels, Delivery, Outcome};
+use crate::channel::{Channels, Delivery, SendOutcome};
 use crate::hub::Hub;
 use crate::model::ids::SendId;
 use crate::model::time::{Millis, SECOND};
-use crate::stage::{Bell, Next, Stage};
+use crate::stage::{Next, Stage, Wakeup};
 use crate::store::outbox::{self, Lane};
 use crate::store::pauses;
 use claim::{Claim, Claimer};
@@ -34,7 +34,7 @@ const SWEEP_ROWS: usize = 200;
 struct Finished {
     lane: Lane,
     id: SendId,
-    outcome: Outcome,
+    outcome: SendOutcome,
 }
 
 pub struct Dispatcher {
@@ -152,18 +152,19 @@ impl Dispatcher {
         let channel = self.channels.get(&lane.channel).cloned();
         self.in_flight.insert(id);
         self.runtime.spawn_blocking(move || {
-            let sent = channel.map_or(Err(Outcome::Refused("no such channel".into())), |channel| {
-                channel.send(&delivery)
-            });
+            let sent = channel
+                .map_or(Err(SendOutcome::Refused("no such channel".into())), |channel| {
+                    channel.send(&delivery)
+                });
             // If the dispatcher is gone, the row is taken up at the next start.
             results
                 .send(Finished {
                     lane,
                     id,
-                    outcome: sent.map_or_else(|outcome| outcome, Outcome::Sent),
+                    outcome: sent.map_or_else(|outcome| outcome, SendOutcome::Sent),
                 })
                 .ok();
-            hub.store.bells().ring(Bell::Outbox);
+            hub.store.wakeups().wake(Wakeup::Outbox);
         });
     }
 }

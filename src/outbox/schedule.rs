@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::claim::Round;
-use crate::channel::{Channels, Limits, Outcome};
+use crate::channel::{Channels, Limits, SendOutcome};
 use crate::model::pace::{Pace, Quota};
 use crate::model::time::Millis;
 use crate::net::MAX_CONNECTIONS;
@@ -180,8 +180,8 @@ impl Schedule {
     }
 
     /// A call has ended.
-    pub fn land(&mut self, lane: &Lane, outcome: &Outcome) {
-        if let Outcome::Wait { until, everyone, .. } = *outcome {
+    pub fn land(&mut self, lane: &Lane, outcome: &SendOutcome) {
+        if let SendOutcome::Wait { until, everyone, .. } = *outcome {
             if everyone {
                 self.line(lane).closed_until = until;
             }
@@ -189,7 +189,7 @@ impl Schedule {
         }
         self.line(lane).in_flight -= 1;
         if let Some(state) = self.lanes.get_mut(lane) {
-            let failed = matches!(outcome, Outcome::Retry(_) | Outcome::Unknown(_));
+            let failed = matches!(outcome, SendOutcome::Retry(_) | SendOutcome::Unknown(_));
             state.failures = if failed { state.failures + 1 } else { 0 };
         }
         self.rest(lane.clone(), 0);

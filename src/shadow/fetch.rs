@@ -12,7 +12,7 @@ use crate::model::time::{Millis, SECOND, backoff};
 use crate::stage::{Next, Stage};
 use crate::store::customers::{self, Drift};
 use crate::store::marks::{self, DISMISSAL, KINDS, Mark, OWNER, PULL_LAG, SECOND_LOOK, Urgency};
-use crate::store::sync::{self, Paging, Report};
+use crate::store::reconciles::{self, Paging, Report};
 use crate::store::{Tx, groups, member_chain, tags};
 use crate::wecom::client::Client;
 use crate::wecom::errcode::{CallError, Class};
@@ -176,7 +176,7 @@ impl Fetch {
         if !self.marks.iter().any(|mark| mark.from_reconcile) {
             return Ok(());
         }
-        sync::amend(tx, |report| {
+        reconciles::amend(tx, |report| {
             (report.calls, report.last_error) = (report.calls + 1, None);
             change(report);
         })
@@ -241,7 +241,7 @@ impl Fetch {
                 drifts.push(customers::remove(tx, id, &sales)?);
             }
         }
-        sync::note_overtaken(tx, id)?;
+        reconciles::note_overtaken(tx, id)?;
         self.report(tx, |report| drifts.into_iter().for_each(|drift| report.relations.count(drift)))
     }
 
@@ -351,7 +351,7 @@ impl Fetch {
 impl Shadow {
     pub(super) fn put_contact(&self, tx: &mut Tx, contact: &Contact) -> Result<Drift> {
         let level = vip::level_from_tags(
-            &self.hub.config().vip_levels,
+            &self.hub.config().ruleset.vip_levels,
             tx.index().library(),
             &contact.tags,
         );

@@ -9,7 +9,7 @@ use crate::hub::Hub;
 use crate::model::records::Subject;
 use crate::model::time::{MINUTE, Millis};
 use crate::problems::Code;
-use crate::store::sync::{self, Listing, Task};
+use crate::store::reconciles::{self, Listing, Task};
 use crate::store::{Connection, marks};
 use crate::wecom::client::Client;
 use crate::wecom::customers::{
@@ -64,7 +64,7 @@ impl Call {
     /// The same call about another record, if we know one. A later page stands for itself.
     fn about_another(&self, db: &Connection) -> Result<Option<Self>> {
         let of_another = |listing: &Listing| {
-            let other = sync::another_salesperson(db, &listing.staff)?;
+            let other = reconciles::another_salesperson(db, &listing.staff)?;
             anyhow::Ok(other.map(|other| Listing { staff: vec![other], ..Listing::default() }))
         };
         Ok(match self {

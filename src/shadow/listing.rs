@@ -13,7 +13,7 @@ use crate::model::records::{Contact, GroupStatus, Subject};
 use crate::model::time::backoff;
 use crate::stage::Next;
 use crate::store::marks::{self, Urgency};
-use crate::store::sync::{self, Listing, Paging, QueuedTask, Task};
+use crate::store::reconciles::{self, Listing, Paging, QueuedTask, Task};
 use crate::store::{Store, Tx, customers, groups};
 use crate::wecom::customers::{Batch, Page, STAFF_PER_LISTING};
 use crate::wecom::errcode::{CallError, Class, NO_RELATION, Pause};
@@ -47,9 +47,9 @@ pub fn work_on(shadow: &Arc<Shadow>, queued: QueuedTask) -> Result<Next> {
 }
 
 fn note_error(store: &Store, error: String) -> Result<()> {
-    let run = store.read(sync::current)?;
+    let run = store.read(reconciles::current)?;
     if run.is_some_and(|run| run.report.last_error.as_ref() != Some(&error)) {
-        store.write(|tx| sync::amend(tx, |report| report.last_error = Some(error)))?;
+        store.write(|tx| reconciles::amend(tx, |report| report.last_error = Some(error)))?;
     }
     Ok(())
 }
@@ -71,7 +71,7 @@ fn add_listings(
     let hands = staff.len().div_ceil(size);
     (0..hands).try_for_each(|hand| {
         let staff = staff.iter().skip(hand).step_by(hands).cloned().collect();
-        sync::add_task(tx, &kind(Listing { staff, ..Listing::default() }))
+        reconciles::add_task(tx, &kind(Listing { staff, ..Listing::default() }))
     })
 }
 
@@ -116,10 +116,12 @@ impl Work {
         let id = self.id;
         self.shadow.hub.store.write(move |tx| {
             effects(tx)?;
-            sync::amend(tx, |report| (report.calls, report.last_error) = (report.calls + 1, None))?;
+            reconciles::amend(tx, |report| {
+                (report.calls, report.last_error) = (report.calls + 1, None)
+            })?;
             match next {
-                Some(task) => sync::continue_task(tx, id, &task),
-                None => sync::end_task(tx, id),
+                Some(task) => reconciles::continue_task(tx, id, &task),
+                None => reconciles::end_task(tx, id),
             }
         })
     }
@@ -148,17 +150,17 @@ impl Work {
                 false => marks::to_confirm(tx, &Subject::TagLibrary, Urgency::Reconcile)?,
             }
             match staff.len() <= UNFILTERED_STAFF {
-                true => sync::add_task(tx, &Task::AllGroups { staff: staff.clone() })?,
+                true => reconciles::add_task(tx, &Task::AllGroups { staff: staff.clone() })?,
                 false => add_listings(tx, Task::Groups, &staff, STAFF_PER_LISTING)?,
             }
             add_listings(tx, Task::Groups, &departed, STAFF_PER_LISTING)?;
             let (cursor, paging) = Default::default();
-            sync::add_task(tx, &Task::Departed { cursor, asked: departed, paging })?;
+            reconciles::add_task(tx, &Task::Departed { cursor, asked: departed, paging })?;
             add_listings(tx, Task::Contacts, &staff, STAFF_PER_LISTING)?;
             if !is_first {
-                sync::add_task(tx, &Task::Absentees)?;
+                reconciles::add_task(tx, &Task::Absentees)?;
             }
-            sync::amend(tx, |report| report.staff = staff.len() as u64)
+            reconciles::amend(tx, |report| report.staff = staff.len() as u64)
         })
     }
 
@@ -202,7 +204,7 @@ impl Work {
         let listed: Vec<u64> = page
             .items
             .iter()
-            .map(|contact| sync::pair_hash(&contact.customer, &contact.sales))
+            .map(|contact| reconciles::pair_hash(&contact.customer, &contact.sales))
             .collect();
         let differing = store.read(|db| {
             let mut differing = Vec::new();
@@ -221,8 +223,8 @@ impl Work {
         let next = (!page.next_cursor.is_empty())
             .then_some(Listing { cursor: page.next_cursor, ..listing });
         self.advance(next.map(Task::Contacts), move |tx| {
-            sync::note_listed(tx, &listed)?;
-            sync::amend(tx, |report| {
+            reconciles::note_listed(tx, &listed)?;
+            reconciles::amend(tx, |report| {
                 report.relations_listed += listed.len() as u64;
                 report.staff_done += staff_done;
                 for userid in unlicensed {
@@ -242,18 +244,22 @@ impl Work {
         for contact in contacts {
             let subject = Subject::Customer(contact.customer.clone());
             // An event or a single fetch may be newer than this page. Another fetch settles which.
-            match sync::is_overtaken(tx, &contact.customer)? || !marks::of(tx, &subject)?.is_empty()
+            match reconciles::is_overtaken(tx, &contact.customer)?
+                || !marks::of(tx, &subject)?.is_empty()
             {
                 true => marks::to_confirm(tx, &subject, Urgency::Reconcile)?,
                 false => drifts.push(self.shadow.put_contact(tx, &contact)?),
             }
         }
-        sync::amend(tx, |report| drifts.into_iter().for_each(|drift| report.relations.count(drift)))
+        reconciles::amend(tx, |report| {
+            drifts.into_iter().for_each(|drift| report.relations.count(drift))
+        })
     }
 
     fn absentees(&self) -> Result<()> {
         let store = &self.shadow.hub.store;
-        let (listed, run) = store.read(|db| Ok((sync::listed(db)?, sync::current(db)?)))?;
+        let (listed, run) =
+            store.read(|db| Ok((reconciles::listed(db)?, reconciles::current(db)?)))?;
         let unread: HashSet<StaffId> =
             run.into_iter().flat_map(|run| run.report.unread_staff).collect();
         let mut after = Default::default();
@@ -261,14 +267,14 @@ impl Work {
             let pairs = store.read(|db| customers::pairs(db, &after, WALK_ROWS))?;
             let Some(last) = pairs.last().cloned() else { break };
             let absent = pairs.into_iter().filter(|(customer, sales)| {
-                listed.binary_search(&sync::pair_hash(customer, sales)).is_err()
+                listed.binary_search(&reconciles::pair_hash(customer, sales)).is_err()
                     && !unread.contains(sales)
             });
             self.mark(absent.map(|(customer, _)| Subject::Customer(customer)))?;
             after = last;
         }
         let id = self.id;
-        store.write(move |tx| sync::end_task(tx, id))
+        store.write(move |tx| reconciles::end_task(tx, id))
     }
 }
 
@@ -277,7 +283,7 @@ fn fail(
     QueuedTask { id, task, attempts, .. }: QueuedTask,
     error: &CallError,
 ) -> Result<()> {
-    sync::amend(tx, |report| {
+    reconciles::amend(tx, |report| {
         (report.calls, report.last_error) = (report.calls + 1, Some(error.to_string()))
     })?;
     let is_first_import = !tx.index().switches().imported;
@@ -293,9 +299,9 @@ fn fail(
         }
     };
     if has_patience {
-        return sync::postpone_task(tx, id, tx.now + backoff(attempts + 1, LONGEST_BACKOFF));
+        return reconciles::postpone_task(tx, id, tx.now + backoff(attempts + 1, LONGEST_BACKOFF));
     }
-    sync::end_task(tx, id)?;
+    reconciles::end_task(tx, id)?;
     let (kind, listing): (fn(Listing) -> Task, _) = match task {
         Task::Contacts(listing) => (Task::Contacts, listing),
         Task::Groups(listing) => (Task::Groups, listing),
@@ -303,13 +309,13 @@ fn fail(
             return add_listings(tx, Task::Groups, &staff, STAFF_PER_LISTING);
         }
         Task::Departed { .. } => {
-            return sync::amend(tx, |report| {
+            return reconciles::amend(tx, |report| {
                 report.note(format!("the list of departed staff: {error}"));
                 report.interrupted |= error.is_listing_loop();
             });
         }
         _ => {
-            return sync::amend(tx, |report| {
+            return reconciles::amend(tx, |report| {
                 report.could_not_read(format!("the list of staff: {error}"));
                 report.interrupted = true;
             });
@@ -319,16 +325,17 @@ fn fail(
     let Listing { staff, cursor, restarted, .. } = listing;
     match error.final_class() {
         // A cursor may not outlive a restart.
-        Some(_) if !cursor.is_empty() && !restarted => {
-            sync::add_task(tx, &kind(Listing { staff, restarted: true, ..Listing::default() }))
-        }
+        Some(_) if !cursor.is_empty() && !restarted => reconciles::add_task(
+            tx,
+            &kind(Listing { staff, restarted: true, ..Listing::default() }),
+        ),
         // One employee can fail the whole batch, so find them by halves. 84061 more likely means that
         // none has a customer, which tenths show in about half as many calls.
         Some(_) if staff.len() > 1 && cursor.is_empty() => {
             let pieces = if error.errcode() == Some(NO_RELATION) { 10 } else { 2 };
             add_listings(tx, kind, &staff, staff.len().div_ceil(pieces))
         }
-        class => sync::amend(tx, |report| {
+        class => reconciles::amend(tx, |report| {
             report.staff_done += if of_contacts { staff.len() as u64 } else { 0 };
             let has_none = if of_contacts {
                 error.errcode() == Some(NO_RELATION)

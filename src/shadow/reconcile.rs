@@ -8,8 +8,8 @@ use super::{Shadow, fetch, listing};
 use crate::model::time::{MINUTE, Millis, SECOND};
 use crate::stage::{Next, Stage};
 use crate::store::marks::{self, Urgency};
+use crate::store::reconciles::{self, Report, Task};
 use crate::store::settings::{self, Setting};
-use crate::store::sync::{self, Report, Task};
 use crate::store::{Connection, Tx};
 
 /// More than the threads that can be busy.
@@ -24,11 +24,11 @@ pub struct Reconciler(pub Arc<Shadow>);
 impl Reconciler {
     /// When the next run should begin; `None` while one is unfinished.
     fn next_run(&self, db: &Connection) -> Result<Option<Millis>> {
-        if sync::current(db)?.is_some() {
+        if reconciles::current(db)?.is_some() {
             return Ok(None);
         }
         let every = self.0.hub.config().sync.every_s.times(SECOND);
-        Ok(Some(match sync::last_finished(db)? {
+        Ok(Some(match reconciles::last_finished(db)? {
             Some(last) if !settings::has(db, Setting::SyncRequested)? => {
                 let pause = match (settings::has(db, Setting::Imported)?, last.report.interrupted) {
                     (false, _) => AFTER_FAILED_IMPORT,
@@ -43,15 +43,16 @@ impl Reconciler {
 
     fn list_next(&self, now: Millis) -> Result<Next> {
         let store = &self.0.hub.store;
-        let tasks = store.read(|db| sync::tasks(db, CANDIDATES))?;
+        let tasks = store.read(|db| reconciles::tasks(db, CANDIDATES))?;
         let mut soonest = Millis::MAX;
         for task in tasks.iter().filter(|task| task.task != Task::Absentees || tasks.len() == 1) {
             if task.due_ms > now {
                 soonest = soonest.min(task.due_ms);
             } else if let Some(_turn) = self.0.listing.take(&task.id) {
                 // Another thread may have moved it on since it was read.
-                let current =
-                    store.read(|db| sync::task(db, task.id))?.filter(|task| task.due_ms <= now);
+                let current = store
+                    .read(|db| reconciles::task(db, task.id))?
+                    .filter(|task| task.due_ms <= now);
                 match current.map_or(Ok(Next::Now), |task| listing::work_on(&self.0, task))? {
                     // Its endpoint is shut; another task may have an open one.
                     Next::At(until) => soonest = soonest.min(until),
@@ -73,7 +74,7 @@ impl Stage for Reconciler {
             Some(_) => {
                 let this = Self(self.0.clone());
                 hub.store.write(move |tx| match this.next_run(tx)? {
-                    Some(at) if at <= tx.now => sync::begin(tx),
+                    Some(at) if at <= tx.now => reconciles::begin(tx),
                     _ => Ok(()),
                 })?;
             }
@@ -94,11 +95,11 @@ impl Stage for Reconciler {
 }
 
 fn is_done(db: &Connection) -> Result<bool> {
-    Ok(sync::tasks(db, 1)?.is_empty() && !marks::any_from_reconcile(db)?)
+    Ok(reconciles::tasks(db, 1)?.is_empty() && !marks::any_from_reconcile(db)?)
 }
 
 fn finish(tx: &mut Tx) -> Result<()> {
-    let Some(run) = sync::current(tx)?.filter(|_| is_done(tx).unwrap_or(false)) else {
+    let Some(run) = reconciles::current(tx)?.filter(|_| is_done(tx).unwrap_or(false)) else {
         return Ok(());
     };
     let Report { relations, groups, unread, .. } = &run.report;
@@ -119,8 +120,10 @@ fn finish(tx: &mut Tx) -> Result<()> {
         unread,
         "{what} has ended"
     );
-    sync::amend(tx, |report| (report.mass_removal, report.last_error) = (mass_removal, None))?;
+    reconciles::amend(tx, |report| {
+        (report.mass_removal, report.last_error) = (mass_removal, None)
+    })?;
     // Calling a first import finished without some customers would make strangers of VIPs.
     let lacks_customers = run.report.interrupted && !run.report.unread_staff.is_empty();
-    sync::finish(tx, *unread == 0, !lacks_customers)
+    reconciles::finish(tx, *unread == 0, !lacks_customers)
 }

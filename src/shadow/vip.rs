@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::hub::Hub;
 use crate::index::TagLibrary;
-use crate::model::condition::{Standing, VipLevel};
+use crate::model::condition::{Facts, VipLevel};
 use crate::model::ids::{TagId, fingerprint};
 use crate::model::join::{Join, Relation};
 use crate::model::records::{Attributes, Contact};
@@ -23,7 +23,7 @@ pub fn level_from_tags(levels: &[VipLevel], library: &TagLibrary, tags: &[TagId]
     }
     let tags = tags.iter().filter_map(|tag| library.held(tag.clone())).collect();
     let join = Join { relation: Relation::Friend, tags, ..Join::default() };
-    Standing { join: &join, attributes: &Attributes::new(), levels }.vip_level()
+    Facts { join: &join, attributes: &Attributes::new(), levels }.vip_level()
 }
 
 /// Rewrites the column when the levels, or the tags that they name, have changed.
@@ -43,13 +43,14 @@ impl Releveller {
         let (config, index) = (self.hub.config(), self.hub.store.index());
         let library = index.library();
         let named = config
+            .ruleset
             .vip_levels
             .iter()
             .flat_map(|level| &level.tags)
             .map(|name| library.resolve(name));
         let live: Vec<_> = named.map(|id| id.filter(|id| !library.deleted.contains(id))).collect();
-        let hash = fingerprint(&[&format!("{:?}{live:?}", config.vip_levels)]) as i64;
-        (library.in_doubt.is_empty() || config.vip_levels.is_empty()).then_some(hash)
+        let hash = fingerprint(&[&format!("{:?}{live:?}", config.ruleset.vip_levels)]) as i64;
+        (library.in_doubt.is_empty() || config.ruleset.vip_levels.is_empty()).then_some(hash)
     }
 }
 
@@ -76,8 +77,11 @@ impl Stage for Releveller {
         };
         let config = self.hub.config();
         page.retain_mut(|row| {
-            let level =
-                level_from_tags(&config.vip_levels, store.index().library(), &row.contact.tags);
+            let level = level_from_tags(
+                &config.ruleset.vip_levels,
+                store.index().library(),
+                &row.contact.tags,
+            );
             std::mem::replace(&mut row.vip_level, level) != level
         });
         store.write_each(page, |tx, piece| {

@@ -1,5 +1,6 @@
 //! Cells, and the conventions that spreadsheets apply to their text.
 
+use crate::model::text::trim;
 use std::borrow::Cow;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -72,26 +73,6 @@ impl Cell {
             Self::Uncalculated => Cow::Borrowed("=…"),
             Self::Number(value) => Cow::Owned(value.to_string()),
         }
-    }
-}
-
-/// Trims white space and the invisible marks that come along when text is pasted from a chat.
-pub fn trim(text: &str) -> &str {
-    text.trim_matches(|c: char| c.is_whitespace() || is_invisible(c))
-}
-
-pub fn is_invisible(c: char) -> bool {
-    matches!(c, '\u{FEFF}' | '\u{200B}' | '\u{200E}' | '\u{200F}' | '\u{202A}'..='\u{202E}')
-}
-
-/// Maps what a Chinese input method types to ASCII. NFKC would also turn `10²` into `102`.
-pub fn half_width(c: char) -> char {
-    match c {
-        '！'..='～' => char::from_u32(u32::from(c) - 0xFEE0).unwrap_or(c),
-        '￥' => '¥',
-        '\u{2010}'..='\u{2013}' | '\u{2212}' => '-',
-        _ if c.is_whitespace() => ' ',
-        _ => c,
     }
 }
 

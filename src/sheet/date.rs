@@ -1,11 +1,10 @@
 //! One spelling for each date, so that CSV and xlsx give the same value.
 
+use crate::model::text::half_width;
 use std::sync::LazyLock;
 
 use jiff::civil::{DateTime, Time};
 use regex::Regex;
-
-use super::cell::half_width;
 
 static YEAR_FIRST: LazyLock<Regex> = LazyLock::new(|| {
     let date = "((?:19|20)[0-9]{2}) ?[-/.年] ?([0-9]{1,2}) ?[-/.月] ?([0-9]{1,2})";

@@ -1,10 +1,11 @@
 //! The meaning of each column of the header row.
 
+use crate::model::text::attribute_name;
 use serde_json::Value;
 
 use super::error::{SheetError, column_letters, excerpt};
 use super::key::Key;
-use super::options::{Options, attribute_name, is_same_title};
+use super::options::{Options, is_same_title};
 use super::table::Record;
 
 #[derive(Debug, Clone, PartialEq)]

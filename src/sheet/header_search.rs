@@ -1,14 +1,15 @@
 //! Finding the header row below whatever titles and notes stand above it.
 
+use crate::model::text::attribute_name;
 use std::ops::ControlFlow;
 
 use super::error::{SheetError, excerpt};
 use super::header::Header;
 use super::key::Key;
 use super::limits;
-use super::options::{Options, attribute_name, is_same_title};
-use super::phone::phone;
+use super::options::{Options, is_same_title};
 use super::table::{Record, Source};
+use crate::model::phone::phone;
 
 /// What marks a row as the header.
 #[derive(Clone, Copy)]

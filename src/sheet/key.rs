@@ -1,7 +1,6 @@
 //! The kinds of key by which a row names its customer, and the titles of their columns.
 
-use super::cell::half_width;
-
+use crate::model::text::half_width;
 /// Strongest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]

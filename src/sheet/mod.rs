@@ -12,7 +12,6 @@ pub mod limits;
 mod merges;
 mod number;
 mod options;
-mod phone;
 mod quotes;
 mod row;
 mod survey;
@@ -29,12 +28,10 @@ use std::path::Path;
 
 use anyhow::Context;
 
-pub use cell::half_width;
 pub use error::SheetError;
 pub use key::Key;
 pub use number::number;
-pub use options::{KeyColumn, Options, Sum, attribute_name};
-pub use phone::phone;
+pub use options::{KeyColumn, Options, Sum};
 pub use row::{Row, RowKey};
 pub use total::Total;
 pub use writer::{Format, Writer};

@@ -1,10 +1,9 @@
 //! Numbers as people write money.
 
+use crate::model::text::{all_digits, half_width, trim};
 use std::borrow::Cow;
 
 use serde_json::Number;
-
-use super::cell::{half_width, trim};
 
 /// An `f64`, and so a spreadsheet, keeps this many decimal digits.
 pub const EXACT_DIGITS: usize = 15;
@@ -63,10 +62,6 @@ pub fn from_float(value: f64) -> Option<Number> {
     }
     let shown: f64 = format!("{value:.*e}", EXACT_DIGITS - 1).parse().ok()?;
     whole(shown).map_or_else(|| Number::from_f64(shown), |integer| Some(integer.into()))
-}
-
-pub fn all_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn without_currency(text: &str) -> &str {

@@ -1,12 +1,12 @@
 //! What the user and the rules say about how to read a file.
 
+use crate::model::text::{attribute_name, half_width, trim};
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
 use serde_json::Value;
 
-use super::cell::{half_width, trim};
 use super::key::Key;
 
 #[derive(Debug, Default)]
@@ -19,11 +19,6 @@ pub struct Options {
     pub numeric: HashSet<String>,
     /// For each attribute, the values that rules compare it with.
     pub compared: HashMap<String, Vec<Value>>,
-}
-
-/// The form in which attribute names are stored and compared.
-pub fn attribute_name(name: &str) -> String {
-    trim(name).to_lowercase()
 }
 
 /// Whether the user means this column. People type `(元)` for `（元）`.

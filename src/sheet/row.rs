@@ -1,5 +1,6 @@
 //! Turning a record into a customer's key and attributes.
 
+use crate::model::text::all_digits;
 use serde_json::{Map, Number, Value};
 
 use super::cell::Cell;
@@ -7,10 +8,10 @@ use super::date::date;
 use super::error::{SheetError, excerpt};
 use super::header::{Attribute, Column, Header};
 use super::key::{Key, could_be_id};
-use super::number::{DecimalMark, all_digits, from_float, number, number_with};
-use super::phone::phone;
+use super::number::{DecimalMark, from_float, number, number_with};
 use super::survey::Style;
 use super::table::Record;
+use crate::model::phone::phone;
 
 /// Whom a row names.
 #[derive(Debug, Clone, PartialEq, Eq)]

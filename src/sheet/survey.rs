@@ -1,11 +1,12 @@
 //! Deciding from a whole file how to read the numbers in each column: whether it writes `1.5` or
 //! `1,5`, and whether `2026.10` is a number at all.
 
+use crate::model::text::all_digits;
 use serde_json::Value;
 
 use super::cell::Cell;
 use super::header::{Attribute, Column, Header};
-use super::number::{DecimalMark, all_digits, number, number_with};
+use super::number::{DecimalMark, number, number_with};
 use super::table::Record;
 
 /// How to read the numbers in a column.

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use zip::write::SimpleFileOptions;
 
 use super::*;
+use crate::model::phone::phone;
 
 /// Reads a file without an extension, with `spend` as the numeric attribute.
 fn load(bytes: impl AsRef<[u8]>) -> Result<Vec<Row>, SheetError> {

@@ -1,11 +1,12 @@
 //! Streaming exports.
 
+use crate::model::text::half_width;
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 
 use serde_json::Value;
 
-use super::cell::{half_width, needs_formula_guard};
+use super::cell::needs_formula_guard;
 use super::number::EXACT_DIGITS;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,68 +3,36 @@
 //! Functions that write take a [`Tx`]. They name the keys that they touched, and the writer
 //! brings the index up to date with exactly those as it commits.
 
-pub mod ages;
-pub mod archive;
-pub mod assumptions;
-pub mod attributes;
-pub mod audit;
-pub mod backup;
-pub mod carry_over;
-pub mod conversations;
-pub mod customers;
-pub mod decisions;
-pub mod erase;
-pub mod file;
-pub mod groups;
-pub mod history;
-pub mod inbox;
-pub mod kf;
-pub mod listing;
-mod load;
-pub mod marks;
-pub mod member_chain;
-mod migrate;
-mod migrations;
-pub mod names;
-pub mod offers;
-pub mod org;
-pub mod outbox;
-pub mod pauses;
-mod queue;
-mod readers;
-pub mod restore;
-pub mod restored;
-pub mod retention;
-pub mod search;
-mod seen;
-pub mod sends;
-pub mod settings;
-mod snapshot;
-pub mod spent_tags;
-mod sql;
-pub mod status;
-mod swap;
-pub mod sync;
-pub mod tags;
-pub mod twins;
-mod tx;
-pub mod workbench;
-mod writer;
+mod engine;
+mod recovery;
+mod tables;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+pub use engine::file;
+use engine::{
+    index_loader, migrate, migrations, readers, recent_ids, sql, tx, write_queue, writer,
+};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+pub use recovery::{after_restore, backup, carry_over, restore};
+use recovery::{copy, replace_files};
 pub use rusqlite::Connection;
+pub use tables::{
+    ages, archive, assumptions, attributes, audit, conversations, customers, decisions, erase,
+    groups, history, import_matching, inbox, kf, listing, marks, member_chain, names, offers, org,
+    outbox, outbox_admin, pauses, reconciles, repeated_texts, retention, search, settings,
+    spent_tags, status, tags,
+};
 pub use tx::Tx;
 pub use writer::{Piece, WriteError};
 
 use crate::index::Index;
 use crate::model::message::Message;
 use crate::model::time::Clock;
-use crate::stage::{self, Bells};
+use crate::stage::{self, Wakeups};
 use readers::Readers;
 use writer::Writer;
 
@@ -75,7 +43,7 @@ struct Published {
     undecided: AtomicI64,
     inbox_head: AtomicI64,
     requeued: Mutex<Vec<i64>>,
-    bells: Bells,
+    wakeups: Wakeups,
     /// Set once a write has met damage.
     damage: OnceLock<file::Damaged>,
 }
@@ -94,12 +62,12 @@ impl Store {
         let lock = file::Lock::take(data_dir)?;
         let db = file::open_for_writing(data_dir, corp_id)?;
         let published = Arc::new(Published {
-            index: RwLock::new(load::index(&db)?),
+            index: RwLock::new(index_loader::index(&db)?),
             index_changes: AtomicU64::new(0),
             undecided: AtomicI64::new(inbox::undecided(&db)?),
             inbox_head: AtomicI64::new(inbox::head(&db)?),
             requeued: Mutex::default(),
-            bells: Bells::default(),
+            wakeups: Wakeups::default(),
             damage: OnceLock::new(),
         });
         Ok(Self {
@@ -170,7 +138,7 @@ impl Store {
 
     /// What a restart would load.
     pub fn fresh_index(&self) -> anyhow::Result<Index> {
-        self.read(load::index)
+        self.read(index_loader::index)
     }
 
     /// The newest message's number, which saves the bot a query when there is nothing to read.
@@ -198,8 +166,8 @@ impl Store {
         std::mem::take(&mut self.published.requeued.lock())
     }
 
-    pub fn bells(&self) -> &Bells {
-        &self.published.bells
+    pub fn wakeups(&self) -> &Wakeups {
+        &self.published.wakeups
     }
 
     /// Why nothing can be stored any more, if that is so.

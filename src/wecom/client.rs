@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::breaker::{Breaker, Level, Road};
 use super::errcode::{CallError, Class, Refusal};
-use super::gate::Gate;
-pub use super::gate::Outage;
+pub use super::limiter::Outage;
+use super::limiter::RateLimiter;
 use super::token::TokenCache;
 use crate::config::wecom::Wecom;
 use crate::metrics::Metrics;
@@ -32,7 +32,7 @@ pub struct Request<'a> {
     pub endpoint: &'static str,
     pub credential: Option<Credential>,
     /// Whose quota it draws on, where that is not the endpoint's.
-    pub gate: Option<&'a str>,
+    pub limiter: Option<&'a str>,
     pub query: &'a [(&'a str, &'a str)],
     /// With its content type. Without one the call is a GET.
     pub body: Option<(&'a str, &'a [u8])>,
@@ -40,13 +40,13 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     pub fn to(endpoint: &'static str, credential: Option<Credential>) -> Self {
-        Self { endpoint, credential, gate: None, query: &[], body: None }
+        Self { endpoint, credential, limiter: None, query: &[], body: None }
     }
 }
 
 pub const JSON: &str = "application/json";
-pub const APP_TOKEN_GATE: &str = "gettoken";
-pub const DIRECTORY_TOKEN_GATE: &str = "gettoken (directory)";
+pub const APP_TOKEN_LIMITER: &str = "gettoken";
+pub const DIRECTORY_TOKEN_LIMITER: &str = "gettoken (directory)";
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct QuotaUse {
@@ -63,7 +63,7 @@ pub struct Client {
     clock: Clock,
     metrics: Arc<Metrics>,
     tokens: [TokenCache; 2],
-    gates: Mutex<BTreeMap<String, Gate>>,
+    limiters: Mutex<BTreeMap<String, RateLimiter>>,
     breaker: Mutex<Breaker>,
     clock_lead: Mutex<Option<Millis>>,
 }
@@ -80,7 +80,7 @@ impl Client {
             clock,
             metrics,
             tokens: Default::default(),
-            gates: Mutex::default(),
+            limiters: Mutex::default(),
             clock_lead: Mutex::default(),
         })
     }
@@ -121,13 +121,13 @@ impl Client {
 
     /// The body of a successful reply. A stale token is refreshed and the call repeated, once.
     pub fn call(&self, request: &Request) -> Result<Vec<u8>, CallError> {
-        let gate = request.gate.unwrap_or(request.endpoint);
-        self.with_gate(gate, |gate, now| gate.enter(now))?;
+        let limiter = request.limiter.unwrap_or(request.endpoint);
+        self.with_limiter(limiter, |limiter, now| limiter.enter(now))?;
         let result = match request.credential {
             Some(credential) => self.call_with_token(request, credential),
             None => self.exchange(request, None),
         };
-        match self.with_gate(gate, |gate, now| gate.leave(now, result.as_ref().err())) {
+        match self.with_limiter(limiter, |limiter, now| limiter.leave(now, result.as_ref().err())) {
             Some(wait) => {
                 if wait.is_setup() || wait.errcode() == Some(45009) {
                     tracing::warn!(endpoint = request.endpoint, "{wait}");
@@ -170,10 +170,10 @@ impl Client {
             self.config.directory.as_ref().filter(|_| credential == Credential::Directory);
         let secret = directory.map_or(&self.config.app.secret, |directory| &directory.secret);
         let query = [("corpid", &*self.config.corp_id), ("corpsecret", secret.expose())];
-        let gate = if directory.is_some() { DIRECTORY_TOKEN_GATE } else { APP_TOKEN_GATE };
+        let limiter = if directory.is_some() { DIRECTORY_TOKEN_LIMITER } else { APP_TOKEN_LIMITER };
         let reply: Reply = self.call_json(&Request {
             query: &query,
-            gate: Some(gate),
+            limiter: Some(limiter),
             ..Request::to("gettoken", None)
         })?;
         Ok((reply.access_token, reply.expires_in.unwrap_or(7200)))
@@ -250,17 +250,17 @@ impl Client {
         }
     }
 
-    fn with_gate<T>(&self, name: &str, action: impl FnOnce(&mut Gate, Millis) -> T) -> T {
-        let mut gates = self.gates.lock();
-        let gate = gates
+    fn with_limiter<T>(&self, name: &str, action: impl FnOnce(&mut RateLimiter, Millis) -> T) -> T {
+        let mut limiters = self.limiters.lock();
+        let limiter = limiters
             .entry(name.to_owned())
-            .or_insert_with(|| Gate::new(self.config.calls_per_minute.0));
-        action(gate, self.clock.now())
+            .or_insert_with(|| RateLimiter::new(self.config.calls_per_minute.0));
+        action(limiter, self.clock.now())
     }
 
-    /// Whether a call through this gate would be let in now.
-    pub fn check(&self, gate: &str) -> Result<(), CallError> {
-        self.with_gate(gate, |gate, now| gate.check(now))
+    /// Whether a call through this limiter would be let in now.
+    pub fn check(&self, limiter: &str) -> Result<(), CallError> {
+        self.with_limiter(limiter, |limiter, now| limiter.check(now))
     }
 
     /// How far our clock was ahead of WeCom's at its last reply.
@@ -274,26 +274,29 @@ impl Client {
 
     /// Ends the pauses that follow a faulty setting, since an admin may have just mended it.
     pub fn try_again(&self) {
-        self.gates.lock().values_mut().for_each(Gate::forgive_setup);
+        self.limiters.lock().values_mut().for_each(RateLimiter::forgive_setup);
         self.tokens.iter().for_each(|cache| cache.forgive(self.clock.now()));
     }
 
-    /// The gates whose latest calls have failed.
+    /// The limiters whose latest calls have failed.
     pub fn outages(&self) -> Vec<(String, Outage)> {
-        let gates = self.gates.lock();
-        gates.iter().filter_map(|(name, gate)| Some((name.clone(), gate.outage.clone()?))).collect()
+        let limiters = self.limiters.lock();
+        limiters
+            .iter()
+            .filter_map(|(name, limiter)| Some((name.clone(), limiter.outage.clone()?)))
+            .collect()
     }
 
     pub fn quota_use(&self) -> Vec<QuotaUse> {
         let now = self.clock.now();
-        let describe = |(name, gate): (&String, &Gate)| QuotaUse {
+        let describe = |(name, limiter): (&String, &RateLimiter)| QuotaUse {
             endpoint: name.clone(),
-            used_last_minute: gate.used_in_last_minute(now),
+            used_last_minute: limiter.used_in_last_minute(now),
             per_minute: self.config.calls_per_minute.0,
-            blocked_until_ms: gate.blocked(now).map(|(until, _)| until),
-            blocked_by: gate.blocked(now).map(|(_, refusal)| refusal.to_string()),
+            blocked_until_ms: limiter.blocked(now).map(|(until, _)| until),
+            blocked_by: limiter.blocked(now).map(|(_, refusal)| refusal.to_string()),
         };
-        self.gates.lock().iter().map(describe).collect()
+        self.limiters.lock().iter().map(describe).collect()
     }
 }
 

@@ -68,7 +68,7 @@ fn contact(person: &Person, follow: Follow) -> Contact {
             .remark_mobiles
             .iter()
             .flatten()
-            .filter_map(|text| crate::sheet::phone(text))
+            .filter_map(|text| crate::model::phone::phone(text))
             .collect(),
         unionid: person.unionid.clone().filter(|id| !id.is_empty()),
         added_s: follow.createtime.unwrap_or_default(),

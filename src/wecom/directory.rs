@@ -109,7 +109,7 @@ impl Client {
     pub fn whole_tree(&self) -> Result<Tree, CallError> {
         let request = Request {
             // A refusal of this secret must not shut the endpoint for the app's.
-            gate: Some("department/simplelist (directory)"),
+            limiter: Some("department/simplelist (directory)"),
             ..Request::to("department/simplelist", Some(Directory))
         };
         self.call_json::<TreeReply>(&request).map(Tree::from)
@@ -197,7 +197,7 @@ impl Client {
             partylist: Option<Vec<DepartmentId>>,
         }
         let reply: Reply = self.call_json(&Request {
-            gate: whole.then_some("tag/get (directory)"),
+            limiter: whole.then_some("tag/get (directory)"),
             query: &[("tagid", &id.to_string())],
             ..Request::to("tag/get", Some(if whole { Directory } else { App }))
         })?;

@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 use super::directory_event::{read_change, read_subscription};
 use super::xml::Fields;
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
-use crate::model::message::{Content, Kind};
+use crate::model::message::{Body, Kind};
 use crate::model::org::DirectoryEvent;
 use crate::model::records::MemberChange;
 
@@ -43,7 +43,7 @@ pub struct AppMessage {
     pub id: String,
     pub sender: String,
     pub at_s: Option<i64>,
-    pub content: Content,
+    pub content: Body,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -165,21 +165,21 @@ fn lift_content(xml: &str) -> Option<(String, String)> {
 
 fn read_message(fields: &Fields, lifted: Option<String>) -> Option<Callback> {
     let content = match fields.get("MsgType")? {
-        "text" => Content::Text(
+        "text" => Body::Text(
             lifted.or_else(|| fields.raw("Content").map(str::to_owned)).unwrap_or_default(),
         ),
         "image" => match fields.get("MediaId") {
-            Some(id) => Content::Image { media_id: id.into() },
-            None => Content::Wordless(Kind::Image),
+            Some(id) => Body::Image { media_id: id.into() },
+            None => Body::Wordless(Kind::Image),
         },
-        "voice" => Content::Wordless(Kind::Voice),
-        "video" => Content::Wordless(Kind::Video),
-        "file" => Content::Wordless(Kind::File),
+        "voice" => Body::Wordless(Kind::Voice),
+        "video" => Body::Wordless(Kind::Video),
+        "file" => Body::Wordless(Kind::File),
         "link" => {
-            Content::card(["Title", "Description", "Url"].iter().filter_map(|at| fields.get(at)))
+            Body::card(["Title", "Description", "Url"].iter().filter_map(|at| fields.get(at)))
         }
-        "location" => Content::card(fields.get("Label")),
-        _ => Content::Wordless(Kind::Other),
+        "location" => Body::card(fields.get("Label")),
+        _ => Body::Wordless(Kind::Other),
     };
     Some(Callback::Message(AppMessage {
         id: fields.get("MsgId")?.into(),

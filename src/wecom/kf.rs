@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use super::client::{Client, Credential::App, JSON, Request};
 use super::errcode::CallError;
 use crate::model::json;
-use crate::model::message::{Content, Kind};
+use crate::model::message::{Body, Kind};
 use crate::model::records::Session;
 
 pub const PULL: &str = "kf/sync_msg";
 /// Pulls without a token have a strict quota of their own, whose block must not stop the others.
-pub const TOKENLESS_PULL_GATE: &str = "kf/sync_msg (no token)";
+pub const TOKENLESS_PULL_LIMITER: &str = "kf/sync_msg (no token)";
 pub const STALE_NOTIFICATION_TOKEN: i64 = 95007;
 
 const FROM_VISITOR: i64 = 3;
@@ -34,10 +34,10 @@ pub struct Item {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Happened {
-    VisitorSaid(Content),
+    VisitorSaid(Body),
     ServicerSaid {
         servicer: Option<String>,
-        content: Content,
+        content: Body,
     },
     Entered {
         welcome_code: Option<String>,
@@ -85,20 +85,19 @@ fn read_item(entry: &Value) -> Option<Item> {
     })
 }
 
-fn read_content(message: &Value, nesting: usize) -> Content {
+fn read_content(message: &Value, nesting: usize) -> Body {
     let kind = message["msgtype"].as_str().unwrap_or_default();
     let body = &message[kind];
-    let card =
-        |pointers: &[&str]| Content::card(pointers.iter().filter_map(|at| text_at(body, at)));
+    let card = |pointers: &[&str]| Body::card(pointers.iter().filter_map(|at| text_at(body, at)));
     match kind {
-        "text" => Content::Text(text_at(body, "/content").unwrap_or_default()),
+        "text" => Body::Text(text_at(body, "/content").unwrap_or_default()),
         "image" => match text_at(body, "/media_id") {
-            Some(media_id) => Content::Image { media_id },
-            None => Content::Wordless(Kind::Image),
+            Some(media_id) => Body::Image { media_id },
+            None => Body::Wordless(Kind::Image),
         },
-        "voice" => Content::Wordless(Kind::Voice),
-        "video" => Content::Wordless(Kind::Video),
-        "file" => Content::Wordless(Kind::File),
+        "voice" => Body::Wordless(Kind::Voice),
+        "video" => Body::Wordless(Kind::Video),
+        "file" => Body::Wordless(Kind::File),
         "link" => card(&["/title", "/desc", "/url"]),
         "miniprogram" => card(&["/title"]),
         "location" => card(&["/name", "/address"]),
@@ -109,21 +108,21 @@ fn read_content(message: &Value, nesting: usize) -> Content {
             card(&["/order_id", "/product_titles", "/price_wording", "/state", "/shop_nickname"])
         }
         "merged_msg" if nesting < MAX_NESTING => read_merged(body, nesting),
-        _ => Content::Wordless(Kind::Other),
+        _ => Body::Wordless(Kind::Other),
     }
 }
 
 /// A forwarded chat: its title, and the words of each of its messages.
-fn read_merged(body: &Value, nesting: usize) -> Content {
+fn read_merged(body: &Value, nesting: usize) -> Body {
     let mut lines = Vec::from_iter(text_at(body, "/title"));
     for item in body["item"].as_array().into_iter().flatten() {
         let encoded = item["msg_content"].as_str().unwrap_or_default();
         let inner: Value = json::parse(encoded.as_bytes()).unwrap_or_default();
-        if let Content::Text(words) | Content::Card(words) = read_content(&inner, nesting + 1) {
+        if let Body::Text(words) | Body::Card(words) = read_content(&inner, nesting + 1) {
             lines.push(words);
         }
     }
-    Content::card(lines)
+    Body::card(lines)
 }
 
 fn read_event(event: &Value) -> Option<Happened> {
@@ -180,7 +179,7 @@ impl Client {
             }
         }
         let reply: Reply = self.call_json(&Request {
-            gate: token.is_none().then_some(TOKENLESS_PULL_GATE),
+            limiter: token.is_none().then_some(TOKENLESS_PULL_LIMITER),
             body: Some((JSON, request.to_string().as_bytes())),
             ..Request::to(PULL, Some(App))
         })?;

@@ -16,6 +16,7 @@ const WORD: &str = "金卡口令";
 const HELD_LINK: &str = r#"
 [kf]
 accounts = ['@KF@']
+hint = ""
 [[rule]]
 name = "vip"
 keywords = ["金卡口令"]

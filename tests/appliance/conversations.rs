@@ -371,7 +371,7 @@ fn repeated_misses_in_kf_move_the_conversation_to_a_person() {
     let mut site =
         Site::ready(&format!("[kf]\naccounts = ['@KF@']\n[handover]\nmisses = 2\n{VIP_RULE}"));
     for (text, answers, transfers) in
-        [("嗯", 0, 0), ("金卡口令", 1, 0), ("嗯", 0, 0), ("啊", 2, 1), ("金卡口令", 0, 1)]
+        [("嗯", 0, 0), ("金卡口令", 1, 0), ("嗯", 0, 0), ("啊", 1, 1), ("金卡口令", 0, 1)]
     {
         site.announce([site.sandbox.kf_says("wmVip", text)]);
         assert_eq!(

@@ -195,7 +195,7 @@ fn a_config_past_any_limit_is_refused() {
         ("admin.token = { file = '/dev/zero' }".into(), "over 4 KiB"),
         (format!("admin.token = '{}'", "a".repeat(4097)), "over 4 KiB"),
         ("server.tls = { cert = '/dev/zero', key = '/dev/zero' }".into(), "over 1024 KiB"),
-        (format!("kf.accounts = {accounts}"), "1 to 200"),
+        (format!("kf.accounts = {accounts}"), "up to 200"),
         ("kf.accounts = ['wk1', 'wk1']".into(), "each once"),
         (intents(501, 1), "500 intents"),
         (intents(1, 2001), "200000 characters"),

@@ -68,7 +68,7 @@ fn errors_above_five_percent_are_told_after_ten_minutes_and_so_is_their_end() {
     assert!(minutes(9, true).is_empty());
     let told = minutes(5, true);
     assert!(matches!(&told[..], [only] if only.starts_with("FIRING MessageErrors")), "{told:?}");
-    assert_eq!(minutes(7, false), ["RESOLVED MessageErrors"]);
+    assert_eq!(minutes(7, false), ["RESOLVED MessageErrors: messages"]);
 }
 
 #[test]
@@ -76,11 +76,13 @@ fn never_having_made_a_backup_is_noticed() {
     let mut site = alerting("alerts.mute = ['DiskLow']");
     site.clock.advance(27 * HOUR);
     site.pass(11 * MINUTE);
-    assert_eq!(notices(&mut site), ["FIRING BackupOverdue: no backup for 27 hours"]);
+    let told = notices(&mut site);
+    let beginning = "FIRING BackupOverdue: backup: no backup for 27 hours; ";
+    assert!(matches!(&told[..], [only] if only.starts_with(beginning)), "{told:?}");
     let to = Destination::Folder { path: site.folder.path(), keep: None };
     backup::make(&site.data_dir(), &site.sandbox.credentials().corp_id, to, site.clock.wall())
         .unwrap();
     site.pass(MINUTE);
     assert_eq!(sample(&site, "wecom_backup_age_seconds"), 60.0);
-    assert_eq!(notices(&mut site), ["RESOLVED BackupOverdue"]);
+    assert_eq!(notices(&mut site), ["RESOLVED BackupOverdue: backup"]);
 }

@@ -295,6 +295,11 @@ impl Site {
         self.status()["problems"].as_array().unwrap().iter().map(line).collect()
     }
 
+    /// The same, for tests in which days pass, so that a backup is overdue.
+    pub fn archive_problems(&self) -> Vec<String> {
+        self.problems().into_iter().filter(|line| line.starts_with("archive_")).collect()
+    }
+
     /// Reconciles, and returns the report.
     pub fn sync(&mut self) -> Value {
         assert_eq!(self.post("/v1/sync", json!({})).0, 202);

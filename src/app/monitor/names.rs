@@ -7,13 +7,13 @@ use anyhow::Result;
 use regex::Regex;
 
 use crate::config::Config;
-use crate::config::rules::Rule;
+use crate::config::ruleset::Rule;
 use crate::hub::Hub;
 use crate::index::Index;
 use crate::model::message::channels;
 use crate::model::records::{GroupStatus, PauseScope};
+use crate::model::text::attribute_name;
 use crate::problems::{Code, Problem};
-use crate::sheet::attribute_name;
 use crate::store::{kf, listing, names, org};
 
 static ATTRIBUTE_IN_TEXT: LazyLock<Regex> =
@@ -72,31 +72,25 @@ impl NameChecker {
 }
 
 fn attributes_read(config: &Config) -> BTreeSet<String> {
-    let mut read = BTreeSet::new();
-    for level in &config.vip_levels {
-        read.extend(level.attributes.keys().cloned());
-    }
-    for case in config.rules.iter().flat_map(|rule| &rule.cases) {
-        read.extend(case.attributes.keys().cloned());
-        for text in [&case.reply, &case.private, &case.done].into_iter().flatten() {
-            read.extend(
-                ATTRIBUTE_IN_TEXT.captures_iter(text).map(|found| attribute_name(&found[1])),
-            );
-        }
+    let mut read: BTreeSet<String> =
+        config.ruleset.attribute_tests().map(|(name, _)| name.clone()).collect();
+    for text in config.texts() {
+        let found = ATTRIBUTE_IN_TEXT.captures_iter(text.source);
+        read.extend(found.map(|found| attribute_name(&found[1])));
     }
     read
 }
 
 fn unknown_tags(config: &Config, index: &Index) -> Vec<Problem> {
     let mut uses = Uses::new();
-    for level in &config.vip_levels {
+    for level in &config.ruleset.vip_levels {
         for tag in &level.tags {
             uses.entry(tag).or_insert_with(|| format!("VIP level {}", level.level));
         }
     }
-    for rule in &config.rules {
+    for rule in &config.ruleset.rules {
         for case in &rule.cases {
-            for tag in case.tags.iter().flatten().chain(&case.add_tags).chain(&case.remove_tags) {
+            for tag in case.tag_names() {
                 uses.entry(tag).or_insert_with(|| format!("the rule {}", rule.name));
             }
         }
@@ -124,7 +118,7 @@ fn unknown_groups(config: &Config, index: &Index) -> Vec<Problem> {
     let may_be_internal =
         |rule| config.smartbot.is_some() && Rule::hears_channel(rule, channels::SMARTBOT);
     let has_own_ids = config.bridges.values().any(|bridge| bridge.inbound.is_some());
-    for rule in config.rules.iter().filter(|rule| !may_be_internal(rule) && !has_own_ids) {
+    for rule in config.ruleset.rules.iter().filter(|rule| !may_be_internal(rule) && !has_own_ids) {
         for chat in &rule.groups {
             if index.group_status(chat) != Some(GroupStatus::Active) {
                 let message =
@@ -172,7 +166,7 @@ fn unknown_pauses(config: &Config, pauses: &[(PauseScope, String)]) -> Vec<Probl
     let mut problems = Vec::new();
     for (scope, name) in pauses {
         let exists = match scope {
-            PauseScope::Rule => config.rules.iter().any(|rule| rule.name == *name),
+            PauseScope::Rule => config.ruleset.rules.iter().any(|rule| rule.name == *name),
             PauseScope::Channel => {
                 config.channel_named(name).is_some() || channels::RESERVED.contains(&name.as_str())
             }

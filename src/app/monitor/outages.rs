@@ -6,11 +6,11 @@ use crate::hub::Hub;
 use crate::model::time::{MINUTE, Millis, SECOND};
 use crate::problems::{Code, Problem};
 use crate::store::kf::{sessions, visitors};
-use crate::store::sync;
+use crate::store::reconciles;
 use crate::wecom::breaker::Level;
-use crate::wecom::client::{APP_TOKEN_GATE, DIRECTORY_TOKEN_GATE, Outage};
+use crate::wecom::client::{APP_TOKEN_LIMITER, DIRECTORY_TOKEN_LIMITER, Outage};
 use crate::wecom::errcode::CallError;
-use crate::wecom::kf::TOKENLESS_PULL_GATE;
+use crate::wecom::kf::TOKENLESS_PULL_LIMITER;
 
 /// Failures that end sooner than this are ordinary retries.
 const PATIENCE: Millis = 8 * SECOND;
@@ -30,21 +30,21 @@ pub fn check(hub: &Hub) -> Result<()> {
 
 fn check_endpoints(hub: &Hub, now: Millis) {
     let (mut secrets, mut endpoints) = (Vec::new(), Vec::new());
-    for (gate, Outage { since_ms, until_ms, error }) in hub.client.outages() {
+    for (limiter, Outage { since_ms, until_ms, error }) in hub.client.outages() {
         let is_wrong_secret = matches!(&error, CallError::Refused(no) if no.is_wrong_credential());
-        let secret = match &*gate {
-            APP_TOKEN_GATE => Some("wecom.app.secret"),
-            DIRECTORY_TOKEN_GATE => Some("wecom.directory.secret"),
+        let secret = match &*limiter {
+            APP_TOKEN_LIMITER => Some("wecom.app.secret"),
+            DIRECTORY_TOKEN_LIMITER => Some("wecom.directory.secret"),
             _ => None,
         };
         // While notifications arrive, a block on the poll costs nothing.
-        let is_harmless = gate == TOKENLESS_PULL_GATE;
+        let is_harmless = limiter == TOKENLESS_PULL_LIMITER;
         if let Some(key) = secret.filter(|_| is_wrong_secret) {
             let remedy = format!("copy the Secret from WeCom's console to {key}, and restart");
             secrets.push(Problem::new(Code::SecretRefused, key, error.to_string(), remedy));
         } else if !is_harmless && now - since_ms >= PATIENCE && now - until_ms < REMEMBER_OUTAGE {
             let message = format!("calls keep failing: {error}");
-            endpoints.push(Problem::new(Code::EndpointFailing, gate, message, RUN_CHECK));
+            endpoints.push(Problem::new(Code::EndpointFailing, limiter, message, RUN_CHECK));
         }
     }
     hub.problems.replace(Code::SecretRefused, secrets);
@@ -58,7 +58,7 @@ fn check_endpoints(hub: &Hub, now: Millis) {
 }
 
 fn check_reconcile(hub: &Hub) -> Result<()> {
-    let error = hub.store.read(sync::current)?.and_then(|run| run.report.last_error);
+    let error = hub.store.read(reconciles::current)?.and_then(|run| run.report.last_error);
     let failing = error.map(|error| Problem::new(Code::ReconcileFailing, "sync", error, RUN_CHECK));
     hub.problems.replace(Code::ReconcileFailing, Vec::from_iter(failing));
     Ok(())

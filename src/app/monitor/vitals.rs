@@ -39,7 +39,14 @@ impl VitalsChecker {
         let remedy = "look at wecom_message_error_reasons_total, and at the failed sends";
         set(Code::MessageErrors, "messages", self.many_errors(hub), remedy);
 
-        let is_overdue = vitals.reconcile_age > 2 * vitals.reconcile_interval;
+        // After a long stop, one that has just begun is given time.
+        let has_just_begun = vitals
+            .status
+            .sync
+            .current
+            .as_ref()
+            .is_some_and(|run| hub.clock.now() - run.started_ms < HOUR);
+        let is_overdue = vitals.reconcile_age > 2 * vitals.reconcile_interval && !has_just_begun;
         let message = format!("no reconcile has ended for {} hours", vitals.reconcile_age / HOUR);
         set(Code::ReconcileOverdue, "sync", is_overdue.then_some(message), "run `wecom-edge sync`");
 

@@ -3,13 +3,13 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::bot::reply::Say;
+use crate::bot::say::Say;
 use crate::bot::turn::{Right, Turn};
 use crate::channel::call;
 use crate::config::HttpUrl;
-use crate::config::rules::{Case, Rule};
-use crate::model::message::{CallEnding, Continuation, Extras, Kind, Message, channels};
-use crate::model::parcel::Rich;
+use crate::config::ruleset::Call;
+use crate::model::message::{CallEnding, Continuation, Extras, Kind, Message};
+use crate::model::outgoing::{Effect, Outgoing};
 use crate::model::time::{MINUTE, Millis};
 use crate::store::conversations::Phase;
 use crate::store::decisions::Outcome;
@@ -24,20 +24,19 @@ fn right_of(continuation: &Continuation) -> Right {
 }
 
 impl Turn<'_, '_> {
-    pub fn call_for_case(&mut self, rule: &Rule, case: &Case, right: Right) -> Result<()> {
-        let Some(url) = &case.call else { return Ok(()) };
+    pub fn call_for_case(&mut self, call: &Call, rule: &str, right: Right) -> Result<()> {
         let continuation = Continuation {
-            rule: rule.name.clone(),
+            rule: rule.into(),
             condition: right.condition,
             grant: right.grant,
-            done: case.done.clone(),
-            failed: case.failed.clone(),
-            unknown: case.unknown.clone(),
-            privately: case.privately,
-            public_call: case.public_call,
+            done: call.done.clone(),
+            failed: call.failed.clone(),
+            unknown: call.unknown.clone(),
+            privately: call.privately,
+            public_call: call.public_call,
             ..Continuation::default()
         };
-        self.call(url, continuation, self.reading.text.quote.clone())
+        self.call(&call.url, continuation, self.reading.text.quote.clone())
     }
 
     pub fn call(
@@ -61,7 +60,7 @@ impl Turn<'_, '_> {
             "slots": continuation.slots,
         });
         let target = call::target(url, &message.sender);
-        let mut parcel = self.parcel(channels::CALL, &target, Some(&right_of(&continuation)));
+        let right = right_of(&continuation);
         let mut extras =
             Extras { continuation: Some(continuation), ..message.extras().for_answer() };
         if self.has_used_only_answer() {
@@ -75,9 +74,9 @@ impl Turn<'_, '_> {
             expires_ms: self.tx.now + self.config.ttl(),
             ..message.clone()
         };
-        parcel.rich = Some(Rich::Call { url: url.into(), body, then: Some(Box::new(result)) });
-        parcel.expires_ms = self.tx.now + CALL_LIFE;
-        self.enqueue(parcel)?;
+        let effect = Effect::Call { url: url.into(), body, then: Some(Box::new(result)) };
+        let expires_ms = self.tx.now + CALL_LIFE;
+        self.enqueue(Outgoing { expires_ms, ..self.effect(effect, &target, Some(&right)) })?;
         Ok(())
     }
 

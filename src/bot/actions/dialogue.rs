@@ -8,17 +8,17 @@
 
 use anyhow::Result;
 
-use crate::bot::reply::Say;
+use crate::bot::say::Say;
 use crate::bot::text::NewText;
 use crate::bot::turn::{NotYet, Right, Turn};
-use crate::config::rules::{Dialogue, Question};
+use crate::config::ruleset::{Dialogue, Question};
 use crate::model::ids::SendId;
 use crate::model::message::{CallEnding, Continuation, Kind};
-use crate::model::parcel::{Hold, SendState};
+use crate::model::outgoing::{Hold, SendState};
 use crate::model::time::{MINUTE, Millis, SECOND};
 use crate::store::conversations::{Conversation, OpenDialogue, Phase};
 use crate::store::decisions::Outcome;
-use crate::store::sends;
+use crate::store::outbox_admin;
 
 const MAX_SLOT_CHARS: usize = 1000;
 
@@ -28,7 +28,7 @@ fn next_question<'a>(dialogue: &'a Dialogue, open: &OpenDialogue) -> Option<&'a 
 
 impl<'a> Turn<'a, '_> {
     pub fn start_dialogue(&mut self, name: &str, rule: &str, right: Right) -> Result<()> {
-        let Some(dialogue) = self.config.dialogues.get(name) else { return Ok(()) };
+        let Some(dialogue) = self.config.ruleset.dialogues.get(name) else { return Ok(()) };
         let current = self.conversation.dialogue.as_ref();
         if current.is_some_and(|open| open.phase == Phase::Processing && open.name == name) {
             return Ok(());
@@ -59,18 +59,18 @@ impl<'a> Turn<'a, '_> {
     fn dialogue_in_force(&mut self) -> Option<(&'a Dialogue, OpenDialogue)> {
         let open = self.conversation.dialogue.clone()?;
         let config = self.config;
-        let conditions = config.conditions_in_force(
+        let conditions = config.ruleset.conditions_in_force(
             Some(&open.rule),
             self.message.chat.as_ref(),
             &open.condition,
             open.grant.as_ref(),
         );
         // A dialogue from format 1 has no grant, so its rule and slots are compared by name.
-        let has_rule = config.rules.iter().any(|rule| rule.name == open.rule);
+        let has_rule = config.ruleset.rules.iter().any(|rule| rule.name == open.rule);
         let has_slots = |dialogue: &&Dialogue| {
             open.slots.keys().all(|slot| dialogue.ask.iter().any(|question| question.slot == *slot))
         };
-        match config.dialogues.get(&open.name).filter(has_slots) {
+        match config.ruleset.dialogues.get(&open.name).filter(has_slots) {
             Some(dialogue) if has_rule && !conditions.is_empty() => Some((dialogue, open)),
             _ => {
                 self.conversation.dialogue = None;
@@ -144,7 +144,9 @@ impl<'a> Turn<'a, '_> {
     /// Whether the dialogue's question has reached the sender. While it is on its way, the message waits.
     fn was_asked(&self, open: &OpenDialogue) -> Result<bool> {
         let Some(id) = open.question_id else { return Ok(true) };
-        let Some(question) = sends::with_fate(self.tx, SendId(id))? else { return Ok(false) };
+        let Some(question) = outbox_admin::with_fate(self.tx, SendId(id))? else {
+            return Ok(false);
+        };
         match question.state {
             SendState::Sent | SendState::Unknown | SendState::DryRun => Ok(true),
             SendState::Queued | SendState::Sending => Err(NotYet.into()),

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use crate::bot::reply::Say;
+use crate::bot::say::Say;
 use crate::bot::turn::Turn;
 use crate::channel::behavior::{STAFF_CHANNEL, ServiceDesk};
-use crate::config::rules::Handover;
+use crate::config::bot::Handover;
 use crate::model::message::Extras;
-use crate::model::parcel::Parcel;
+use crate::model::outgoing::Outgoing;
 use crate::model::time::SECOND;
 use crate::store::conversations::Conversation;
 use crate::store::decisions::Outcome;
@@ -54,10 +54,11 @@ impl Turn<'_, '_> {
             None => handover.notify.clone(),
         };
         for userid in &staff {
-            let mut parcel = Parcel { guard: None, ..self.parcel(STAFF_CHANNEL, userid, None) };
-            self.fill(&mut parcel, &handover.notice, &Say { is_notice: true, ..Say::default() })?;
-            if !parcel.text.trim().is_empty() {
-                self.enqueue(parcel)?;
+            let mut outgoing =
+                Outgoing { guard: None, ..self.outgoing(STAFF_CHANNEL, userid, None) };
+            self.fill(&mut outgoing, &handover.notice, &Say { is_notice: true, ..Say::default() })?;
+            if !outgoing.text.trim().is_empty() {
+                self.enqueue(outgoing)?;
             }
         }
         Ok(staff.len())
@@ -65,12 +66,11 @@ impl Turn<'_, '_> {
 
     fn transfer(&mut self, desk: &dyn ServiceDesk) -> Result<()> {
         let message = self.message;
-        let parcel = Parcel {
-            rich: Some(desk.transfer(self.config, message)),
+        let outgoing = Outgoing {
             extras: Extras { ticket: None, ..message.extras().for_answer() },
-            ..self.parcel(&message.channel, &message.sender, None)
+            ..self.effect(desk.transfer(self.config, message), &message.sender, None)
         };
-        let id = self.enqueue(parcel)?;
+        let id = self.enqueue(outgoing)?;
         desk.note_transfer(self.tx, message, id)
     }
 }

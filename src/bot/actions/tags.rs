@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use crate::bot::turn::{Right, Turn};
-use crate::config::rules::Case;
+use crate::config::ruleset::{Case, Tags};
 use crate::model::ids::{CustomerId, StaffId, TagId};
-use crate::model::message::{Kind, channels};
-use crate::model::parcel::{Parcel, Rich};
+use crate::model::message::Kind;
+use crate::model::outgoing::{Effect, Outgoing};
 use crate::store::spent_tags;
 
 impl Turn<'_, '_> {
@@ -18,9 +18,10 @@ impl Turn<'_, '_> {
     /// The sender's tags that the case removes. `None` if the case rewards a tag and names one to
     /// remove that does not exist: it would then pay again and again.
     pub fn tags_to_spend(&self, case: &Case) -> Option<Vec<TagId>> {
-        let mut removed = self.resolve_tags(&case.remove_tags);
-        let rewards_a_tag = case.tags.is_some() || case.vip.is_some();
-        let has_unknown = removed.len() < case.remove_tags.len();
+        let names = case.tags().map_or(&[][..], |tags| &tags.remove);
+        let mut removed = self.resolve_tags(names);
+        let rewards_a_tag = !case.condition.tags.is_empty() || case.condition.vip.is_some();
+        let has_unknown = removed.len() < names.len();
         removed.retain(|id| self.join.tags.iter().any(|held| held.id == *id));
         if rewards_a_tag && has_unknown && removed.is_empty() { None } else { Some(removed) }
     }
@@ -33,9 +34,8 @@ impl Turn<'_, '_> {
         }
     }
 
-    pub fn change_tags(&mut self, case: &Case, right: &Right) -> Result<()> {
-        let (add, remove) =
-            (self.resolve_tags(&case.add_tags), self.resolve_tags(&case.remove_tags));
+    pub fn change_tags(&mut self, tags: &Tags, right: &Right) -> Result<()> {
+        let (add, remove) = (self.resolve_tags(&tags.add), self.resolve_tags(&tags.remove));
         let customer = CustomerId::from(self.message.sender.as_str());
         // The reward is decided, so nothing that happens later may call the removal off.
         let right = remove.is_empty().then_some(right);
@@ -43,10 +43,10 @@ impl Turn<'_, '_> {
             if !self.config.dry_run {
                 spent_tags::spend(self.tx, &customer, &sales, &remove)?;
             }
-            let parcel = self.parcel(channels::TAG, &customer, right);
-            let guard = parcel.guard.clone().filter(|_| right.is_some());
-            let rich = Some(Rich::Tag { sales, add: add.clone(), remove: remove.clone() });
-            self.enqueue(Parcel { rich, guard, ..parcel })?;
+            let effect = Effect::Tag { sales, add: add.clone(), remove: remove.clone() };
+            let outgoing = self.effect(effect, &customer, right);
+            let guard = outgoing.guard.clone().filter(|_| right.is_some());
+            self.enqueue(Outgoing { guard, ..outgoing })?;
         }
         Ok(())
     }

@@ -10,10 +10,10 @@ use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
 
 pub use check::check_all;
 
-use crate::channel::bridge::within_limits;
-use crate::model::parcel::MAX_TEXT_BYTES;
+use crate::model::outgoing::MAX_TEXT_BYTES;
 use crate::model::records::Attributes;
-use crate::sheet::attribute_name;
+use crate::model::template_limits::within_limits;
+use crate::model::text::attribute_name;
 use crate::wecom::markdown;
 
 /// Far more than any sensible template needs; it bounds a loop over a call's reply.

@@ -7,13 +7,13 @@ use minijinja::{AutoEscape, Environment};
 use serde_json::{Value, json};
 
 use super::pointers::{first_text, matches_all, matches_any};
-use super::template_limits::within_limits;
-use crate::channel::{Channel, Delivery, Limits, Outcome};
+use crate::channel::{Channel, Delivery, Limits, SendOutcome};
 use crate::config::bridge::{Bridge, Outbound};
 use crate::config::{Config, ConfigError};
 use crate::model::json;
+use crate::model::outgoing::Outgoing;
 use crate::model::pace::Quota;
-use crate::model::parcel::Parcel;
+use crate::model::template_limits::within_limits;
 use crate::model::time::Millis;
 use crate::net::{Http, Reply};
 
@@ -30,23 +30,24 @@ pub struct Sender {
     pub http: Http,
 }
 
-fn template<'a>(mapping: &'a Outbound, parcel: &Parcel) -> Option<&'a String> {
-    match (parcel.to_group, parcel.mentions.is_empty()) {
+fn template<'a>(mapping: &'a Outbound, outgoing: &Outgoing) -> Option<&'a String> {
+    match (outgoing.to_group, outgoing.mentions.is_empty()) {
         (false, _) => mapping.private.as_ref(),
         (true, true) => mapping.group.as_ref().or(mapping.group_mention.as_ref()),
         (true, false) => mapping.group_mention.as_ref().or(mapping.group.as_ref()),
     }
 }
 
-fn render(source: &str, Delivery { id, parcel }: &Delivery) -> Result<String, String> {
-    let mut values = json!(parcel.extras.fields);
-    (values["id"], values["text"]) = (json!(id), json!(parcel.text));
-    if parcel.to_group {
-        (values["chat_id"], values["mentions"]) = (json!(parcel.target), json!(parcel.mentions));
+fn render(source: &str, Delivery { id, outgoing }: &Delivery) -> Result<String, String> {
+    let mut values = json!(outgoing.extras.fields);
+    (values["id"], values["text"]) = (json!(id), json!(outgoing.text));
+    if outgoing.to_group {
+        (values["chat_id"], values["mentions"]) =
+            (json!(outgoing.target), json!(outgoing.mentions));
     } else {
         // So that no template, however written, can address a private text to the group.
         (values["to"], values["vendor_chat"], values["chat_name"]) =
-            (json!(parcel.target), Value::Null, Value::Null);
+            (json!(outgoing.target), Value::Null, Value::Null);
     }
     let body = within_limits(source, || BODIES.render_str(source, Serde(values)))
         .map_err(|error| error.to_string())?;
@@ -70,13 +71,13 @@ pub fn check_templates(config: &Config) -> Result<(), ConfigError> {
         for (key, source) in
             bodies.into_iter().filter_map(|(key, source)| Some((key, source.as_ref()?)))
         {
-            let parcel = Parcel {
+            let outgoing = Outgoing {
                 to_group: key != "private",
                 mentions: vec!["a".into()],
                 text: "a".into(),
-                ..Parcel::default()
+                ..Outgoing::default()
             };
-            render(source, &Delivery { id: "ob-1".into(), parcel }).map_err(|problem| {
+            render(source, &Delivery { id: "ob-1".into(), outgoing }).map_err(|problem| {
                 config.error(format!("bridge.{name}.outbound.{key}"), problem)
             })?;
         }
@@ -84,7 +85,7 @@ pub fn check_templates(config: &Config) -> Result<(), ConfigError> {
     Ok(())
 }
 
-fn judge(mapping: &Outbound, reply: &Reply) -> Result<Option<Value>, Outcome> {
+fn judge(mapping: &Outbound, reply: &Reply) -> Result<Option<Value>, SendOutcome> {
     let body: Value = json::parse(&reply.body).unwrap_or_default();
     if matches_any(&body, &mapping.duplicate) {
         return Ok(None);
@@ -93,15 +94,15 @@ fn judge(mapping: &Outbound, reply: &Reply) -> Result<Option<Value>, Outcome> {
         .filter_map(|pointer| body.pointer(pointer).filter(|code| !code.is_string()));
     let why = format!("the gateway answered {}", json!(codes.collect::<Vec<_>>()));
     match reply.status {
-        _ if matches_any(&body, &mapping.retry) => Err(Outcome::Retry(why)),
+        _ if matches_any(&body, &mapping.retry) => Err(SendOutcome::Retry(why)),
         200..300 if mapping.success.iter().all(|success| matches_all(&body, success)) => {
             Ok(first_text(&body, &mapping.receipt).map(|receipt| json!({"receipt": receipt})))
         }
         200..300 if body.is_null() => {
-            Err(Outcome::Unknown("the gateway's reply is not JSON".into()))
+            Err(SendOutcome::Unknown("the gateway's reply is not JSON".into()))
         }
-        200..300 => Err(Outcome::Refused(why)),
-        status => Err(Outcome::from_status(status)),
+        200..300 => Err(SendOutcome::Refused(why)),
+        status => Err(SendOutcome::from_status(status)),
     }
 }
 
@@ -117,13 +118,13 @@ impl Channel for Sender {
         }
     }
 
-    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
+    fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
         let unmapped = self
             .config
             .outbound
             .as_ref()
-            .is_some_and(|mapping| template(mapping, parcel).is_none());
-        match (self.config.send_url.is_none() || unmapped, parcel.to_group) {
+            .is_some_and(|mapping| template(mapping, outgoing).is_none());
+        match (self.config.send_url.is_none() || unmapped, outgoing.to_group) {
             (false, _) => None,
             (true, true) => Some("this bridge cannot post into a group; give it a send_url"),
             (true, false) => {
@@ -132,11 +133,11 @@ impl Channel for Sender {
         }
     }
 
-    fn max_bytes(&self, _: &Parcel) -> usize {
+    fn max_bytes(&self, _: &Outgoing) -> usize {
         self.config.max_bytes.0 as usize
     }
 
-    fn drops_repeats_for(&self, _: &Parcel) -> Millis {
+    fn drops_repeats_for(&self, _: &Outgoing) -> Millis {
         if self.config.outbound.as_ref().is_none_or(|mapping| mapping.deduplicates) {
             Millis::MAX
         } else {
@@ -144,16 +145,16 @@ impl Channel for Sender {
         }
     }
 
-    fn send(&self, delivery: &Delivery) -> Result<Option<Value>, Outcome> {
-        let Delivery { id, parcel } = delivery;
-        let unroutable = || Outcome::Refused("this bridge cannot send it".into());
+    fn send(&self, delivery: &Delivery) -> Result<Option<Value>, SendOutcome> {
+        let Delivery { id, outgoing } = delivery;
+        let unroutable = || SendOutcome::Refused("this bridge cannot send it".into());
         let mut url = self.config.send_url.clone().ok_or_else(unroutable)?.0;
         let Some(mapping) = &self.config.outbound else {
-            let body = match parcel.to_group {
+            let body = match outgoing.to_group {
                 true => {
-                    json!({"id": id, "chat_id": parcel.target, "mentions": parcel.mentions, "text": parcel.text})
+                    json!({"id": id, "chat_id": outgoing.target, "mentions": outgoing.mentions, "text": outgoing.text})
                 }
-                false => json!({"id": id, "to": parcel.target, "text": parcel.text}),
+                false => json!({"id": id, "to": outgoing.target, "text": outgoing.text}),
             };
             let bearer = format!("Bearer {}", self.config.token.expose());
             let reply = self.http.post(
@@ -164,11 +165,11 @@ impl Channel for Sender {
             return if (200..300).contains(&reply.status) {
                 Ok(None)
             } else {
-                Err(Outcome::from_status(reply.status))
+                Err(SendOutcome::from_status(reply.status))
             };
         };
-        let body = render(template(mapping, parcel).ok_or_else(unroutable)?, delivery)
-            .map_err(Outcome::Refused)?;
+        let body = render(template(mapping, outgoing).ok_or_else(unroutable)?, delivery)
+            .map_err(SendOutcome::Refused)?;
         for (name, value) in &mapping.query {
             url.query_pairs_mut().append_pair(name, value.expose());
         }

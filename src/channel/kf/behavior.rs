@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::model::ids::SendId;
 use crate::model::join::Join;
 use crate::model::message::Message;
-use crate::model::parcel::{Hold, Parcel, Rich};
+use crate::model::outgoing::{Effect, Hold, Outgoing};
 use crate::model::records::Session;
 use crate::model::time::{Millis, SECOND};
 use crate::store::Tx;
@@ -28,20 +28,24 @@ fn visitor(message: &Message) -> Visitor<'_> {
 }
 
 impl Behavior for KfBehavior {
+    fn has_groups(&self) -> bool {
+        false
+    }
+
     /// WeCom lets us send only after the customer has written.
     fn take_private(
         &self,
         config: &Config,
-        parcel: &mut Parcel,
+        outgoing: &mut Outgoing,
         _: &Join,
         now: Millis,
     ) -> Option<Hold> {
-        parcel.expires_ms = now + config.kf.as_ref().map_or(0, |kf| kf.hold_s.times(SECOND));
+        outgoing.expires_ms = now + config.kf.as_ref().map_or(0, |kf| kf.hold_s.times(SECOND));
         Some(Hold::Visitor)
     }
 
-    fn is_on_its_way(&self, tx: &Tx, parcel: &Parcel, message: &Message) -> Result<bool> {
-        visitors::already_waits(tx, &parcel.target, &parcel.text, message.received_ms)
+    fn is_on_its_way(&self, tx: &Tx, outgoing: &Outgoing, message: &Message) -> Result<bool> {
+        visitors::already_waits(tx, &outgoing.target, &outgoing.text, message.received_ms)
     }
 
     fn service_desk(&self) -> Option<&dyn ServiceDesk> {
@@ -62,10 +66,10 @@ impl ServiceDesk for KfBehavior {
         })
     }
 
-    fn transfer(&self, config: &Config, message: &Message) -> Rich {
+    fn transfer(&self, config: &Config, message: &Message) -> Effect {
         let servicers = config.handover.as_ref().map(|handover| &handover.servicers);
         let servicer = servicers.and_then(|servicers| servicers.get(visitor(message).account));
-        Rich::Transfer { servicer: servicer.cloned() }
+        Effect::Transfer { servicer: servicer.cloned() }
     }
 
     fn note_transfer(&self, tx: &mut Tx, message: &Message, transfer: SendId) -> Result<()> {

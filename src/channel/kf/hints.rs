@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::config::Config;
 use crate::hub::Hub;
 use crate::model::message::{Extras, channels};
-use crate::model::parcel::{Origin, Parcel};
+use crate::model::outgoing::{Origin, Outgoing};
 use crate::model::time::Millis;
 use crate::stage::{Next, Stage};
 use crate::store::kf::{Visitor, visitors};
@@ -48,15 +48,15 @@ impl Stage for HintSender {
 fn send(tx: &mut Tx, config: &Config, visitor: Visitor) -> Result<()> {
     let Some(hint) = claim(tx, config, visitor)? else { return Ok(()) };
     let now = tx.now;
-    let parcel = Parcel {
+    let outgoing = Outgoing {
         channel: channels::KF.into(),
         target: visitor.id.into(),
         text: hint.into(),
         extras: Extras { account: Some(visitor.account.into()), ..Extras::default() },
         origin: Origin { person: Some(visitor.id.into()), ..Origin::default() },
         expires_ms: now + config.ttl(),
-        ..Parcel::default()
+        ..Outgoing::default()
     };
-    outbox::enqueue(tx, &parcel, now, config.dry_run)?;
+    outbox::enqueue(tx, &outgoing, now, config.dry_run)?;
     Ok(())
 }

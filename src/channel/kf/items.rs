@@ -4,11 +4,11 @@ use anyhow::Result;
 
 use super::session;
 use crate::channel::arrival::{from_seconds, stamp};
-use crate::channel::ending;
+use crate::channel::ending::{self, LateFailure};
 use crate::hub::Hub;
 use crate::model::ids::SendId;
 use crate::model::message::channels::KF;
-use crate::model::message::{Content, Extras, Kind, Message};
+use crate::model::message::{Body, Extras, Kind, Message};
 use crate::model::records::Session;
 use crate::store::kf::accounts::Account;
 use crate::store::kf::{Visitor, sessions, visitors};
@@ -30,23 +30,20 @@ pub fn store(tx: &mut Tx, hub: &Hub, account: &Account, item: &Item) -> Result<(
         }
         Happened::Entered { welcome_code } => {
             let extras = Extras { ticket: welcome_code.clone(), ..extras };
-            inbox::append(tx, &message(hub, item, Content::Wordless(Kind::KfEnter), extras))?;
+            inbox::append(tx, &message(hub, item, Body::Wordless(Kind::KfEnter), extras))?;
             Ok(())
         }
         Happened::SessionTaken => session::change(tx, visitor, Session::Servicer),
         Happened::SessionEnded => session::change(tx, visitor, Session::Bot),
         Happened::Recalled { msgid } => inbox::recall(tx, KF, msgid),
-        Happened::SendFailed { msgid, reason, affects_everyone } => match SendId::parse(msgid) {
-            Some(id) if *affects_everyone => {
-                ending::fail_late_for_everyone(tx, hub, KF, id, reason)
-            }
-            Some(id) => ending::fail_late(tx, hub, KF, id, reason),
-            None => Ok(()),
-        },
+        &Happened::SendFailed { ref msgid, reason: why, affects_everyone } => {
+            let Some(id) = SendId::parse(msgid) else { return Ok(()) };
+            ending::fail_late(tx, hub, LateFailure { channel: KF, id, why, affects_everyone })
+        }
     }
 }
 
-fn message(hub: &Hub, item: &Item, content: Content, extras: Extras) -> Message {
+fn message(hub: &Hub, item: &Item, content: Body, extras: Extras) -> Message {
     let is_backlog = extras.backlog;
     let message = Message::direct(KF, item.id.clone(), &item.visitor, content, extras);
     let mut message = stamp(hub, message, from_seconds(item.at_s));
@@ -61,7 +58,7 @@ fn store_message(
     hub: &Hub,
     visitor: Visitor,
     item: &Item,
-    content: &Content,
+    content: &Body,
     mut extras: Extras,
 ) -> Result<()> {
     let bot_has_it = sessions::get(tx, visitor)?.session == Session::Bot;

@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::session;
-use crate::channel::{Admission, Channel, Delivery, Limits, Outcome, TEXT_BYTES};
+use crate::channel::{Admission, Channel, Delivery, Limits, SendOutcome, TEXT_BYTES};
 use crate::hub::Hub;
-use crate::model::parcel::{Hold, Parcel, Rich};
+use crate::model::outgoing::{Content, Effect, Hold, Outgoing};
 use crate::model::records::Session;
 use crate::model::time::Millis;
 use crate::store::Tx;
@@ -26,20 +26,23 @@ const MAX_MENU_HEAD_BYTES: usize = 1024;
 
 pub struct Kf(pub Arc<Hub>);
 
-fn endpoint(parcel: &Parcel) -> &'static str {
-    match (&parcel.rich, &parcel.extras.ticket) {
-        (Some(Rich::Transfer { .. }), _) => TRANSFER,
+fn endpoint(outgoing: &Outgoing) -> &'static str {
+    match (&outgoing.effect, &outgoing.extras.ticket) {
+        (Some(Effect::Transfer { .. }), _) => TRANSFER,
         (_, Some(_)) => SEND_ON_EVENT,
         _ => SEND,
     }
 }
 
-fn visitor(parcel: &Parcel) -> Visitor<'_> {
-    Visitor { account: parcel.extras.account.as_deref().unwrap_or_default(), id: &parcel.target }
+fn visitor(outgoing: &Outgoing) -> Visitor<'_> {
+    Visitor {
+        account: outgoing.extras.account.as_deref().unwrap_or_default(),
+        id: &outgoing.target,
+    }
 }
 
 /// Whether the session has changed hands since the message that asked for this transfer.
-fn is_overtaken(tx: &Tx, transfer: &Parcel) -> Result<bool> {
+fn is_overtaken(tx: &Tx, transfer: &Outgoing) -> Result<bool> {
     let state = sessions::get(tx, visitor(transfer))?;
     Ok(transfer.origin.seq.is_some_and(|seq| seq < state.bot_from_seq))
 }
@@ -74,29 +77,29 @@ impl Kf {
         moved
     }
 
-    fn send_message(&self, Delivery { id, parcel }: &Delivery) -> Result<(), Outcome> {
-        let mut request = match &parcel.rich {
-            Some(Rich::Menu { head, items }) => {
+    fn send_message(&self, Delivery { id, outgoing }: &Delivery) -> Result<(), SendOutcome> {
+        let mut request = match &outgoing.content {
+            Some(Content::Menu { head, items }) => {
                 let button = |(at, item)| json!({"type": "click", "click": {"id": format!("choice_{at}"), "content": item}});
                 let list: Vec<Value> = items.iter().enumerate().map(button).collect();
                 json!({"msgid": id, "msgtype": "msgmenu", "msgmenu": {"head_content": head, "list": list}})
             }
-            _ => json!({"msgid": id, "msgtype": "text", "text": {"content": parcel.text}}),
+            _ => json!({"msgid": id, "msgtype": "text", "text": {"content": outgoing.text}}),
         };
-        if let Some(code) = &parcel.extras.ticket {
+        if let Some(code) = &outgoing.extras.ticket {
             request["code"] = code.as_str().into();
         } else {
-            request["touser"] = json!(parcel.target);
-            request["open_kfid"] = json!(parcel.extras.account);
+            request["touser"] = json!(outgoing.target);
+            request["open_kfid"] = json!(outgoing.extras.account);
         }
-        let Err(error) = self.0.client.post::<Value>(Credential::App, endpoint(parcel), &request)
+        let Err(error) = self.0.client.post::<Value>(Credential::App, endpoint(outgoing), &request)
         else {
             return Ok(());
         };
         match error.errcode() {
             Some(REPEATED_MSGID) => Ok(()),
             Some(code) if SESSION_FORBIDS_SENDING.contains(&code) => {
-                Err(Outcome::Held(error.to_string()))
+                Err(SendOutcome::Held(error.to_string()))
             }
             _ => Err(error.into()),
         }
@@ -108,57 +111,58 @@ impl Channel for Kf {
         Limits::overall(self.0.config().wecom.calls_per_minute.0)
     }
 
-    fn refuses(&self, parcel: &Parcel) -> Option<&'static str> {
-        if parcel.to_group {
+    fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
+        if outgoing.to_group {
             Some("微信客服 has no groups")
-        } else if endpoint(parcel) == SEND_ON_EVENT && parcel.text.len() > TEXT_BYTES {
+        } else if endpoint(outgoing) == SEND_ON_EVENT && outgoing.text.len() > TEXT_BYTES {
             Some("a greeting is one message of at most 2,048 bytes")
         } else {
             None
         }
     }
 
-    fn max_bytes(&self, parcel: &Parcel) -> usize {
-        if parcel.rich.is_some() { usize::MAX } else { TEXT_BYTES }
+    fn max_bytes(&self, outgoing: &Outgoing) -> usize {
+        if outgoing.content.is_some() { usize::MAX } else { TEXT_BYTES }
     }
 
-    fn shows(&self, rich: &Rich) -> bool {
-        match rich {
-            Rich::Menu { head, .. } => head.len() <= MAX_MENU_HEAD_BYTES,
-            _ => matches!(rich, Rich::Transfer { .. }),
+    fn shows(&self, content: &Content) -> bool {
+        match content {
+            Content::Menu { head, .. } => head.len() <= MAX_MENU_HEAD_BYTES,
+            _ => false,
         }
     }
 
-    fn drops_repeats_for(&self, _: &Parcel) -> Millis {
+    fn drops_repeats_for(&self, _: &Outgoing) -> Millis {
         Millis::MAX
     }
 
-    fn gate(&self, parcel: &Parcel) -> Option<&str> {
-        Some(endpoint(parcel))
+    fn limiter(&self, outgoing: &Outgoing) -> Option<&str> {
+        Some(endpoint(outgoing))
     }
 
     /// Texts that arrive must not hide transfers that fail.
-    fn subject<'a>(&self, parcel: &'a Parcel) -> &'a str {
-        if endpoint(parcel) == TRANSFER { visitor(parcel).account } else { &parcel.channel }
+    fn subject<'a>(&self, outgoing: &'a Outgoing) -> &'a str {
+        if endpoint(outgoing) == TRANSFER { visitor(outgoing).account } else { &outgoing.channel }
     }
 
-    fn admit(&self, tx: &Tx, parcel: &mut Parcel, maybe_sent: bool) -> Result<Admission> {
-        if parcel.extras.account.is_none() {
-            parcel.extras.account = match visitors::last_account(tx, &parcel.target)? {
+    fn admit(&self, tx: &Tx, outgoing: &mut Outgoing, maybe_sent: bool) -> Result<Admission> {
+        if outgoing.extras.account.is_none() {
+            outgoing.extras.account = match visitors::last_account(tx, &outgoing.target)? {
                 None => accounts::first(tx)?.map(|account| account.id),
                 last => last,
             };
         }
-        if parcel.extras.account.is_none() {
+        if outgoing.extras.account.is_none() {
             return Ok(Admission::Hold(Hold::Visitor));
         }
         let may_send = || -> Result<bool> {
-            let bot_has_it = sessions::get(tx, visitor(parcel))?.session == Session::Bot;
+            let bot_has_it = sessions::get(tx, visitor(outgoing))?.session == Session::Bot;
             // A repeat is refused for its id, and so needs no allowance.
-            Ok(bot_has_it && (maybe_sent || visitors::has_allowance(tx, visitor(parcel), tx.now)?))
+            Ok(bot_has_it
+                && (maybe_sent || visitors::has_allowance(tx, visitor(outgoing), tx.now)?))
         };
-        Ok(match endpoint(parcel) {
-            TRANSFER if is_overtaken(tx, parcel)? => {
+        Ok(match endpoint(outgoing) {
+            TRANSFER if is_overtaken(tx, outgoing)? => {
                 Admission::Withdraw("a servicer has taken the session meanwhile")
             }
             SEND if !may_send()? => Admission::Hold(Hold::Visitor),
@@ -166,22 +170,22 @@ impl Channel for Kf {
         })
     }
 
-    fn send(&self, delivery: &Delivery) -> Result<Option<Value>, Outcome> {
-        if let Some(Rich::Transfer { servicer }) = &delivery.parcel.rich {
-            let session = self.transfer(visitor(&delivery.parcel), servicer.as_deref())?;
+    fn send(&self, delivery: &Delivery) -> Result<Option<Value>, SendOutcome> {
+        if let Some(Effect::Transfer { servicer }) = &delivery.outgoing.effect {
+            let session = self.transfer(visitor(&delivery.outgoing), servicer.as_deref())?;
             return Ok(Some(json!({ "session": session })));
         }
         self.send_message(delivery).map(|()| None)
     }
 
-    fn note_outcome(&self, tx: &mut Tx, parcel: &Parcel, outcome: &Outcome) -> Result<()> {
-        match (endpoint(parcel), outcome) {
-            (SEND, Outcome::Sent(_)) => visitors::count_send(tx, visitor(parcel)),
-            (TRANSFER, Outcome::Sent(Some(result))) if !is_overtaken(tx, parcel)? => {
+    fn note_outcome(&self, tx: &mut Tx, outgoing: &Outgoing, outcome: &SendOutcome) -> Result<()> {
+        match (endpoint(outgoing), outcome) {
+            (SEND, SendOutcome::Sent(_)) => visitors::count_send(tx, visitor(outgoing)),
+            (TRANSFER, SendOutcome::Sent(Some(result))) if !is_overtaken(tx, outgoing)? => {
                 let session = serde_json::from_value(result["session"].clone())?;
-                session::change(tx, visitor(parcel), session)
+                session::change(tx, visitor(outgoing), session)
             }
-            (_, Outcome::Held(_)) => session::on_refusal(tx, visitor(parcel)),
+            (_, SendOutcome::Held(_)) => session::on_refusal(tx, visitor(outgoing)),
             _ => Ok(()),
         }
     }

@@ -24,7 +24,7 @@ use crate::model::signature::bearer_token;
 use crate::model::time::{Millis, SECOND};
 use crate::ops::phones::Phones;
 use crate::ops::{Page, PageQuery, Rejection, masking};
-use crate::store::audit::{self, Deed};
+use crate::store::audit::{self, AuditedAction};
 
 const MAX_SUBJECT_CHARS: usize = 300;
 
@@ -48,8 +48,8 @@ pub struct Caller {
 }
 
 impl Caller {
-    pub fn deed(&self, action: &str) -> Deed {
-        Deed { actor: self.name.clone(), ..anonymous_deed(self.address, action) }
+    pub fn audited(&self, action: &str) -> AuditedAction {
+        AuditedAction { actor: self.name.clone(), ..anonymous_deed(self.address, action) }
     }
 
     /// Only an admin may find a name by digits that are masked in it.
@@ -66,9 +66,15 @@ impl Caller {
     }
 }
 
-fn anonymous_deed(address: IpAddr, action: &str) -> Deed {
+fn anonymous_deed(address: IpAddr, action: &str) -> AuditedAction {
     let (actor, subject) = Default::default();
-    Deed { actor, address: address.to_string(), action: action.into(), subject, phones: false }
+    AuditedAction {
+        actor,
+        address: address.to_string(),
+        action: action.into(),
+        subject,
+        phones: false,
+    }
 }
 
 /// Every route takes it.
@@ -198,11 +204,11 @@ pub async fn admit(State(gate): State<Gate>, request: Request, next: Next) -> Ap
         );
     }
     operation.check_query(head.uri.query())?;
-    let deed = match operation.right == Right::Administer || phones {
+    let audited = match operation.right == Right::Administer || phones {
         true => {
             let Query(PreviewQuery { preview }) = Query::from_request_parts(&mut head, &()).await?;
             let subject = if preview { "preview".into() } else { subject(&mut head).await };
-            Some(Deed { subject, phones, ..caller.deed(operation.name) })
+            Some(AuditedAction { subject, phones, ..caller.audited(operation.name) })
         }
         false => None,
     };
@@ -210,17 +216,24 @@ pub async fn admit(State(gate): State<Gate>, request: Request, next: Next) -> Ap
     head.extensions.insert(phones);
     head.extensions.insert(caller);
     let request = Request::from_parts(head, body);
-    let response = match deed {
-        Some(deed) => run_audited(api.clone(), deed, request, next).await?,
+    let response = match audited {
+        Some(audited) => run_audited(api.clone(), audited, request, next).await?,
         None => next.run(request).await,
     };
     mask::reply(api, response, phones).await
 }
 
-async fn run_audited(api: Api, deed: Deed, request: Request, next: Next) -> ApiResult<Response> {
+async fn run_audited(
+    api: Api,
+    audited: AuditedAction,
+    request: Request,
+    next: Next,
+) -> ApiResult<Response> {
     // First, so that what cannot be recorded is not done.
-    let id =
-        api.clone().run(|api| api.hub.store.write(move |tx| audit::begin(tx, &deed, None))).await?;
+    let id = api
+        .clone()
+        .run(|api| api.hub.store.write(move |tx| audit::begin(tx, &audited, None)))
+        .await?;
     let response = next.run(request).await;
     let status = response.status().as_u16();
     api.run(move |api| api.hub.store.write(move |tx| audit::end(tx, id, status))).await.ok();
@@ -238,8 +251,8 @@ async fn subject(head: &mut Parts) -> String {
 }
 
 /// Records what has happened already. A full disk must not keep people from seeing that it is full.
-pub async fn note(api: Api, deed: Deed, status: u16) {
-    api.run(move |api| api.hub.store.write(move |tx| audit::begin(tx, &deed, Some(status))))
+pub async fn note(api: Api, audited: AuditedAction, status: u16) {
+    api.run(move |api| api.hub.store.write(move |tx| audit::begin(tx, &audited, Some(status))))
         .await
         .ok();
 }

@@ -9,7 +9,7 @@ use super::Api;
 use super::error::{Accepted, ApiResult, Body, Path, Query};
 use super::mask::Unmasked;
 use crate::model::ids::SendId;
-use crate::model::parcel::SendState;
+use crate::model::outgoing::SendState;
 use crate::ops::messages::{self, MessageView, OfferView, Said, SayRequest};
 use crate::ops::outbox::{self, Remedy, RequestView, SendView};
 use crate::ops::rules::{self, Rules};
@@ -62,7 +62,11 @@ pub async fn resend(
     Path(id): Path<String>,
     Query(reach): Query<Reach>,
 ) -> ApiResult<Json<RequestView>> {
-    api.json(move |hub| outbox::remedy(hub, &id, Remedy::Resend, reach.only_this)).await
+    api.run(move |api| {
+        outbox::remedy(&api.hub, &api.channels, &id, Remedy::Resend, reach.only_this)
+    })
+    .await
+    .map(Json)
 }
 
 pub async fn drop_send(
@@ -70,7 +74,9 @@ pub async fn drop_send(
     Path(id): Path<String>,
     Query(reach): Query<Reach>,
 ) -> ApiResult<Json<RequestView>> {
-    api.json(move |hub| outbox::remedy(hub, &id, Remedy::Drop, reach.only_this)).await
+    api.run(move |api| outbox::remedy(&api.hub, &api.channels, &id, Remedy::Drop, reach.only_this))
+        .await
+        .map(Json)
 }
 
 #[derive(Deserialize, JsonSchema)]

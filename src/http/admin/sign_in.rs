@@ -88,7 +88,7 @@ pub async fn open(
         );
     }
     let session = api.sessions.lock().open(caller.token.clone(), api.hub.clock.now())?;
-    guard::note(api.clone(), caller.deed(SIGN_IN), 200).await;
+    guard::note(api.clone(), caller.audited(SIGN_IN), 200).await;
     let cookie = set_cookie(&api, &request, session.id.expose(), LIFETIME)?;
     Ok((cookie, Json(signed_in(&api, &caller, &session))))
 }

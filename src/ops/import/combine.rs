@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::model::records::Attributes;
 use crate::ops::Rejection;
 use crate::sheet::Total;
-use crate::store::workbench::Matched;
+use crate::store::import_matching::Matched;
 
 pub struct Customer {
     pub id: String,

@@ -21,7 +21,7 @@ pub fn read(line: u64, fields: Attributes, numeric: &HashSet<String>) -> Result<
     }
     let (mut keys, mut attributes) = (BTreeMap::new(), Attributes::new());
     for (name, value) in fields {
-        let name = sheet::attribute_name(&name);
+        let name = crate::model::text::attribute_name(&name);
         let fault = |problem| Rejection::invalid(format!("row {line}, {name:?}: {problem}"));
         if value.is_array() || value.is_object() {
             return Err(fault("give text, a number, a boolean or null"));
@@ -46,7 +46,7 @@ pub fn read(line: u64, fields: Attributes, numeric: &HashSet<String>) -> Result<
     }
     let key = match keys.pop_first() {
         None => RowKey::Missing,
-        Some((Key::Phone, text)) => match sheet::phone(&text) {
+        Some((Key::Phone, text)) => match crate::model::phone::phone(&text) {
             Some(number) => RowKey::Given(Key::Phone, number),
             None => RowKey::Unusable(Key::Phone, text),
         },

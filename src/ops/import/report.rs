@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::records::Attributes;
 use crate::ops::{masking, phones};
 use crate::sheet::{Key, Row, RowKey};
-use crate::store::workbench::Matched;
+use crate::store::import_matching::Matched;
 
 const ROWS_LISTED: usize = 1000;
 const KEY_CHARS: usize = 256;

@@ -9,7 +9,7 @@ use crate::model::time::{Millis, SECOND};
 use crate::org::land::{self, Landing};
 use crate::org::plan::Plan;
 use crate::org::pull::Pull;
-use crate::stage::{Bell, Next};
+use crate::stage::{Next, Wakeup};
 use crate::store::org::signals::{self, Signal};
 use crate::store::org::{note_if_settled, state};
 
@@ -72,7 +72,7 @@ impl Debouncer {
         Landing { hub, pull: &look, answered: HashSet::default(), overtaken }.store()?;
         hub.store.write(|tx| {
             state::amend(tx, |state| state.landing = false)?;
-            tx.ring(Bell::Org);
+            tx.wake(Wakeup::Org);
             note_if_settled(tx)
         })?;
         self.note_landed(look);

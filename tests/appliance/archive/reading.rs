@@ -24,7 +24,7 @@ fn a_vip_is_heard_in_the_group_and_collects_the_link_in_kf() {
     assert_eq!(site.archive_say("wrSale", "wmVip", "金卡口令"), NOTHING);
     site.announce([site.sandbox.kf_says("wmVip", "你好")]);
     assert_eq!(site.settled(), [LINK]);
-    assert_eq!(site.problems(), NOTHING);
+    assert_eq!(site.archive_problems(), NOTHING);
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn a_first_start_answers_nothing_old_and_hardly_decrypts_it() {
     site.say_passphrase();
     assert_eq!(site.polled(), [LINK], "what is said while the backlog is passed is answered");
     assert_eq!(site.dropped("archive"), ["backlog 1110"]);
-    assert_eq!((site.count("inbox"), site.problems()), (1, vec![]));
+    assert_eq!((site.count("inbox"), site.archive_problems()), (1, vec![]));
     assert!(site.decryptions() < 120, "{}", site.decryptions());
 }
 
@@ -167,7 +167,7 @@ fn a_gap_of_over_five_days_is_listed_for_a_day() {
         site.clock.advance(4 * DAY);
         site.work();
     }
-    assert_eq!(site.problems(), NOTHING, "a quiet archive has no gap");
+    assert_eq!(site.archive_problems(), NOTHING, "a quiet archive has no gap");
 
     site.crash();
     site.say_passphrase();
@@ -181,7 +181,7 @@ fn a_gap_of_over_five_days_is_listed_for_a_day() {
     assert_eq!(site.polled(), [LINK]);
     site.restart();
     site.work();
-    assert_eq!(site.problems(), ["archive_gap archive"]);
+    assert_eq!(site.archive_problems(), ["archive_gap archive"]);
     assert!(
         site.problem_text().contains("from 2027-01-27 16:00 to 2027-01-28 16:00"),
         "{}",
@@ -189,7 +189,7 @@ fn a_gap_of_over_five_days_is_listed_for_a_day() {
     );
     site.clock.advance(DAY + HOUR);
     site.work();
-    assert_eq!(site.problems(), NOTHING);
+    assert_eq!(site.archive_problems(), NOTHING);
 }
 
 #[test]
@@ -199,7 +199,7 @@ fn a_long_stop_that_lost_nothing_is_no_gap() {
     site.clock.advance(6 * DAY);
     site.say_passphrase();
     site.start();
-    assert_eq!((site.polled(), site.problems()), (vec![LINK.into()], vec![]));
+    assert_eq!((site.polled(), site.archive_problems()), (vec![LINK.into()], vec![]));
 }
 
 #[test]
@@ -225,10 +225,10 @@ fn pages_shrink_when_wecom_asks_or_when_they_are_too_large() {
     let reader = site.workers().iter_mut().find(|worker| worker.name == "archive").unwrap();
     reader.stage.step().unwrap();
     assert_eq!(site.decryptions(), 0, "the first page, of 9 MB, is refused");
-    assert_eq!((site.polled(), site.problems()), (vec![LINK.into()], vec![]));
+    assert_eq!((site.polled(), site.archive_problems()), (vec![LINK.into()], vec![]));
 
     site.put("fault", "GetChatData limit 7");
     (0..30).for_each(|_| drop(site.sandbox.archive_says("wrSale", "wmFriend", "hello")));
     site.polled();
-    assert_eq!((site.count("inbox"), site.problems()), (31, vec![]));
+    assert_eq!((site.count("inbox"), site.archive_problems()), (31, vec![]));
 }

@@ -1,4 +1,4 @@
-//! Runs the stages as the appliance's threads would, by their bells and timers, but one step at a
+//! Runs the stages as the appliance's threads would, by their wakeups and timers, but one step at a
 //! time and in a seeded order.
 
 use std::collections::BTreeSet;
@@ -16,7 +16,7 @@ use crate::site::Site;
 
 #[derive(Clone, Default)]
 struct Nap {
-    rings_heard: u64,
+    wakeups_seen: u64,
     until: Millis,
 }
 
@@ -25,7 +25,7 @@ pub struct Crew {
     naps: Vec<Nap>,
     /// One thread makes the outbox's calls, so that they meet the faults in a fixed order.
     caller: Runtime,
-    /// How long an idle stage sleeps if no bell rings.
+    /// How long an idle stage sleeps if no wakeup rings.
     pub patience: Millis,
 }
 
@@ -63,20 +63,21 @@ impl Crew {
 
     /// Makes up to `most` steps, with no time passing.
     pub fn work(&mut self, site: &mut Site, most: usize) {
-        hear_the_bells(site);
+        flush_wakeups(site);
         (0..most).take_while(|_| self.step(site)).for_each(drop);
     }
 
     /// Steps one of the stages that are awake, if any is.
     fn step(&mut self, site: &mut Site) -> bool {
         let (workers, appliance) = site.running.as_mut().unwrap();
-        let (bells, now) = (appliance.hub.store.bells(), site.clock.now());
+        let (wakeups, now) = (appliance.hub.store.wakeups(), site.clock.now());
         let is_awake = |&at: &usize| {
-            self.naps[at].until <= now || self.naps[at].rings_heard != bells.rings(workers[at].bell)
+            self.naps[at].until <= now
+                || self.naps[at].wakeups_seen != wakeups.count(workers[at].wakeup)
         };
         let awake = Vec::from_iter((0..workers.len()).filter(is_awake));
         let Some(at) = self.rng.choice(awake) else { return false };
-        let rings_heard = bells.rings(workers[at].bell);
+        let wakeups_seen = wakeups.count(workers[at].wakeup);
         let until = match workers[at].stage.step().unwrap() {
             Next::Now => now,
             Next::At(due) | Next::Awaiting(due) => due.clamp(now + 1, now + self.patience),
@@ -86,15 +87,15 @@ impl Crew {
             if workers[at].name == "outbox" {
                 self.on_caller(|| ());
             }
-            hear_the_bells(site);
+            flush_wakeups(site);
         }
-        self.naps[at] = Nap { rings_heard, until };
+        self.naps[at] = Nap { wakeups_seen, until };
         true
     }
 
     pub fn pass(&mut self, site: &mut Site, length: Millis) {
         let end = site.clock.now() + length;
-        hear_the_bells(site);
+        flush_wakeups(site);
         for _ in 0..1_000_000 {
             if self.step(site) {
                 continue;
@@ -111,6 +112,6 @@ impl Crew {
 }
 
 /// The writer rings after it has reported a commit, but before it begins the next.
-fn hear_the_bells(site: &Site) {
+fn flush_wakeups(site: &Site) {
     site.app().hub.store.write(|_| Ok(())).unwrap();
 }

@@ -20,6 +20,7 @@ use crate::site::{START, Site};
 const CONFIG: &str = r#"
 wecom.timeout_ms = 600000
 kf.accounts = ["@KF@"]
+kf.hint = ""
 offer.tea.stock = 2
 [[rule]]
 name = "vip"

@@ -1,0 +1,94 @@
+//! Puts a backup or a replica in place. Everything is done to a copy, which goes in last.
+
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::Connection;
+use serde::Serialize;
+
+use crate::disk::suffixed;
+use crate::model::time::{Clock, Millis};
+use crate::store::audit::{self, AuditedAction};
+use crate::store::carry_over::{self, Carried};
+use crate::store::replace_files::{self, Header};
+use crate::store::settings::{self, Setting};
+use crate::store::sql::Sql;
+use crate::store::{Store, copy, erase, file};
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    /// When the backup was made; for a replica, when its last message came.
+    pub as_of_ms: Millis,
+    /// The folder that now holds the replaced files.
+    pub kept: Option<PathBuf>,
+    #[serde(flatten)]
+    pub carried: Carried,
+}
+
+pub fn restore(from: &Path, data_dir: &Path, corp_id: &str) -> Result<Report> {
+    let _lock = file::Lock::take(data_dir)?;
+    let (database, staging) = (file::path(data_dir), data_dir.join(".restoring"));
+    replace_files::resume(&database)?;
+    // One that was killed may have left its copy.
+    fs::remove_dir_all(&staging).ok();
+    let run = || {
+        let as_of_ms = stage(from, &staging, corp_id)
+            .with_context(|| format!("{} was not restored, and nothing changed", from.display()))?;
+        let name = from.file_name().unwrap_or_default().to_string_lossy();
+        let carried =
+            learn_from(&database, &staging, corp_id, &AuditedAction::command("restore", &name))?;
+        let kept = replace_files::replace(&database, &file::path(&staging))?;
+        Ok(Report { as_of_ms, kept, carried })
+    };
+    let report = run();
+    fs::remove_dir_all(&staging).ok();
+    report
+}
+
+/// Copies, verifies and stamps. Returns the stamp.
+fn stage(from: &Path, staging: &Path, corp_id: &str) -> Result<Millis> {
+    let header = replace_files::header(from)?;
+    ensure!(header != Header::NotSqlite, "it is not a SQLite file");
+    DirBuilder::new().mode(0o700).create(staging)?;
+    let (staged, wal) = (file::path(staging), suffixed(from, "-wal"));
+    copy_private(from, &staged)?;
+    // As in a folder that an earlier restore kept.
+    if header == Header::WithWal && wal.exists() {
+        copy_private(&wal, &suffixed(&staged, "-wal"))?;
+    }
+    let db = Connection::open(&staged)?;
+    copy::verify(&db)?;
+    file::check_identity(&db, corp_id)?;
+    let last_message = db.maybe("SELECT received_ms FROM inbox ORDER BY seq DESC LIMIT 1", [])?;
+    let as_of_ms = settings::get(&db, Setting::BackupTaken)?.or(last_message).unwrap_or(0);
+    settings::put(&db, Setting::BackupTaken, as_of_ms)?;
+    Ok(as_of_ms)
+}
+
+fn copy_private(from: &Path, to: &Path) -> std::io::Result<u64> {
+    let mut copy = File::options().write(true).create_new(true).mode(0o600).open(to)?;
+    std::io::copy(&mut File::open(from)?, &mut copy)
+}
+
+/// Adds to the staged copy what `replaced` has learnt since and the restore's audit entry, and
+/// leaves the copy as one file.
+fn learn_from(
+    replaced: &Path,
+    staging: &Path,
+    corp_id: &str,
+    audited: &AuditedAction,
+) -> Result<Carried> {
+    let db = file::open_for_writing(staging, corp_id)?;
+    let carried = carry_over::merge(&db, replaced, corp_id)?;
+    audit::record_done(&db, audited)?;
+    let erased = carry_over::erased_but_present(&db)?;
+    if !erased.is_empty() {
+        let store = Store::open(staging, corp_id, Clock::system())?;
+        erased.iter().try_for_each(|customer| erase::erase(&store, customer))?;
+    }
+    let is_busy: bool = db.one("PRAGMA main.wal_checkpoint(TRUNCATE)", [])?;
+    ensure!(!is_busy, "another program has opened the copy in {}", staging.display());
+    Ok(carried)
+}

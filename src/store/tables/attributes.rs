@@ -1,0 +1,43 @@
+//! Imported attributes. They are read from the file when a rule needs them, not held in memory:
+//! a sheet may have hundreds of columns.
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use crate::model::records::Attributes;
+use crate::store::settings::{self, Setting};
+use crate::store::sql::{Sql, json};
+use crate::store::{Tx, erase};
+
+pub fn of(db: &Connection, customer: &str) -> Result<Attributes> {
+    let found =
+        db.first("SELECT data FROM attributes WHERE external_userid = ?", [customer], |row| {
+            json(row, 0)
+        })?;
+    Ok(found.unwrap_or_default())
+}
+
+/// Only one import may be between `begin` and `commit` at a time.
+pub fn begin(tx: &mut Tx) -> Result<i64> {
+    let id = settings::get::<i64>(tx, Setting::LastImportId)?.unwrap_or(0) + 1;
+    settings::put(tx, Setting::LastImportId, id)?;
+    Ok(id)
+}
+
+/// Writes a customer's changes, a JSON merge patch, where no reader sees them yet.
+pub fn stage(tx: &mut Tx, import: i64, customer: &str, patch: &str) -> Result<()> {
+    if erase::is_erased(tx, customer)? {
+        return Ok(());
+    }
+    tx.run(
+        "INSERT INTO customer_attribute VALUES (?1, '{}', ?2, ?3) ON CONFLICT DO UPDATE SET
+             data = iif(import_id IN (SELECT id FROM attribute_import), json_patch(data, patch), data),
+             patch = ?2, import_id = ?3",
+        (customer, patch, import),
+    )
+    .map(drop)
+}
+
+pub fn commit(tx: &mut Tx, import: i64) -> Result<()> {
+    tx.run("INSERT INTO attribute_import VALUES (?, ?)", [import, tx.now]).map(drop)
+}

@@ -1,0 +1,155 @@
+//! Messages in, and how far the bot has read them.
+
+use anyhow::Result;
+use rusqlite::{Connection, Row};
+
+use crate::model::ids::fingerprint;
+use crate::model::message::Message;
+use crate::stage::Wakeup;
+use crate::store::recent_ids::{GENERATION, Seen};
+use crate::store::settings::{self, Setting};
+use crate::store::sql::{Json, Sql, json};
+use crate::store::{Tx, erase};
+
+/// Enough of a stray to see what it was; a thousand of them cannot fill a disk.
+const STRAY_CHARS: usize = 16_384;
+const STRAYS_KEPT: i64 = 1000;
+/// A batch ends early once its texts pass this, so that long messages cannot fill memory.
+const BATCH_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Clone)]
+pub struct Stored {
+    pub seq: i64,
+    pub message: Message,
+}
+
+pub(in crate::store) const COLUMNS: &str =
+    "seq, channel, message_id, chat_id, sender, kind, text, extras, received_ms, expires_ms";
+
+pub(in crate::store) fn read_row(row: &Row) -> rusqlite::Result<Stored> {
+    let short = |column: usize| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?.into());
+    let message = Message {
+        channel: short(1)?,
+        id: row.get(2)?,
+        chat: row.get(3)?,
+        sender: short(4)?,
+        kind: row.get(5)?,
+        text: row.get(6)?,
+        extras: json(row, 7)?,
+        received_ms: row.get(8)?,
+        expires_ms: row.get(9)?,
+    };
+    Ok(Stored { seq: row.get(0)?, message })
+}
+
+/// Returns false for a repeat or an erased customer's message, neither of which is stored.
+pub fn append(tx: &mut Tx, message: &Message) -> Result<bool> {
+    let key = message.key();
+    // The index lacks an erasure in this very transaction, but that one has yet to scrub the inbox.
+    if tx.seen.contains(key) || tx.index().is_erased(|| erase::digest(&message.sender)) {
+        return Ok(false);
+    }
+    let insert = match &mut tx.append {
+        Some(insert) => insert,
+        none => none.insert(
+            tx.db.prepare_cached("INSERT INTO inbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?,
+        ),
+    };
+    insert.execute((
+        &*message.channel,
+        &message.id,
+        &message.chat,
+        &*message.sender,
+        message.kind,
+        &message.text,
+        message.extras.as_ref().map(Json),
+        message.received_ms,
+        message.expires_ms,
+    ))?;
+    tx.seen.insert(key);
+    tx.appended.push(key);
+    tx.wake(Wakeup::Bot);
+    Ok(true)
+}
+
+pub(in crate::store) fn recent_keys(db: &Connection) -> Result<Seen> {
+    let mut seen = Seen::default();
+    db.rows(
+        "SELECT channel, message_id FROM inbox WHERE seq > ?",
+        [head(db)? - GENERATION as i64],
+        |row| {
+            seen.insert(fingerprint(&[row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?]));
+            Ok(())
+        },
+    )?;
+    Ok(seen)
+}
+
+pub fn after(db: &Connection, seq: i64, limit: usize) -> Result<Vec<Stored>> {
+    let mut query =
+        db.prepare_cached(&format!("SELECT {COLUMNS} FROM inbox WHERE seq > ? ORDER BY seq"))?;
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    for stored in query.query_map([seq], read_row)?.take(limit) {
+        let stored = stored?;
+        bytes += stored.message.text.len();
+        batch.push(stored);
+        if bytes > BATCH_BYTES {
+            break;
+        }
+    }
+    Ok(batch)
+}
+
+pub fn get(db: &Connection, seq: i64) -> Result<Option<Stored>> {
+    db.first(&format!("SELECT {COLUMNS} FROM inbox WHERE seq = ?"), [seq], read_row)
+}
+
+pub fn head(db: &Connection) -> Result<i64> {
+    db.one("SELECT ifnull(max(seq), 0) FROM inbox", [])
+}
+
+pub fn cursor(db: &Connection) -> Result<i64> {
+    Ok(settings::get(db, Setting::InboxCursor)?.unwrap_or(0))
+}
+
+pub fn advance_cursor(tx: &mut Tx, to: i64) -> Result<()> {
+    tx.decided += to - cursor(tx)?;
+    settings::put(tx, Setting::InboxCursor, to)
+}
+
+pub fn undecided(db: &Connection) -> Result<i64> {
+    Ok(head(db)? - cursor(db)? + db.one::<i64>("SELECT count(*) FROM waiting", [])?)
+}
+
+pub fn waiting(db: &Connection) -> Result<Vec<i64>> {
+    db.column("SELECT seq FROM waiting ORDER BY seq", [])
+}
+
+/// Sets a message aside, so that the cursor can pass it, or takes it back.
+pub fn set_waiting(tx: &mut Tx, seq: i64, waits: bool) -> Result<()> {
+    tx.decided += match waits {
+        true => -(tx.run("INSERT OR IGNORE INTO waiting VALUES (?)", [seq])? as i64),
+        false => tx.run("DELETE FROM waiting WHERE seq = ?", [seq])? as i64,
+    };
+    Ok(())
+}
+
+pub fn keep_stray(tx: &mut Tx, receiver: &str, body: &str) -> Result<()> {
+    tx.run(
+        "INSERT INTO stray_callback VALUES (NULL, ?, substr(?, 1, ?), ?)",
+        (receiver, body, STRAY_CHARS, tx.now),
+    )?;
+    tx.run("DELETE FROM stray_callback WHERE id <= ?", [tx.last_insert_rowid() - STRAYS_KEPT])
+        .map(drop)
+}
+
+/// Notes that the sender took a message back. If it is still undecided, it is not acted on.
+pub fn recall(tx: &mut Tx, channel: &str, message_id: &str) -> Result<()> {
+    let key = fingerprint(&[channel, message_id]) as i64;
+    tx.run("REPLACE INTO recalled (message_key, at_ms) VALUES (?, ?)", (key, tx.now))?;
+    Ok(())
+}
+
+pub fn is_recalled(db: &Connection, message: &Message) -> Result<bool> {
+    db.any("SELECT 1 FROM recalled WHERE message_key = ?", [message.key() as i64])
+}

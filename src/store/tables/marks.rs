@@ -1,0 +1,296 @@
+//! Durable "fetch this again" marks. They coalesce, and are cleared by sequence number.
+
+use anyhow::Result;
+use rusqlite::{Connection, Row};
+
+use crate::index::EVERY_TAG;
+use crate::model::join::Join;
+use crate::model::records::Subject;
+use crate::model::time::{Millis, SECOND};
+use crate::stage::Wakeup;
+use crate::store::Tx;
+use crate::store::erase;
+use crate::store::sql::Sql;
+use crate::store::tx::Touched;
+
+/// A pull can lag its event by about two seconds.
+pub const PULL_LAG: Millis = 3 * SECOND;
+
+pub const KINDS: [&str; 3] = ["tags", "group", "customer"];
+
+/// The aspect of a mark that is about nothing in particular.
+pub const ANYTHING: &str = "";
+pub const OWNER: &str = "owner";
+pub const DISMISSAL: &str = "dismissal";
+pub const CHAIN_GAP: &str = "gap";
+/// In brackets, which no userid or tag id has.
+pub const SECOND_LOOK: &str = "(second look)";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Urgency {
+    MessageWaits = 0,
+    Event = 1,
+    Reconcile = 2,
+}
+
+#[derive(Debug, Clone)]
+pub struct Mark {
+    pub seq: i64,
+    pub aspect: String,
+    pub doubt: bool,
+    pub from_reconcile: bool,
+    /// An event or a waiting message asked for it.
+    pub is_live: bool,
+    pub message_waits: bool,
+    pub due_ms: Millis,
+    pub settle_ms: Millis,
+    pub attempts: u32,
+}
+
+impl Mark {
+    pub fn is_of_event(&self) -> bool {
+        match &*self.aspect {
+            SECOND_LOOK => false,
+            ANYTHING => self.is_live && !self.message_waits,
+            _ => self.is_live,
+        }
+    }
+}
+
+pub fn key(subject: &Subject) -> (&'static str, &str) {
+    match subject {
+        Subject::Customer(id) => ("customer", id),
+        Subject::Group(chat) => ("group", chat),
+        Subject::TagLibrary => ("tags", ""),
+    }
+}
+
+pub(in crate::store) fn read_subject(row: &Row) -> rusqlite::Result<Subject> {
+    Ok(match row.get_ref(0)?.as_str()? {
+        "customer" => Subject::Customer(row.get(1)?),
+        "group" => Subject::Group(row.get(1)?),
+        _ => Subject::TagLibrary,
+    })
+}
+
+/// Marks for an event that takes no privilege away. Answers go on meanwhile.
+/// No stage is woken: the fetchers look again before the mark is due.
+pub fn after_event(tx: &mut Tx, subject: &Subject, aspect: &str) -> Result<()> {
+    put(tx, subject, aspect, false, Urgency::Event, tx.now + PULL_LAG)
+}
+
+/// As [`after_event`], but answers that depend on the aspect wait for the pull.
+pub fn after_event_in_doubt(tx: &mut Tx, subject: &Subject, aspect: &str) -> Result<()> {
+    put(tx, subject, aspect, true, Urgency::Event, tx.now + PULL_LAG)
+}
+
+/// Marks for a pull that no event prompted, and which is therefore believed at once.
+pub fn to_confirm(tx: &mut Tx, subject: &Subject, urgency: Urgency) -> Result<()> {
+    tx.wake(Wakeup::Shadow);
+    put(tx, subject, ANYTHING, false, urgency, tx.now)
+}
+
+/// Marks for a pull that checks an earlier one. Nothing waits for it.
+pub fn to_look_again(tx: &mut Tx, subject: &Subject) -> Result<()> {
+    tx.wake(Wakeup::Shadow);
+    put(tx, subject, SECOND_LOOK, false, Urgency::Event, tx.now)
+}
+
+/// Some other customer, or some other active group.
+pub fn another_of_its_kind(db: &Connection, subject: &Subject) -> Result<Option<Subject>> {
+    Ok(match subject {
+        Subject::Customer(id) => {
+            let sql =
+                "SELECT external_userid FROM t_wecom_customer WHERE external_userid != ? LIMIT 100";
+            fastrand::choice(db.column(sql, [id])?).map(Subject::Customer)
+        }
+        Subject::Group(chat) => {
+            let sql = "SELECT chat_id FROM t_wecom_group WHERE chat_id != ? AND status = 'active' LIMIT 100";
+            fastrand::choice(db.column(sql, [chat])?).map(Subject::Group)
+        }
+        Subject::TagLibrary => None,
+    })
+}
+
+/// Marks the tag library, and distrusts every tag's name until it has been read.
+pub fn doubt_tag_names(tx: &mut Tx) -> Result<()> {
+    tx.wake(Wakeup::Shadow);
+    put(tx, &Subject::TagLibrary, EVERY_TAG, true, Urgency::Reconcile, tx.now)
+}
+
+fn put(
+    tx: &mut Tx,
+    subject: &Subject,
+    aspect: &str,
+    doubt: bool,
+    urgency: Urgency,
+    settle: Millis,
+) -> Result<()> {
+    if matches!(subject, Subject::Customer(id) if erase::is_erased(tx, id)?) {
+        return Ok(());
+    }
+    let (kind, id) = key(subject);
+    let earlier: Option<(i64, Millis, Millis, u32, bool)> = tx.tuple(
+        "SELECT urgency, due_ms, settle_ms, attempts, for_reconcile FROM refetch_mark
+         WHERE kind = ? AND subject = ? AND aspect = ?",
+        (kind, id, aspect),
+    )?;
+    let (was_urgency, due, was_settle, attempts, for_reconcile) =
+        earlier.unwrap_or((urgency as i64, settle, settle, 0, false));
+    tx.run(
+        "REPLACE INTO refetch_mark VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            kind,
+            id,
+            aspect,
+            doubt,
+            was_urgency.min(urgency as i64),
+            due,
+            was_settle.max(settle),
+            attempts,
+            for_reconcile || urgency == Urgency::Reconcile,
+        ),
+    )?;
+    if doubt || aspect != ANYTHING || kind == "group" {
+        tx.touch(subject);
+    }
+    Ok(())
+}
+
+/// Moves what a join is waiting for to the front.
+pub fn hurry(tx: &mut Tx, join: &Join) -> Result<()> {
+    for subject in &join.wants {
+        let (kind, id) = key(subject);
+        let unknown_group = join.group_unknown && kind == "group";
+        // Any successful pull tells who owns an unknown group, so that one need not wait to settle.
+        let marked = tx.run(
+            "UPDATE refetch_mark SET urgency = 0, due_ms = iif(?3 AND urgency > 0, min(due_ms, ?4), due_ms)
+             WHERE kind = ?1 AND subject = ?2",
+            (kind, id, unknown_group, tx.now),
+        )?;
+        if marked == 0 {
+            to_confirm(tx, subject, Urgency::MessageWaits)?;
+        }
+        tx.wake(Wakeup::Shadow);
+    }
+    Ok(())
+}
+
+pub fn of(db: &Connection, subject: &Subject) -> Result<Vec<Mark>> {
+    db.rows(
+        "SELECT seq, aspect, doubt, for_reconcile, due_ms, settle_ms, attempts, urgency FROM refetch_mark
+         WHERE kind = ? AND subject = ?",
+        key(subject),
+        |row| {
+            let urgency: i64 = row.get("urgency")?;
+            Ok(Mark {
+                seq: row.get("seq")?,
+                aspect: row.get("aspect")?,
+                doubt: row.get("doubt")?,
+                from_reconcile: row.get("for_reconcile")?,
+                due_ms: row.get("due_ms")?,
+                settle_ms: row.get("settle_ms")?,
+                attempts: row.get("attempts")?,
+                is_live: urgency != Urgency::Reconcile as i64,
+                message_waits: urgency == Urgency::MessageWaits as i64,
+            })
+        },
+    )
+}
+
+/// The first few subjects of one kind and urgency, with when each is due.
+pub fn soonest(
+    db: &Connection,
+    kind: &str,
+    urgency: Urgency,
+    limit: usize,
+) -> Result<Vec<(Subject, Millis)>> {
+    db.rows(
+        "SELECT kind, subject, due_ms FROM refetch_mark WHERE kind = ? AND urgency = ? ORDER BY due_ms LIMIT ?",
+        (kind, urgency as i64, limit),
+        |row| Ok((read_subject(row)?, row.get(2)?)),
+    )
+}
+
+/// Clears the marks that a pull begun at `began` answers, and returns those that survive it.
+pub fn clear(
+    tx: &mut Tx,
+    subject: &Subject,
+    read_before: &[Mark],
+    began: Millis,
+) -> Result<Vec<Mark>> {
+    for mark in read_before.iter().filter(|mark| mark.settle_ms <= began) {
+        // By seq, not by key: a mark made during the fetch has to survive it.
+        tx.run("DELETE FROM refetch_mark WHERE seq = ?", [mark.seq])?;
+    }
+    let (kind, id) = key(subject);
+    let served_reconcile = read_before.iter().any(|mark| mark.from_reconcile);
+    tx.run(
+        "UPDATE refetch_mark SET due_ms = settle_ms, attempts = 0, for_reconcile = for_reconcile AND (urgency = 2 OR NOT ?)
+         WHERE kind = ? AND subject = ?",
+        (served_reconcile, kind, id),
+    )?;
+    tx.touch(subject);
+    of(tx, subject)
+}
+
+pub fn remove(tx: &mut Tx, subject: &Subject, aspect: &str) -> Result<()> {
+    let (kind, id) = key(subject);
+    let sql = "DELETE FROM refetch_mark WHERE kind = ? AND subject = ? AND aspect = ?";
+    if tx.run(sql, (kind, id, aspect))? > 0 {
+        tx.touch(subject);
+    }
+    Ok(())
+}
+
+pub fn postpone(tx: &mut Tx, subject: &Subject, until: Millis) -> Result<()> {
+    let (kind, id) = key(subject);
+    tx.run(
+        "UPDATE refetch_mark SET due_ms = max(due_ms, ?), attempts = attempts + 1 WHERE kind = ? AND subject = ?",
+        (until, kind, id),
+    )
+    .map(drop)
+}
+
+/// Ends every backoff, and pulls back times that a wrong clock left in the future.
+pub fn wake_all(tx: &mut Tx) -> Result<()> {
+    tx.run(
+        "UPDATE refetch_mark SET settle_ms = min(settle_ms, ?1), due_ms = min(due_ms, settle_ms, ?1)
+         WHERE due_ms > settle_ms OR settle_ms > ?1",
+        [tx.now + PULL_LAG],
+    )?;
+    tx.run("UPDATE member_link SET received_ms = ?1 WHERE received_ms > ?1", [tx.now])?;
+    tx.wake(Wakeup::Shadow);
+    Ok(())
+}
+
+/// Records that `subject` has been read since a restore.
+pub fn trust(tx: &mut Tx, subject: &Subject) -> Result<()> {
+    if crate::store::settings::has(tx, crate::store::settings::Setting::Restored)? {
+        tx.run("INSERT OR IGNORE INTO refetched VALUES (?, ?)", key(subject))?;
+        tx.touch(Touched::Refetched(subject.clone()));
+    }
+    Ok(())
+}
+
+pub fn count(db: &Connection, from_reconcile: bool) -> Result<i64> {
+    let live = "kind IN ('tags', 'group', 'customer') AND urgency < 2";
+    db.one(
+        &format!(
+            "SELECT count(*) FROM refetch_mark WHERE {}",
+            if from_reconcile { "for_reconcile" } else { live }
+        ),
+        [],
+    )
+}
+
+pub fn has_live_due(db: &Connection, kind: &str, now: Millis) -> Result<bool> {
+    db.any(
+        "SELECT 1 FROM refetch_mark WHERE kind = ? AND urgency IN (0, 1) AND due_ms <= ?",
+        (kind, now),
+    )
+}
+
+pub fn any_from_reconcile(db: &Connection) -> Result<bool> {
+    db.any("SELECT 1 FROM refetch_mark WHERE for_reconcile", [])
+}

@@ -1,0 +1,33 @@
+//! The queries, a file for each table or group of tables.
+
+pub mod ages;
+pub mod archive;
+pub mod assumptions;
+pub mod attributes;
+pub mod audit;
+pub mod conversations;
+pub mod customers;
+pub mod decisions;
+pub mod erase;
+pub mod groups;
+pub mod history;
+pub mod import_matching;
+pub mod inbox;
+pub mod kf;
+pub mod listing;
+pub mod marks;
+pub mod member_chain;
+pub mod names;
+pub mod offers;
+pub mod org;
+pub mod outbox;
+pub mod outbox_admin;
+pub mod pauses;
+pub mod reconciles;
+pub mod repeated_texts;
+pub mod retention;
+pub mod search;
+pub mod settings;
+pub mod spent_tags;
+pub mod status;
+pub mod tags;

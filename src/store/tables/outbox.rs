@@ -1,0 +1,349 @@
+//! The life of an outbox row, from the transaction that decided it to its end.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rusqlite::{Connection, Params, Row};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::ids::{ChatId, SendId};
+use crate::model::outgoing::{Content, Effect, Hold, Origin, Outgoing, SendState};
+use crate::model::time::{MINUTE, Millis};
+use crate::stage::Wakeup;
+use crate::store::Tx;
+use crate::store::sql::{Json, Sql, json};
+
+#[derive(Debug, Clone)]
+pub struct OutboxRow {
+    pub id: SendId,
+    pub outgoing: Outgoing,
+    pub state: SendState,
+    pub hold: Option<Hold>,
+    /// The send that this one leaves in.
+    pub merged_into: Option<SendId>,
+    pub parts_sent: usize,
+    pub attempts: u32,
+    pub first_try_ms: Option<Millis>,
+    pub maybe_sent: bool,
+    pub created_ms: Millis,
+    pub due_ms: Millis,
+    pub finished_ms: Option<Millis>,
+    pub detail: Option<String>,
+    pub result: Option<Value>,
+    pub reissues: u32,
+    /// The breaker has had it go as plain text.
+    pub degraded: bool,
+}
+
+/// The column `rich` holds either.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum ContentOrEffect {
+    Content(Content),
+    Effect(Effect),
+}
+
+/// Reads `SELECT * FROM outbox`.
+pub(in crate::store) fn read_row(row: &Row) -> rusqlite::Result<OutboxRow> {
+    let (content, effect) = match json(row, "rich")? {
+        Some(ContentOrEffect::Content(content)) => (Some(content), None),
+        Some(ContentOrEffect::Effect(effect)) => (None, Some(effect)),
+        None => (None, None),
+    };
+    let outgoing = Outgoing {
+        channel: row.get_ref(1)?.as_str()?.into(),
+        target: row.get(2)?,
+        to_group: row.get(3)?,
+        mentions: json(row, 4)?,
+        text: row.get(5)?,
+        content,
+        effect,
+        extras: json(row, 7)?,
+        guard: json(row, 8)?,
+        origin: Origin {
+            seq: row.get(9)?,
+            rule: row.get(10)?,
+            chat: row.get(11)?,
+            person: row.get(12)?,
+        },
+        expires_ms: row.get(14)?,
+    };
+    Ok(OutboxRow {
+        id: row.get(0)?,
+        outgoing,
+        created_ms: row.get(13)?,
+        state: row.get(15)?,
+        hold: row.get(16)?,
+        merged_into: row.get(17)?,
+        parts_sent: row.get(18)?,
+        attempts: row.get(19)?,
+        first_try_ms: row.get(20)?,
+        maybe_sent: row.get(21)?,
+        due_ms: row.get(22)?,
+        finished_ms: row.get(23)?,
+        detail: row.get(24)?,
+        result: json(row, 25)?,
+        reissues: row.get(26)?,
+        degraded: row.get(27)?,
+    })
+}
+
+pub fn get(db: &Connection, id: SendId) -> Result<Option<OutboxRow>> {
+    db.first("SELECT * FROM outbox WHERE id = ?", [id], read_row)
+}
+
+/// At start: moves the next id past any that this file, or a later copy of it, can have used, and
+/// ends backoffs, which a clock that has been set back would stretch.
+pub fn prepare(tx: &mut Tx) -> Result<()> {
+    tx.run("UPDATE outbox SET due_ms = 0 WHERE state = 'queued' AND due_ms > ?", [tx.now])?;
+    // Microseconds stay below 2^53, so receivers may treat the number as a double.
+    let floor = tx.wall * 1000;
+    if tx.run("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'outbox'", [floor])? == 0 {
+        tx.run("INSERT INTO sqlite_sequence VALUES ('outbox', ?)", [floor])?;
+    }
+    Ok(())
+}
+
+/// `since` is when its cause arrived. In a dry run the row is recorded and never leaves.
+pub fn enqueue(tx: &mut Tx, outgoing: &Outgoing, since: Millis, dry_run: bool) -> Result<SendId> {
+    let content = outgoing.content.clone().map(ContentOrEffect::Content);
+    let effect = outgoing.effect.clone().map(ContentOrEffect::Effect);
+    tx.run(
+        "INSERT INTO outbox (channel, target, to_group, mentions, text, rich, extras, guard, inbox_seq, rule,
+                             origin_chat, person, created_ms, expires_ms, state, due_ms)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+        (
+            &*outgoing.channel,
+            outgoing.lane_target(),
+            outgoing.to_group,
+            Json(&outgoing.mentions),
+            &outgoing.text,
+            content.or(effect).map(Json),
+            Json(&outgoing.extras),
+            outgoing.guard.as_ref().map(Json),
+            outgoing.origin.seq,
+            &outgoing.origin.rule,
+            &outgoing.origin.chat,
+            &outgoing.origin.person,
+            since,
+            outgoing.expires_ms,
+            if dry_run { SendState::DryRun } else { SendState::Queued },
+        ),
+    )?;
+    tx.wake(Wakeup::Outbox);
+    Ok(SendId(tx.last_insert_rowid()))
+}
+
+/// Shows a send that could not even be addressed.
+pub fn record_failure(tx: &mut Tx, outgoing: &Outgoing, why: &str) -> Result<()> {
+    let id = enqueue(tx, outgoing, tx.now, false)?;
+    tx.run(
+        "UPDATE outbox SET state = 'failed', finished_ms = ?, detail = ? WHERE id = ?",
+        (tx.now, why, id),
+    )
+    .map(drop)
+}
+
+/// A queue of sends that keep their order.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Lane {
+    pub channel: String,
+    pub target: String,
+    pub to_group: bool,
+}
+
+/// What has been queued since a look that ended at `last`.
+pub struct Arrivals {
+    /// Each with whether the row has only seconds to live, as a greeting has.
+    pub lanes: Vec<(Lane, bool)>,
+    pub last: SendId,
+}
+
+/// The queued rows after `last` and among `requeued`; without that list, all of them.
+pub fn arrivals(db: &Connection, last: SendId, requeued: Option<&[i64]>) -> Result<Arrivals> {
+    let read = |row: &Row| {
+        Ok((
+            Lane { channel: row.get(0)?, target: row.get(1)?, to_group: row.get(2)? },
+            row.get::<_, Millis>(3)? <= MINUTE,
+        ))
+    };
+    let select = "SELECT channel, target, to_group, expires_ms - created_ms FROM outbox";
+    let lanes = match requeued {
+        Some(ids) => db.rows(
+            &format!(
+                "{select} WHERE id IN (SELECT value FROM json_each(?)) AND +state = 'queued'
+                 UNION ALL {select} WHERE id > ? AND +state = 'queued'"
+            ),
+            (Json(ids), last),
+            read,
+        ),
+        None => db.rows(&format!("{select} WHERE state = 'queued' ORDER BY +id"), [], read),
+    }?;
+    Ok(Arrivals { lanes, last: db.one("SELECT ifnull(max(id), 0) FROM outbox", [])? })
+}
+
+/// Puts the rows that match `filter` back in their lanes. The dispatcher is told which.
+pub(in crate::store) fn requeue(tx: &mut Tx, filter: &str, params: impl Params) -> Result<usize> {
+    let sql =
+        format!("UPDATE outbox SET state = 'queued', hold = NULL WHERE {filter} RETURNING id");
+    let ids: Vec<i64> = tx.column(&sql, params)?;
+    if !ids.is_empty() {
+        tx.requeued.extend(&ids);
+        tx.wake(Wakeup::Outbox);
+    }
+    Ok(ids.len())
+}
+
+/// The lane's queued rows after `after`, oldest first.
+pub fn queued(db: &Connection, lane: &Lane, after: SendId, limit: usize) -> Result<Vec<OutboxRow>> {
+    db.rows(
+        "SELECT * FROM outbox INDEXED BY outbox_lane
+         WHERE state = 'queued' AND channel = ? AND target = ? AND id > ? AND to_group = ? ORDER BY id LIMIT ?",
+        (&lane.channel, &lane.target, after, lane.to_group, limit),
+        read_row,
+    )
+}
+
+/// Marks an attempt as begun, and fixes the body on the first one.
+pub fn claim(tx: &mut Tx, send: &mut OutboxRow) -> Result<()> {
+    send.attempts += 1;
+    send.first_try_ms.get_or_insert(tx.now);
+    let outgoing = &send.outgoing;
+    tx.run(
+        "UPDATE outbox SET state = 'sending', attempts = ?, first_try_ms = ?, due_ms = ?,
+                           mentions = ?, degraded = ?, guard = ?, extras = ? WHERE id = ?",
+        (
+            send.attempts,
+            send.first_try_ms,
+            tx.now,
+            Json(&outgoing.mentions),
+            send.degraded,
+            outgoing.guard.as_ref().map(Json),
+            Json(&outgoing.extras),
+            send.id,
+        ),
+    )
+    .map(drop)
+}
+
+pub fn merge(tx: &mut Tx, id: SendId, carrier: SendId) -> Result<()> {
+    let sql = "UPDATE outbox SET state = 'merged', carrier = ?, finished_ms = ? WHERE id = ?";
+    tx.run(sql, (carrier, tx.now, id)).map(drop)
+}
+
+/// The rows that were merged into this one.
+pub fn merged_in(db: &Connection, carrier: SendId) -> Result<Vec<OutboxRow>> {
+    db.rows("SELECT * FROM outbox WHERE carrier = ?", [carrier], read_row)
+}
+
+/// Makes separate rows of a merged message again. Its old id is not used for another body.
+pub fn unmerge(tx: &mut Tx, carrier: SendId) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET state = 'queued', carrier = NULL, finished_ms = NULL WHERE carrier = ?",
+        [carrier],
+    )?;
+    tx.run(
+        "UPDATE outbox SET mentions = json_array(mentions ->> 0), first_try_ms = NULL, attempts = 0,
+                           reissues = reissues + 1 WHERE id = ?",
+        [carrier],
+    )
+    .map(drop)
+}
+
+pub fn hold(tx: &mut Tx, id: SendId, why: Hold) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET state = 'held', hold = ? WHERE id = ? AND state != 'dry_run'",
+        (why, id),
+    )
+    .map(drop)
+}
+
+/// Queues another attempt, with the counts that `send` has now.
+pub fn retry(tx: &mut Tx, send: &OutboxRow, at: Millis, why: &str) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET state = 'queued', due_ms = ?, attempts = ?, maybe_sent = ?, detail = ? WHERE id = ?",
+        (at, send.attempts, send.maybe_sent, why, send.id),
+    )
+    .map(drop)
+}
+
+/// Queues the next part, and gives it time: half a text is worse than a late one.
+pub fn next_part(tx: &mut Tx, id: SendId) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET state = 'queued', parts_sent = parts_sent + 1, attempts = 0, maybe_sent = 0,
+                           due_ms = 0, detail = NULL, expires_ms = max(expires_ms, ?) WHERE id = ?",
+        (tx.now + 2 * MINUTE, id),
+    )
+    .map(drop)
+}
+
+pub fn end(
+    tx: &mut Tx,
+    send: &OutboxRow,
+    state: SendState,
+    detail: Option<&str>,
+    result: Option<&Value>,
+) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET state = ?, hold = NULL, maybe_sent = ?, finished_ms = ?, detail = ?, result = ? WHERE id = ?",
+        (state, send.maybe_sent, tx.now, detail, result.map(Json), send.id),
+    )?;
+    Ok(())
+}
+
+pub fn overdue(db: &Connection, now: Millis, limit: usize) -> Result<Vec<OutboxRow>> {
+    let sql = "SELECT * FROM outbox WHERE state IN ('queued', 'held') AND expires_ms <= ? LIMIT ?";
+    db.rows(sql, (now, limit), read_row)
+}
+
+pub fn sending(db: &Connection) -> Result<Vec<OutboxRow>> {
+    db.rows("SELECT * FROM outbox WHERE state = 'sending'", [], read_row)
+}
+
+/// Queued, sending and held sends. Each count is read from an index that is sorted by channel.
+pub fn unsent_by_channel(db: &Connection) -> Result<BTreeMap<String, i64>> {
+    let counts = db.tuples(
+        "SELECT channel, sum(sends) FROM (
+             SELECT channel, count(*) AS sends FROM outbox INDEXED BY outbox_lane
+             WHERE state = 'queued' GROUP BY channel
+             UNION ALL SELECT channel, count(*) FROM outbox INDEXED BY outbox_held
+             WHERE state = 'held' GROUP BY channel
+             UNION ALL SELECT channel, 1 FROM outbox WHERE state = 'sending')
+         GROUP BY channel",
+        [],
+    )?;
+    Ok(counts.into_iter().collect())
+}
+
+/// How many queued sends answer what this person said in this chat: those that go to a group, or
+/// the others. It counts no further than `limit`.
+pub fn count_queued_for(
+    db: &Connection,
+    person: &str,
+    chat: Option<&ChatId>,
+    to_group: bool,
+    limit: usize,
+) -> Result<usize> {
+    db.one(
+        "SELECT count(*) FROM (SELECT 1 FROM outbox INDEXED BY outbox_by_person
+             WHERE state = 'queued' AND person = ? AND origin_chat IS ? AND to_group = ? LIMIT ?)",
+        (person, chat, to_group, limit),
+    )
+}
+
+/// Gives a send more time.
+pub fn extend(tx: &mut Tx, id: SendId, expires_ms: Millis) -> Result<()> {
+    tx.run("UPDATE outbox SET expires_ms = ? WHERE id = ?", (expires_ms, id))?;
+    Ok(())
+}
+
+/// Keeps a send from leaving before `due_ms`.
+pub fn postpone(tx: &mut Tx, id: SendId, due_ms: Millis) -> Result<()> {
+    tx.run("UPDATE outbox SET due_ms = ? WHERE id = ?", (due_ms, id))?;
+    Ok(())
+}
+
+pub fn unfinished(db: &Connection) -> Result<i64> {
+    db.one("SELECT count(*) FROM outbox WHERE state IN ('queued', 'sending')", [])
+}

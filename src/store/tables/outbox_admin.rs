@@ -1,0 +1,124 @@
+//! The outbox as operators and other systems see it: requests, listings, resends and late reports.
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use crate::model::ids::SendId;
+use crate::model::outgoing::{Outgoing, SendState};
+use crate::model::time::Millis;
+use crate::store::outbox::{self, OutboxRow, read_row};
+use crate::store::sql::Sql;
+use crate::store::{Tx, erase};
+
+pub enum Requested {
+    New(SendId),
+    Repeat(SendId),
+    /// The idempotency key belongs to a different request.
+    Conflict,
+}
+
+/// Queues a send for each recipient, unless `key` has been used.
+pub fn request(
+    tx: &mut Tx,
+    batch: &[Outgoing],
+    key: Option<&str>,
+    digest: i64,
+    dry_run: bool,
+) -> Result<Requested> {
+    let sql = "SELECT first_id, digest FROM send_request WHERE idempotency_key IN (?, ?)";
+    // An erasure replaces a key that holds the customer's id by its hash.
+    let keys = (key, key.map(erase::hashed_key));
+    if let Some((id, earlier)) = tx.tuple::<(SendId, i64)>(sql, keys)? {
+        return Ok(if earlier == digest { Requested::Repeat(id) } else { Requested::Conflict });
+    }
+    let now = tx.now;
+    let ids = batch
+        .iter()
+        .map(|outgoing| outbox::enqueue(tx, outgoing, now, dry_run))
+        .collect::<Result<Vec<_>>>()?;
+    let first = *ids.first().ok_or_else(|| anyhow::anyhow!("a request has no recipient"))?;
+    tx.run("INSERT INTO send_request VALUES (?, ?, ?, ?)", (first, ids.last(), key, digest))?;
+    Ok(Requested::New(first))
+}
+
+/// A row, or all the rows of the request that it heads.
+pub fn with_siblings(db: &Connection, id: SendId) -> Result<Vec<OutboxRow>> {
+    let last = db.maybe("SELECT last_id FROM send_request WHERE first_id = ?", [id])?.unwrap_or(id);
+    with_carriers(
+        db,
+        db.rows("SELECT * FROM outbox WHERE id BETWEEN ? AND ?", [id, last], read_row)?,
+    )
+}
+
+pub fn caused_by(db: &Connection, seq: i64) -> Result<Vec<OutboxRow>> {
+    with_carriers(db, db.rows("SELECT * FROM outbox WHERE inbox_seq = ?", [seq], read_row)?)
+}
+
+/// Gives each merged row the fate of the row that carries it.
+fn with_carriers(db: &Connection, mut sends: Vec<OutboxRow>) -> Result<Vec<OutboxRow>> {
+    for send in &mut sends {
+        if let Some(carrier) = send.merged_into.map(|id| outbox::get(db, id)).transpose()?.flatten()
+        {
+            (send.state, send.detail, send.finished_ms) =
+                (carrier.state, carrier.detail, carrier.finished_ms);
+        }
+    }
+    Ok(sends)
+}
+
+/// Newest first.
+pub fn page(
+    db: &Connection,
+    state: Option<SendState>,
+    before: SendId,
+    limit: usize,
+) -> Result<Vec<OutboxRow>> {
+    match state {
+        // Nearly every row is sent, so walking the table finds those sooner than sorting the index.
+        None | Some(SendState::Sent) => db.rows(
+            "SELECT * FROM outbox WHERE id < ?1 AND (?2 IS NULL OR +state = ?2) ORDER BY id DESC LIMIT ?3",
+            (before, state, limit),
+            read_row,
+        ),
+        Some(_) => db.rows(
+            "SELECT * FROM outbox WHERE id IN (
+                 SELECT id FROM outbox INDEXED BY outbox_by_state WHERE state = ?2 AND id < ?1 ORDER BY id DESC LIMIT ?3)
+             ORDER BY id DESC",
+            (before, state, limit),
+            read_row,
+        ),
+    }
+}
+
+/// Queues a row again; its guard is judged again when it is claimed. With `new_id` it leaves under
+/// an id that the receiver has not seen.
+pub fn resend(tx: &mut Tx, id: SendId, expires_ms: Millis, new_id: bool) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET attempts = 0, maybe_sent = (state != 'failed' AND maybe_sent),
+             first_try_ms = iif(first_try_ms NOTNULL, ?), due_ms = 0, finished_ms = NULL, expires_ms = ?,
+             reissues = reissues + ?
+         WHERE id = ?",
+        (tx.now, expires_ms, new_id, id),
+    )?;
+    outbox::requeue(tx, "id = ?", [id])?;
+    Ok(())
+}
+
+/// For a send that has ended already.
+pub fn mark_dropped(tx: &mut Tx, id: SendId) -> Result<()> {
+    tx.run("UPDATE outbox SET state = ? WHERE id = ?", (SendState::Dropped, id))?;
+    Ok(())
+}
+
+/// A send, with the state of the row that carries it if it was merged.
+pub fn with_fate(db: &Connection, id: SendId) -> Result<Option<OutboxRow>> {
+    Ok(with_carriers(db, Vec::from_iter(outbox::get(db, id)?))?.pop())
+}
+
+/// Finds a send by the id that a gateway gave it.
+pub fn by_receipt(db: &Connection, channel: &str, receipt: &str) -> Result<Option<SendId>> {
+    db.maybe(
+        "SELECT id FROM outbox WHERE channel = ? AND json_extract(result, '$.receipt') = ? ORDER BY id DESC",
+        [channel, receipt],
+    )
+}

@@ -1,0 +1,26 @@
+//! Sends whose words went to the same target a short while before.
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use crate::model::ids::SendId;
+use crate::model::time::Millis;
+use crate::store::sql::Sql;
+
+pub struct Earlier {
+    /// An earlier attempt at this one got no answer, and no operator has resent it since.
+    pub may_have_arrived: bool,
+}
+
+/// Counts from the send's first attempt, so that every attempt gets the same answer.
+pub fn earlier(db: &Connection, id: SendId, within: Millis) -> Result<Option<Earlier>> {
+    db.first(
+        "SELECT maybe_sent AND attempts > 1 FROM outbox AS own WHERE id = ? AND first_try_ms - ? < (
+             SELECT ifnull(finished_ms, first_try_ms) FROM outbox
+             WHERE extras ->> 'compares_text' AND target = own.target AND text = own.text AND text != ''
+               AND id < own.id AND first_try_ms NOTNULL
+             ORDER BY id DESC LIMIT 1)",
+        (id, within),
+        |row| Ok(Earlier { may_have_arrived: row.get(0)? }),
+    )
+}

@@ -1,0 +1,57 @@
+//! Single values.
+
+use anyhow::Result;
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, ToSql};
+use strum::IntoStaticStr;
+
+use crate::store::sql::Sql;
+
+#[derive(Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Setting {
+    CorpId,
+    InboxCursor,
+    /// When the first import finished.
+    Imported,
+    /// Present from a restore until the next complete reconcile.
+    Restored,
+    /// In a backup, when it was made. Opening the file turns this into `Restored`.
+    BackupTaken,
+    /// When a backup was last opened as the database.
+    RestoredAt,
+    /// Present while a reconcile is wanted that has not begun.
+    SyncRequested,
+    /// A hash of the VIP levels and tag names that the stored levels follow.
+    VipBasis,
+    /// The highest attribute import ever begun, so that an abandoned one's id is not used again.
+    LastImportId,
+    /// JSON: how far the conversation archive has been read. See `store/archive.rs`.
+    Archive,
+    /// JSON: how far the outbox has been brought in line with a changed pause switch.
+    PauseReview,
+    /// Present once WeCom has sent any event about customers, their groups or their tags.
+    CustomerEventSeen,
+    /// How many people's permissions changed before the storm that is being gathered was recorded.
+    EarlyStormChanges,
+    /// When the appliance last started, in Unix seconds.
+    StartedAt,
+    /// JSON: what the traffic has shown about each assumption.
+    Assumptions,
+}
+
+pub fn get<T: FromSql>(db: &Connection, setting: Setting) -> Result<Option<T>> {
+    db.maybe("SELECT value FROM setting WHERE name = ?", [<&str>::from(setting)])
+}
+
+pub fn has(db: &Connection, setting: Setting) -> Result<bool> {
+    Ok(get::<rusqlite::types::Value>(db, setting)?.is_some())
+}
+
+pub fn put(db: &Connection, setting: Setting, value: impl ToSql) -> Result<()> {
+    db.run("REPLACE INTO setting VALUES (?, ?)", (<&str>::from(setting), value)).map(drop)
+}
+
+pub fn remove(db: &Connection, setting: Setting) -> Result<()> {
+    db.run("DELETE FROM setting WHERE name = ?", [<&str>::from(setting)]).map(drop)
+}

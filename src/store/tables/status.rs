@@ -1,0 +1,60 @@
+//! Unfinished work and totals, read from one snapshot.
+
+use anyhow::Result;
+use rusqlite::Connection;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::store::sql::Sql;
+use crate::store::{inbox, kf, marks, org, outbox, pauses, reconciles};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pending {
+    pub inbox: i64,
+    pub refetch: i64,
+    pub sync: i64,
+    pub org: i64,
+    pub outbox: i64,
+}
+
+pub fn pending(db: &Connection) -> Result<Pending> {
+    Ok(Pending {
+        inbox: inbox::undecided(db)? + kf::accounts::pulls_due(db)?,
+        refetch: marks::count(db, false)?,
+        sync: reconciles::pending(db)? + i64::from(org::state::get(db)?.wants_survey()),
+        org: org::pending(db)?,
+        outbox: outbox::unfinished(db)?.max(pauses::is_under_review(db)?.into()),
+    })
+}
+
+pub fn has_unserved_events(db: &Connection) -> Result<bool> {
+    Ok(marks::count(db, false)? > 0 || org::signals::span(db)?.is_some())
+}
+
+/// Active groups, and their members.
+pub fn group_counts(db: &Connection) -> Result<(i64, i64)> {
+    let sql =
+        "SELECT count(*), ifnull(sum(member_count), 0) FROM t_wecom_group WHERE status = 'active'";
+    Ok(db.tuple(sql, [])?.unwrap_or_default())
+}
+
+/// Sends that need a person's eye or are kept back: failed, unknown and held.
+pub fn troubled_sends(db: &Connection) -> Result<[i64; 3]> {
+    let count = |state: &str| db.one("SELECT count(*) FROM outbox WHERE state = ?", [state]);
+    Ok([count("failed")?, count("unknown")?, count("held")?])
+}
+
+/// For each channel with queued sends: how many, and to how many targets.
+pub fn queued_sends(db: &Connection) -> Result<Vec<(String, i64, i64)>> {
+    db.tuples(
+        "SELECT channel, sum(sends), count(*) FROM (
+             SELECT channel, count(*) AS sends FROM outbox INDEXED BY outbox_lane
+             WHERE state = 'queued' GROUP BY channel, target)
+         GROUP BY channel",
+        [],
+    )
+}
+
+pub fn has_sent(db: &Connection) -> Result<bool> {
+    db.any("SELECT 1 FROM outbox WHERE state = 'sent'", [])
+}

@@ -1,0 +1,69 @@
+//! The library of corp customer tags.
+
+use anyhow::Result;
+use rusqlite::Connection;
+
+use crate::index::{EVERY_TAG, TagLibrary};
+use crate::model::ids::TagId;
+use crate::model::records::Tag;
+use crate::store::Tx;
+use crate::store::sql::Sql;
+use crate::store::tx::Touched;
+
+pub fn library(db: &Connection) -> Result<TagLibrary> {
+    let mut library = TagLibrary::default();
+    for (id, group, path, deleted) in
+        db.tuples::<(TagId, _, _, bool)>("SELECT * FROM corp_tag", [])?
+    {
+        if deleted {
+            library.deleted.insert(id);
+        } else {
+            library.tags.insert(id.clone(), Tag { id, group, path });
+        }
+    }
+    let in_doubt =
+        db.column::<TagId>("SELECT aspect FROM refetch_mark WHERE kind = 'tags' AND doubt", [])?;
+    library.in_doubt.extend(in_doubt);
+    Ok(library)
+}
+
+/// Whether the library lists, or once listed, a tag of this group.
+pub fn knows_group(db: &Connection, group: &TagId) -> Result<bool> {
+    db.any("SELECT 1 FROM corp_tag WHERE group_id = ?", [group])
+}
+
+/// Revokes a tag, or every tag of a tag group: WeCom sends no event for each.
+pub fn delete(tx: &mut Tx, id: &TagId) -> Result<()> {
+    tx.run("INSERT OR IGNORE INTO corp_tag VALUES (?, '', '', 1)", [id])?;
+    tx.run("UPDATE corp_tag SET deleted = 1 WHERE tag_id = ?1 OR group_id = ?1", [id])?;
+    tx.touch(Touched::Library);
+    Ok(())
+}
+
+/// Stores a whole listing, apart from the tags and groups in `unsettled`, whose events it may
+/// lag. Returns how many tags changed.
+pub fn replace(tx: &mut Tx, listed: &[Tag], unsettled: &[TagId]) -> Result<usize> {
+    let mut old = library(tx)?.tags;
+    let settled = |tag: &Tag| !unsettled.contains(&tag.id) && !unsettled.contains(&tag.group);
+    let mut changed = 0;
+    for tag in listed {
+        if old.remove(&tag.id).as_ref() != Some(tag) && settled(tag) {
+            changed += tx.run(
+                "REPLACE INTO corp_tag VALUES (?, ?, ?, 0)",
+                (&tag.id, &tag.group, &tag.path),
+            )?;
+        }
+    }
+    for gone in old.values().filter(|tag| settled(tag)) {
+        changed += tx.run("UPDATE corp_tag SET deleted = 1 WHERE tag_id = ?", [&gone.id])?;
+    }
+    tx.touch(Touched::Library);
+    Ok(changed)
+}
+
+/// For a tag or tag group that was renamed to we know not what. It still counts by id.
+pub fn forget_name(tx: &mut Tx, id: &str) -> Result<()> {
+    tx.touch(Touched::Library);
+    tx.run("UPDATE corp_tag SET path = '' WHERE ?1 IN (tag_id, group_id, ?2)", [id, EVERY_TAG])
+        .map(drop)
+}
