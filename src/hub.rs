@@ -62,7 +62,7 @@ impl Hub {
         self.config.read().clone()
     }
 
-    /// Reports that a worker has ended for good. The process then exits, to be restarted.
+    /// Reports a fault that no retry can mend. The process then exits, to be restarted.
     pub fn fail(&self, why: String) {
         self.failure.get_or_init(|| why);
     }

@@ -1,4 +1,5 @@
-//! What a stage is to the loop that runs it. Stages meet in tables and never call each other.
+//! The interface between a stage and the loop that runs it. Stages never call each other: one
+//! writes rows and wakes the next.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -8,12 +9,13 @@ use strum::{EnumCount, EnumIter, IntoEnumIterator};
 
 use crate::model::time::Millis;
 
-/// When a stage wants its next step, unless its wakeup rings first.
+/// When a stage wants its next step, unless it is woken first.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Next {
     Now,
     At(Millis),
-    /// As `At`, but another thread is working for the stage and will ring.
+    /// As `At`, but another thread is working for the stage and will wake it. A test that steps
+    /// stages by hand needs this to know that it must wait rather than move its clock.
     Awaiting(Millis),
     Idle,
 }
@@ -87,14 +89,15 @@ pub enum Wakeup {
     Upkeep,
 }
 
-/// Wake-ups. They carry no data and may be lost: every stage also looks once a second.
+/// A counter for each wake-up. They carry no data and may be lost, since every stage also steps
+/// once a second.
 #[derive(Default)]
 pub struct Wakeups([(Mutex<u64>, Condvar); Wakeup::COUNT]);
 
 impl Wakeups {
     pub fn wake(&self, wakeup: Wakeup) {
-        let (rings, waiters) = &self.0[wakeup as usize];
-        *rings.lock() += 1;
+        let (count, waiters) = &self.0[wakeup as usize];
+        *count.lock() += 1;
         waiters.notify_all();
     }
 
@@ -106,9 +109,9 @@ impl Wakeups {
         *self.0[wakeup as usize].0.lock()
     }
 
-    /// Returns whether the wakeup has rung since `heard` was read; at once if it already has.
-    pub fn wait(&self, wakeup: Wakeup, heard: u64, longest: Duration) -> bool {
-        let (rings, waiters) = &self.0[wakeup as usize];
-        !waiters.wait_while_for(&mut rings.lock(), |rings| *rings == heard, longest).timed_out()
+    /// Waits until the count differs from `seen`. Returns false if the time ran out first.
+    pub fn wait(&self, wakeup: Wakeup, seen: u64, longest: Duration) -> bool {
+        let (count, waiters) = &self.0[wakeup as usize];
+        !waiters.wait_while_for(&mut count.lock(), |count| *count == seen, longest).timed_out()
     }
 }

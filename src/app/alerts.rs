@@ -16,7 +16,7 @@ use crate::problems::{Code, Problem};
 use crate::stage::{Next, Stage};
 use crate::store::outbox;
 
-const LOOK_EVERY: Millis = 5 * SECOND;
+const CHECK_EVERY: Millis = 5 * SECOND;
 const PATIENCE: Millis = 2 * MINUTE;
 const REMIND_EVERY: Millis = 6 * HOUR;
 /// Long enough to outlast the outage that it reports.
@@ -86,7 +86,7 @@ impl Stage for Alerter {
         if now < self.due {
             return Ok(Next::At(self.due));
         }
-        self.due = now + LOOK_EVERY;
+        self.due = now + CHECK_EVERY;
         let mut problems = self.hub.problems.list();
         if let Some(alerts) = &config.alerts {
             problems.retain(|problem| !alerts.mute.contains(&Muted(problem.code)));
@@ -96,7 +96,7 @@ impl Stage for Alerter {
             for line in &lines {
                 tracing::warn!("alert {line}");
             }
-            // News that cannot be stored is told again at the next look.
+            // News that cannot be stored is told again at the next step.
             self.post(&config, lines, now)?;
         }
         self.told = told;

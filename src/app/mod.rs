@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -31,7 +32,7 @@ use crate::intake::{Intake, socket};
 use crate::model::time::Clock;
 use crate::org::GraphCache;
 use crate::store::{file, status};
-use workers::Crew;
+use workers::WorkerThreads;
 
 const MAX_PUBLIC_CONNECTIONS: u64 = 10_000;
 const MAX_ADMIN_CONNECTIONS: usize = 256;
@@ -47,7 +48,7 @@ pub struct Appliance {
     pub public: SocketAddr,
     pub admin: SocketAddr,
     certificates: Vec<Arc<Certificate>>,
-    crew: Option<Crew>,
+    worker_threads: Option<WorkerThreads>,
     stop_listening: watch::Sender<()>,
     listeners: Vec<JoinHandle<()>>,
     runtime: Runtime,
@@ -68,11 +69,11 @@ impl Appliance {
 
     /// Gives each of the stages from [`Appliance::assemble`] its thread.
     pub fn start_workers(&mut self, workers: Vec<Worker>) -> Result<()> {
-        self.crew = Some(Crew::start(&self.hub, workers)?);
+        self.worker_threads = Some(WorkerThreads::start(&self.hub, workers)?);
         Ok(self.reloader.train_in_background()?)
     }
 
-    /// Listens, and leaves the stages for the caller to step: tests pass time in.
+    /// Starts the listeners and returns the stages unstarted, so that a test can step them itself.
     pub fn assemble(config: Config, clock: Clock) -> Result<(Self, Vec<Worker>)> {
         Self::assemble_on(config, clock, Inherited::default())
     }
@@ -105,8 +106,7 @@ impl Appliance {
         );
         let addresses = (public.local_addr()?, admin.local_addr()?);
         hub.store.lock().announce(addresses.1)?;
-        let descriptors =
-            rlimit::increase_nofile_limit(MAX_PUBLIC_CONNECTIONS + RESERVED_DESCRIPTORS)?;
+        let descriptors = raise_descriptor_limit(MAX_PUBLIC_CONNECTIONS + RESERVED_DESCRIPTORS)?;
         let max_connections = descriptors
             .saturating_sub(RESERVED_DESCRIPTORS)
             .clamp(128, MAX_PUBLIC_CONNECTIONS) as usize;
@@ -141,7 +141,7 @@ impl Appliance {
                 public: addresses.0,
                 admin: addresses.1,
                 certificates: [public_tls, admin_tls].into_iter().flatten().collect(),
-                crew: None,
+                worker_threads: None,
                 stop_listening,
                 listeners,
                 runtime,
@@ -154,7 +154,8 @@ impl Appliance {
         &self.runtime
     }
 
-    /// Apart from the config, so that a mistake in the rules does not let a certificate lapse.
+    /// This is separate from reloading the config, so that a mistake in the rules cannot keep a
+    /// renewed certificate out.
     pub fn reload_certificates(&self) {
         for certificate in &self.certificates {
             match certificate.reload() {
@@ -177,11 +178,23 @@ impl Appliance {
                 .read(status::pending)
                 .is_ok_and(|pending| pending.inbox + pending.outbox > 0)
         };
-        while self.crew.is_some() && self.hub.is_healthy() && began.elapsed() < DRAIN && has_work()
+        while self.worker_threads.is_some()
+            && self.hub.is_healthy()
+            && began.elapsed() < DRAIN
+            && has_work()
         {
             std::thread::sleep(Duration::from_millis(20));
         }
-        drop(self.crew.take());
+        drop(self.worker_threads.take());
         self.runtime.shutdown_timeout(DRAIN);
     }
+}
+
+/// Raises the limit on open files towards `wanted`, as far as is allowed, and returns the limit.
+pub fn raise_descriptor_limit(wanted: u64) -> std::io::Result<u64> {
+    let limit = getrlimit(Resource::Nofile);
+    let allowed = limit.maximum.unwrap_or(u64::MAX);
+    let raised = wanted.min(allowed).max(limit.current.unwrap_or(u64::MAX));
+    setrlimit(Resource::Nofile, Rlimit { current: Some(raised), ..limit })?;
+    Ok(raised)
 }

@@ -21,12 +21,12 @@ pub fn report_stopping() {
     notify(NotifyState::Stopping);
 }
 
-/// Each sign of life goes the way of a callback: through the runtime that serves it and the
-/// writer that stores it. If either hangs, systemd restarts the process.
+/// Each ping to the watchdog first passes through the async runtime and the database writer, as
+/// a callback does. If either hangs, the pings stop and systemd restarts the process.
 pub async fn feed_watchdog(hub: Arc<Hub>) {
     let Some(limit) = sd_notify::watchdog_enabled() else { return };
     loop {
-        // A failed commit is an answer too: a restart would not mend a full disk.
+        // A failed commit still shows that the writer is alive, and a restart would not mend a full disk.
         let answer = hub.store.accept(|_| Ok(())).await;
         if hub.is_healthy() && !matches!(answer, Err(WriteError::Busy)) {
             notify(NotifyState::Watchdog);

@@ -1,4 +1,4 @@
-//! Housekeeping on timers.
+//! Two stages that run on timers: one deletes old rows, and one probes an address that has failed.
 
 use std::sync::Arc;
 
@@ -11,8 +11,8 @@ use crate::store::{retention, spent_tags};
 
 /// With a call's timeout on top, a dead address is still tried at least every ten seconds.
 const PROBE_EVERY: Millis = 2 * SECOND;
-/// Between batches of deletions, so that acknowledgements get most of the writer's time.
-const PRUNE_BREATH: Millis = 12;
+/// The pause between batches of deletions, so that acknowledgements get most of the writer's time.
+const PRUNE_PAUSE: Millis = 12;
 
 pub struct Retention {
     hub: Arc<Hub>,
@@ -46,7 +46,7 @@ impl Stage for Retention {
                 Ok(has_more)
             })?;
             self.head = has_more.then_some(head);
-            self.due = self.hub.clock.now() + if has_more { PRUNE_BREATH } else { MINUTE };
+            self.due = self.hub.clock.now() + if has_more { PRUNE_PAUSE } else { MINUTE };
         }
         Ok(Next::At(self.due))
     }

@@ -11,9 +11,10 @@ use crate::problems::{Code, Problem};
 use crate::stage::{self, Next, Stage, Wakeup};
 use crate::store::file;
 
-/// Wakeups may be lost, so no stage sleeps for longer.
+/// A wake-up may be lost, so no stage sleeps for longer than this.
 const LONGEST_SLEEP: Millis = SECOND;
-/// A failing stage may have steps with nothing to do, so it has recovered only after this long.
+/// A failing stage may still have steps that succeed because they have nothing to do. It counts
+/// as recovered only after this long without an error.
 const RECOVERY: Millis = 10 * SECOND;
 
 pub struct Worker {
@@ -40,11 +41,12 @@ impl Worker {
         let mut failed_at: Option<Millis> = None;
         loop {
             stage::take_turns();
-            let heard = wakeups.count(self.wakeup);
+            let wakeups_seen = wakeups.count(self.wakeup);
             if stopping.load(SeqCst) {
                 break;
             }
-            // Stages that all looked at the same moment would each keep a reader open.
+            // The jitter keeps idle stages from reading at the same moment, which would keep a
+            // database connection open for each of them.
             let longest = LONGEST_SLEEP - fastrand::i64(0..LONGEST_SLEEP / 4);
             let stepped = self.stage.step();
             if stepped.is_ok() && failed_at.take_if(|at| hub.clock.now() - *at > RECOVERY).is_some()
@@ -77,8 +79,9 @@ impl Worker {
                     continue;
                 }
             };
-            let has_rung = wakeups.wait(self.wakeup, heard, Duration::from_millis(sleep as u64));
-            if !has_rung && sleep > LONGEST_SLEEP / 2 {
+            let was_woken =
+                wakeups.wait(self.wakeup, wakeups_seen, Duration::from_millis(sleep as u64));
+            if !was_woken && sleep > LONGEST_SLEEP / 2 {
                 stage::release_memory();
             }
         }
@@ -88,37 +91,27 @@ impl Worker {
     }
 }
 
-/// Reports a thread that ends by panicking.
-struct Lifeline(Arc<Hub>, &'static str);
-
-impl Drop for Lifeline {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            self.0.fail(format!("the {} worker has died", self.1));
-        }
-    }
-}
-
-/// Dropping it stops the workers and waits for them.
-pub struct Crew {
+/// The workers' threads. Dropping it stops them and waits for them.
+pub struct WorkerThreads {
     hub: Arc<Hub>,
     stopping: Arc<AtomicBool>,
     threads: Vec<JoinHandle<()>>,
 }
 
-impl Crew {
+impl WorkerThreads {
     pub fn start(hub: &Arc<Hub>, workers: Vec<Worker>) -> std::io::Result<Self> {
-        let mut crew = Self { hub: hub.clone(), stopping: Arc::default(), threads: Vec::new() };
+        let mut started = Self { hub: hub.clone(), stopping: Arc::default(), threads: Vec::new() };
         for worker in workers {
-            let (lifeline, stopping) = (Lifeline(hub.clone(), worker.name), crew.stopping.clone());
+            let hub = hub.clone();
+            let stopping = started.stopping.clone();
             let thread = std::thread::Builder::new().name(worker.name.into());
-            crew.threads.push(thread.spawn(move || worker.run(&{ lifeline }.0, &stopping))?);
+            started.threads.push(thread.spawn(move || worker.run(&hub, &stopping))?);
         }
-        Ok(crew)
+        Ok(started)
     }
 }
 
-impl Drop for Crew {
+impl Drop for WorkerThreads {
     fn drop(&mut self) {
         self.stopping.store(true, SeqCst);
         self.hub.store.wakeups().wake_all();

@@ -1,6 +1,6 @@
-//! Decides messages. This thread reads and matches them, and most end there, at the cost of a
-//! cursor. One that a rule wants is decided inside the write transaction, where its join,
-//! cooldown, dialogue, offer and replies are all one atomic step.
+//! The stage that decides messages. It reads each new message and matches it against the rules.
+//! Most match nothing, and then only the cursor moves. The others are decided inside the write
+//! transaction, so that their join, cooldown, dialogue, offer and replies are one atomic step.
 
 mod actions;
 mod cases;
@@ -41,11 +41,12 @@ use rulebook::Reading;
 const READ_ROWS: usize = 2048;
 /// Messages decided in one write, so that acknowledgements do not queue behind a burst.
 const WRITE_ROWS: usize = 48;
-/// Of one conversation in one read. The rest wait in its line, so a flood delays mainly its sender.
+/// The most messages of one conversation that one read decides. The rest wait in that
+/// conversation's own queue, so a flood delays mainly its sender.
 const TURN_ROWS: usize = 8;
 /// How long the cursor may lag when nothing else needs writing. A crash only means reading again.
 const CURSOR_LAG: Millis = 50;
-/// A busy index must not have every waiting message looked at again after each commit.
+/// The least time between two reviews of the waiting messages, however often the index changes.
 const REVIEW_GAP: Millis = 20;
 
 /// Once `FLOOD` messages have been read within this time, the rest of it is left for more to
@@ -61,8 +62,8 @@ struct Item {
     reading: Option<Reading>,
 }
 
-enum Fate {
-    /// With when its conversation goes back to idle.
+enum Progress {
+    /// Holds the time until which its conversation stays open, if it does.
     Decided(Option<Millis>),
     Waits(Option<Obstacle>),
 }
@@ -71,16 +72,16 @@ pub struct Bot {
     hub: Arc<Hub>,
     book: CurrentRulebook,
     inference: InferenceWorkers,
-    /// `None` at start and after an error: memory is then rebuilt from the database.
-    memory: Option<Memory>,
+    /// `None` at start and after an error: it is then rebuilt from the database.
+    state: Option<State>,
 }
 
-struct Memory {
+struct State {
     cursor: i64,
     /// When the stored cursor must catch up, if it is behind.
     cursor_due: Option<Millis>,
     lines: Lines,
-    /// Conversations in which any message may matter, each until when.
+    /// Conversations with an open dialogue or handover, and until when. Any message may matter there.
     open: HashMap<i64, Millis>,
     index_changes: u64,
     reviewed_at: Millis,
@@ -93,10 +94,10 @@ struct Memory {
 
 impl Bot {
     pub fn new(hub: Arc<Hub>, book: CurrentRulebook) -> Self {
-        Self { inference: InferenceWorkers::new(hub.clone()), hub, book, memory: None }
+        Self { inference: InferenceWorkers::new(hub.clone()), hub, book, state: None }
     }
 
-    fn recall(&mut self, book: &Arc<Rulebook>) -> Result<Memory> {
+    fn load_state(&mut self, book: &Arc<Rulebook>) -> Result<State> {
         let hub = self.hub.clone();
         hub.store.read(|db| {
             let mut lines = Lines::default();
@@ -107,7 +108,7 @@ impl Bot {
             }
             let (cursor, open) =
                 (inbox::cursor(db)?, conversations::open(db)?.into_iter().collect());
-            Ok(Memory {
+            Ok(State {
                 cursor,
                 cursor_due: None,
                 lines,
@@ -122,25 +123,27 @@ impl Bot {
         })
     }
 
+    /// Returns the waiting messages that may be decided now.
     fn retry_waiting(
         &mut self,
-        memory: &mut Memory,
+        state: &mut State,
         book: &Rulebook,
         now: Millis,
     ) -> Result<Vec<Item>> {
         while let Some(perceived) = self.inference.next_result() {
-            memory.lines.perceive(perceived);
+            state.lines.perceive(perceived);
         }
         let changes = self.hub.store.index_changes();
-        if changes != memory.index_changes && !memory.lines.is_empty() {
-            memory.review_due = memory.review_due.min(memory.reviewed_at + REVIEW_GAP);
+        if changes != state.index_changes && !state.lines.is_empty() {
+            state.review_due = state.review_due.min(state.reviewed_at + REVIEW_GAP);
         }
-        if memory.review_due <= now {
-            (memory.index_changes, memory.reviewed_at) = (changes, now);
-            memory.review_due = memory.lines.review(&self.hub.store.index(), now);
+        if state.review_due <= now {
+            state.index_changes = changes;
+            state.reviewed_at = now;
+            state.review_due = state.lines.review(&self.hub.store.index(), now);
         }
         let mut items = Vec::new();
-        for (conversation, Entry { seq, perception }) in memory.lines.take_clear(WRITE_ROWS) {
+        for (conversation, Entry { seq, perception }) in state.lines.take_clear(WRITE_ROWS) {
             let stored = self.hub.store.read(|db| inbox::get(db, seq))?;
             let stored = stored.unwrap_or_else(|| Stored { seq, message: Message::default() });
             let reading = perception
@@ -152,8 +155,8 @@ impl Bot {
     }
 
     /// Moves the cursor over new messages and returns those that matter.
-    fn read_new(&mut self, memory: &mut Memory, book: &Arc<Rulebook>) -> Result<Vec<Item>> {
-        let batch = self.hub.store.read(|db| inbox::after(db, memory.cursor, READ_ROWS))?;
+    fn read_new(&mut self, state: &mut State, book: &Arc<Rulebook>) -> Result<Vec<Item>> {
+        let batch = self.hub.store.read(|db| inbox::after(db, state.cursor, READ_ROWS))?;
         let (wall, config) = (self.hub.clock.wall(), &book.config);
         let remembers = !config.ruleset.dialogues.is_empty() || config.handover.is_some();
         let mut items: Vec<Item> = Vec::new();
@@ -163,15 +166,15 @@ impl Bot {
             if to_decide == WRITE_ROWS {
                 break;
             }
-            memory.cursor = stored.seq;
+            state.cursor = stored.seq;
             let (message, conversation) = (&stored.message, stored.message.conversation());
             let perception = (!self.inference.submit(book, &stored)?).then(Perception::default);
             let reading = perception.as_ref().map(|seen| book.understand(message, seen, wall));
-            let in_line = memory.lines.has(conversation);
+            let in_line = state.lines.has(conversation);
             let earlier = per_conversation.get(&conversation).copied().unwrap_or(0);
             let is_open = |until: &Millis| *until > message.received_ms;
             let may_continue = remembers
-                && (in_line || earlier > 0 || memory.open.get(&conversation).is_some_and(is_open));
+                && (in_line || earlier > 0 || state.open.get(&conversation).is_some_and(is_open));
             let is_wanted = |reading: &Reading| reading.hit.is_some() || reading.asks_for_person;
             if reading.as_ref().is_none_or(is_wanted)
                 || may_continue
@@ -186,26 +189,26 @@ impl Bot {
         Ok(items)
     }
 
-    fn commit(&self, memory: &mut Memory, book: Arc<Rulebook>, items: Vec<Item>) -> Result<()> {
-        let (hub, cursor) = (self.hub.clone(), memory.cursor);
-        let fates = self.hub.store.write(move |tx| {
+    fn commit(&self, state: &mut State, book: Arc<Rulebook>, items: Vec<Item>) -> Result<()> {
+        let (hub, cursor) = (self.hub.clone(), state.cursor);
+        let results = self.hub.store.write(move |tx| {
             inbox::advance_cursor(tx, cursor)?;
             decide_all(tx, &hub, &book, items)
         })?;
-        memory.cursor_due = None;
-        for (item, fate) in fates {
+        state.cursor_due = None;
+        for (item, progress) in results {
             let (conversation, seq) = (item.conversation, item.stored.seq);
-            match fate {
-                Fate::Decided(until) => {
-                    memory.lines.leave(conversation, seq);
-                    memory.open.extend(until.map(|until| (conversation, until)));
+            match progress {
+                Progress::Decided(until) => {
+                    state.lines.leave(conversation, seq);
+                    state.open.extend(until.map(|until| (conversation, until)));
                 }
-                Fate::Waits(obstacle) => {
-                    memory.lines.join(conversation, Entry { seq, perception: item.perception });
+                Progress::Waits(obstacle) => {
+                    state.lines.join(conversation, Entry { seq, perception: item.perception });
                     if let Some(obstacle) = obstacle {
                         // The index may have changed in the very commit that set it aside.
-                        memory.review_due = memory.review_due.min(memory.reviewed_at + REVIEW_GAP);
-                        memory.lines.block(conversation, obstacle);
+                        state.review_due = state.review_due.min(state.reviewed_at + REVIEW_GAP);
+                        state.lines.block(conversation, obstacle);
                     }
                 }
             }
@@ -213,36 +216,36 @@ impl Bot {
         Ok(())
     }
 
-    fn advance(&mut self, memory: &mut Memory, book: Arc<Rulebook>) -> Result<Next> {
-        let (now, before) = (self.hub.clock.now(), memory.cursor);
-        if now - memory.tidied_at > MINUTE && self.hub.store.undecided() == 0 {
-            memory.open.retain(|_, until| *until > now);
-            memory.tidied_at = now;
+    fn advance(&mut self, state: &mut State, book: Arc<Rulebook>) -> Result<Next> {
+        let (now, before) = (self.hub.clock.now(), state.cursor);
+        if now - state.tidied_at > MINUTE && self.hub.store.undecided() == 0 {
+            state.open.retain(|_, until| *until > now);
+            state.tidied_at = now;
         }
-        let mut items = self.retry_waiting(memory, &book, now)?;
+        let mut items = self.retry_waiting(state, &book, now)?;
         let head = self.hub.store.inbox_head();
-        if head > memory.cursor && now >= memory.next_read {
-            if now >= memory.window.0 + GATHER {
-                memory.window = (now, before);
+        if head > state.cursor && now >= state.next_read {
+            if now >= state.window.0 + GATHER {
+                state.window = (now, before);
             }
-            items.extend(self.read_new(memory, &book)?);
-            if memory.cursor >= head && memory.cursor - memory.window.1 >= FLOOD {
-                memory.next_read = memory.window.0 + GATHER;
+            items.extend(self.read_new(state, &book)?);
+            if state.cursor >= head && state.cursor - state.window.1 >= FLOOD {
+                state.next_read = state.window.0 + GATHER;
             }
         }
-        if memory.cursor > before {
-            memory.cursor_due.get_or_insert(now + CURSOR_LAG);
+        if state.cursor > before {
+            state.cursor_due.get_or_insert(now + CURSOR_LAG);
         }
-        if !items.is_empty() || memory.cursor_due.is_some_and(|due| due <= now) {
-            self.commit(memory, book, items)?;
+        if !items.is_empty() || state.cursor_due.is_some_and(|due| due <= now) {
+            self.commit(state, book, items)?;
             return Ok(Next::Now);
         }
-        let at = memory.review_due.min(memory.cursor_due.unwrap_or(Millis::MAX));
-        if now < memory.next_read {
-            return Ok(Next::At(at.min(memory.next_read)));
+        let at = state.review_due.min(state.cursor_due.unwrap_or(Millis::MAX));
+        if now < state.next_read {
+            return Ok(Next::At(at.min(state.next_read)));
         }
-        let has_more = self.hub.store.inbox_head() > memory.cursor;
-        Ok(match (has_more || memory.lines.has_clear(), self.inference.working) {
+        let has_more = self.hub.store.inbox_head() > state.cursor;
+        Ok(match (has_more || state.lines.has_clear(), self.inference.working) {
             (true, _) => Next::Now,
             (false, 0) => Next::At(at),
             (false, _) => Next::Awaiting(at),
@@ -253,9 +256,12 @@ impl Bot {
 impl Stage for Bot {
     fn step(&mut self) -> Result<Next> {
         let book = self.book.read().clone();
-        let mut memory = self.memory.take().map_or_else(|| self.recall(&book), Ok)?;
-        let next = self.advance(&mut memory, book)?;
-        self.memory = Some(memory);
+        let mut state = match self.state.take() {
+            Some(state) => state,
+            None => self.load_state(&book)?,
+        };
+        let next = self.advance(&mut state, book)?;
+        self.state = Some(state);
         Ok(next)
     }
 }
@@ -278,30 +284,31 @@ fn decide_all(
     hub: &Hub,
     book: &Rulebook,
     items: Vec<Item>,
-) -> Result<Vec<(Item, Fate)>> {
+) -> Result<Vec<(Item, Progress)>> {
     let mut held_up = HashSet::default();
-    let mut fates = Vec::with_capacity(items.len());
+    let mut results = Vec::with_capacity(items.len());
     for item in items {
-        let fate = match item.reading.as_ref().filter(|_| !held_up.contains(&item.conversation)) {
-            None => Fate::Waits(None),
+        let progress = match item.reading.as_ref().filter(|_| !held_up.contains(&item.conversation))
+        {
+            None => Progress::Waits(None),
             Some(reading) => {
                 let Stored { seq, message } = &item.stored;
                 let decision = decide::decide(tx, book, Some(*seq), message, reading)?;
                 decision.report(hub);
                 match decision.obstacle {
-                    Some(obstacle) => Fate::Waits(Some(obstacle)),
-                    None => Fate::Decided(decision.open_until),
+                    Some(obstacle) => Progress::Waits(Some(obstacle)),
+                    None => Progress::Decided(decision.open_until),
                 }
             }
         };
-        let waits = matches!(fate, Fate::Waits(_));
+        let waits = matches!(progress, Progress::Waits(_));
         inbox::set_waiting(tx, item.stored.seq, waits)?;
         if waits {
             held_up.insert(item.conversation);
         }
-        fates.push((item, fate));
+        results.push((item, progress));
     }
-    Ok(fates)
+    Ok(results)
 }
 
 /// Decides a message by the same code as any other, and keeps and sends nothing.

@@ -13,12 +13,16 @@ use crate::model::message::{Kind, Media, Message};
 use crate::net::Http;
 use crate::stage::Wakeup;
 use crate::store::inbox::Stored;
+use crate::store::settings::{self, Setting};
 use crate::wecom::client::{Credential, Request};
 use crate::wecom::crypto::AesKey;
 
-/// About a second of work, and about a minute.
+/// About a second of work.
 const SENTENCE_QUEUE: usize = 16;
+/// About a minute of work.
 const IMAGE_QUEUE: usize = 64;
+/// One ordinary restart in mid-read should not cost the image.
+const MAX_IMAGE_ATTEMPTS: u32 = 2;
 /// Where the smart bot's files are kept. A bridge's URL gets no such trust.
 const WECOM_MEDIA_HOSTS: [&str; 3] = [".myqcloud.com", ".qpic.cn", ".weixin.qq.com"];
 
@@ -38,15 +42,15 @@ type Job = (Arc<Rulebook>, Stored);
 
 pub struct InferenceWorkers {
     hub: Arc<Hub>,
-    /// For texts and for images, each started when first needed.
-    workers: [Option<SyncSender<Job>>; 2],
+    text_worker: Option<SyncSender<Job>>,
+    image_worker: Option<SyncSender<Job>>,
     results: (Sender<Perceived>, Receiver<Perceived>),
     pub working: usize,
 }
 
 impl InferenceWorkers {
     pub fn new(hub: Arc<Hub>) -> Self {
-        Self { hub, workers: [None, None], results: channel(), working: 0 }
+        Self { hub, text_worker: None, image_worker: None, results: channel(), working: 0 }
     }
 
     /// Hands the message to a worker if a model has something to add and has room for it.
@@ -60,13 +64,8 @@ impl InferenceWorkers {
         if !is_wanted || message.expires_ms <= self.hub.clock.now() {
             return Ok(false);
         }
-        let slot = usize::from(is_image);
-        if self.workers[slot].is_none() {
-            self.workers[slot] = Some(self.start([SENTENCE_QUEUE, IMAGE_QUEUE][slot])?);
-        }
-        let accepted = self.workers[slot]
-            .iter()
-            .any(|worker| worker.try_send((book.clone(), stored.clone())).is_ok());
+        let worker = self.worker(is_image)?;
+        let accepted = worker.try_send((book.clone(), stored.clone())).is_ok();
         if is_image && !accepted {
             self.hub.metrics.count_error("ocr_overloaded");
         }
@@ -74,13 +73,35 @@ impl InferenceWorkers {
         Ok(accepted)
     }
 
-    fn start(&self, queue_length: usize) -> Result<SyncSender<Job>> {
+    /// Each worker is started when it is first needed.
+    fn worker(&mut self, is_for_images: bool) -> Result<&SyncSender<Job>> {
+        let (worker, queue_length) = match is_for_images {
+            true => (&mut self.image_worker, IMAGE_QUEUE),
+            false => (&mut self.text_worker, SENTENCE_QUEUE),
+        };
+        match worker {
+            Some(running) => Ok(running),
+            None => {
+                Ok(worker.insert(Self::start(&self.hub, self.results.0.clone(), queue_length)?))
+            }
+        }
+    }
+
+    fn start(
+        hub: &Arc<Hub>,
+        results: Sender<Perceived>,
+        queue_length: usize,
+    ) -> Result<SyncSender<Job>> {
         let (jobs, queue) = sync_channel::<Job>(queue_length);
-        let (hub, results) = (Arc::downgrade(&self.hub), self.results.0.clone());
+        let hub = Arc::downgrade(hub);
         std::thread::Builder::new().name("inference".into()).spawn(move || {
             for (book, Stored { seq, message }) in queue {
                 let Some(hub) = hub.upgrade() else { return };
-                let perception = perceive(&hub, &book, &message);
+                let is_given_up = message.kind == Kind::Image && !may_read_image(&hub, seq);
+                let perception = match is_given_up {
+                    true => Perception::default(),
+                    false => perceive(&hub, &book, &message),
+                };
                 if results
                     .send(Perceived { conversation: message.conversation(), seq, perception })
                     .is_err()
@@ -96,6 +117,27 @@ impl InferenceWorkers {
     pub fn next_result(&mut self) -> Option<Perceived> {
         self.results.1.try_recv().ok().inspect(|_| self.working -= 1)
     }
+}
+
+/// Counts an attempt on disk before it begins. A decoder that crashes on an image ends the process,
+/// and without this count it would do so again at every start.
+fn may_read_image(hub: &Hub, seq: i64) -> bool {
+    let attempts = hub.store.write(move |tx| {
+        let last: Option<String> = settings::get(tx, Setting::ImageAttempts)?;
+        let attempts =
+            match last.map(|json| serde_json::from_str::<(i64, u32)>(&json)).transpose()? {
+                Some((last_seq, earlier)) if last_seq == seq => earlier + 1,
+                _ => 1,
+            };
+        settings::put(tx, Setting::ImageAttempts, serde_json::to_string(&(seq, attempts))?)?;
+        Ok(attempts)
+    });
+    let may_read = attempts.is_ok_and(|attempts| attempts <= MAX_IMAGE_ATTEMPTS);
+    if !may_read {
+        hub.metrics.count_error("image_unread");
+        tracing::warn!(seq, "an image stays unread: earlier attempts to read it never finished");
+    }
+    may_read
 }
 
 /// Blocks for as long as the models take.

@@ -127,7 +127,7 @@ pub struct Inbound {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ResultCallback {
-    /// Holds for a report, as against a message.
+    /// Matches a record that is a report rather than a message.
     pub when: Filter,
     /// Our send id, or the one that `outbound.receipt` found.
     pub id: Pointers,

@@ -1,4 +1,4 @@
-//! Checks that span keys, apart from those of the rule set.
+//! Validates settings that depend on each other. `check_rules` validates the rule set.
 
 use std::collections::HashSet;
 

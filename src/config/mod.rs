@@ -96,9 +96,9 @@ pub struct Config {
 #[serde(deny_unknown_fields, default)]
 pub struct Messages {
     pub ttl_s: Positive,
-    /// Undecided messages, and separately unsent sends, past which more are refused.
+    /// The most undecided messages, and the most unsent sends of each channel. More are refused.
     pub max_backlog: Positive,
-    /// One attempt at a `call`. A language model takes longer than WeCom may.
+    /// The timeout of one attempt at a `call`, whose receiver may be much slower than WeCom.
     pub call_timeout_ms: Positive,
     /// The answer to voice, a video, a file or an unread image, one to one. Empty for none.
     pub ask_to_type: String,

@@ -27,7 +27,7 @@ pub struct Org {
     pub denies: Vec<Rule>,
     #[serde(rename = "dotted_line")]
     pub dotted_lines: Vec<DottedLine>,
-    /// Of everything here that decides a permission.
+    /// A hash of everything here that decides a permission.
     #[serde(skip)]
     pub fingerprint: u64,
 }

@@ -1,4 +1,4 @@
-//! The two listeners, and who is told of trouble.
+//! The two listeners, and where alerts go.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;

@@ -119,7 +119,7 @@ pub(super) fn number<const N: u32>() -> Positive {
 }
 
 impl Positive {
-    /// As a length of time, held to a century so that sums cannot overflow.
+    /// This many of `unit`. It is capped at a century, so that adding times cannot overflow.
     pub fn times(self, unit: Millis) -> Millis {
         (self.0 * unit as f64).clamp(1.0, 3.2e12) as Millis
     }

@@ -1,4 +1,4 @@
-//! Whether a case applies to a speaker. The one judge for deciding, sending and explaining.
+//! Whether a case applies to a speaker. Deciding, sending and explaining all use this code.
 
 use std::collections::BTreeMap;
 

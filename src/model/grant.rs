@@ -8,9 +8,9 @@ use super::ids::TagId;
 /// Hashes that recognise a case's action after a reload.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct ActionId {
-    /// Of what it does: its kind, and its offer, its address or its dialogue's slots.
+    /// The hash of what it does: its kind, and its offer, its address or its dialogue's slots.
     pub work: u64,
-    /// Of its text.
+    /// The hash of its text.
     pub wording: u64,
 }
 

@@ -8,7 +8,7 @@ use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Of an id that another program gives us. WeCom's own have at most 64.
+/// The longest id that another program may give us. WeCom's own have at most 64.
 pub const MAX_ID_BYTES: usize = 256;
 
 macro_rules! text_id {

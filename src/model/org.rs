@@ -8,7 +8,7 @@ use strum::{EnumString, IntoStaticStr};
 
 use super::ids::StaffId;
 
-/// Wider than WeCom's 32 bits, which it uses without a sign.
+/// WeCom's ids are unsigned 32-bit numbers, which an `i32` would not hold.
 pub type DepartmentId = i64;
 pub type DirectoryTagId = i64;
 
@@ -89,7 +89,7 @@ impl DirectoryTag {
 /// For each name in a deny's `tags`, the tags that have had that name since it was written.
 pub type FollowedTags = BTreeMap<String, BTreeSet<DirectoryTagId>>;
 
-/// Everything above the people.
+/// The departments and the directory tags.
 #[derive(Debug, Clone, Default)]
 pub struct Chart {
     pub departments: Vec<Department>,

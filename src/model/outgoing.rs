@@ -14,7 +14,7 @@ use super::message::{Extras, Message, channels};
 pub use super::suggestion::Suggestion;
 use super::time::Millis;
 
-/// Of one send, before it is split to fit a channel.
+/// The longest text of one send, before it is split to fit a channel.
 pub const MAX_TEXT_BYTES: usize = 64 << 10;
 
 #[derive(
@@ -32,14 +32,14 @@ pub enum SendState {
     Expired,
     /// Kept back, for the reason in [`Hold`].
     Held,
-    /// It leaves inside another row.
+    /// It has been merged into another send, and ends with that one.
     Merged,
     Dropped,
     DryRun,
 }
 
 impl SendState {
-    /// One of the six that a caller's program has to tell apart.
+    /// The state as the API shows it, where some internal states look alike.
     pub fn summary(self) -> Self {
         match self {
             Self::Held | Self::Merged => Self::Queued,

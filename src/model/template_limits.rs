@@ -181,7 +181,7 @@ fn read_tag<'a>(mut rest: &'a str, end: &str, tags: &mut Vec<Vec<&'a str>>) -> &
     }
 }
 
-/// Of the string, word or sign with which `text` begins.
+/// The length of the string, word or sign with which `text` begins.
 fn token_length(text: &str) -> usize {
     let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii();
     let Some(quote) = text.chars().next().filter(|c| matches!(c, '"' | '\'')) else {

@@ -16,7 +16,7 @@ pub const DAY: Millis = 24 * HOUR;
 const JUMP: Millis = SECOND / 2;
 
 #[derive(Clone)]
-pub struct Clock(Arc<Hands>);
+pub struct Clock(Arc<ClockState>);
 
 #[derive(Clone)]
 enum Elapsed {
@@ -24,7 +24,7 @@ enum Elapsed {
     Manual(Arc<AtomicI64>),
 }
 
-struct Hands {
+struct ClockState {
     elapsed: Elapsed,
     /// `wall - elapsed` on a manual clock.
     manual_origin: AtomicI64,
@@ -50,7 +50,7 @@ impl Clock {
 
     fn new(elapsed: Elapsed, manual_origin: Millis) -> Self {
         let [manual_origin, origin, jumped_at] = [manual_origin, 0, 0].map(AtomicI64::new);
-        let clock = Self(Arc::new(Hands { elapsed, manual_origin, origin, jumped_at }));
+        let clock = Self(Arc::new(ClockState { elapsed, manual_origin, origin, jumped_at }));
         clock.0.origin.store(clock.wall() - clock.elapsed(), SeqCst);
         clock
     }

@@ -104,15 +104,10 @@ fn add_problems(registry: &mut Registry, problems: &[Problem]) {
     registry.register("problems", "How many problems the status lists", count);
     let family = Family::<[(&str, String); 2], Gauge>::default();
     for Problem { code, subject, .. } in problems {
-        let labels = [("code", <&str>::from(code).to_owned()), ("subject", label_value(subject))];
+        let labels = [("code", <&str>::from(code).to_owned()), ("subject", subject.clone())];
         family.get_or_create(&labels).set(1);
     }
     registry.register("problem", "1 for each problem that the status lists", family);
-}
-
-/// A subject is a name from the config, and the encoder writes label values as they are.
-fn label_value(text: &str) -> String {
-    text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
 }
 
 /// Under the names that every Prometheus client uses. Those from /proc are left out without it.

@@ -32,7 +32,7 @@ pub enum Claim {
     Empty,
 }
 
-/// In a group, people take turns. These are the ones who have had theirs.
+/// In a group, people take turns. A round lists those who have had their turn.
 pub type Round = Vec<String>;
 
 enum Fitness {

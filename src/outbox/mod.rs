@@ -97,26 +97,30 @@ impl Dispatcher {
         if expired == SWEEP_ROWS {
             return Ok(());
         }
-        self.schedule.forget_rested(now);
+        self.schedule.forget_idle_lanes(now);
         self.hub.store.count_unsent()?;
         self.next_sweep = now + SECOND;
         Ok(())
     }
 
+    /// Tells the schedule which lanes have gained rows.
     fn note_arrivals(&mut self) -> Result<()> {
         let requeued = self.hub.store.take_requeued();
-        let news = std::mem::take(&mut self.knows_the_queue).then_some(&*requeued);
-        let arrivals = self.hub.store.read(|db| outbox::arrivals(db, self.last_seen, news))?;
-        (self.last_seen, self.knows_the_queue) = (arrivals.last, true);
-        arrivals
-            .lanes
-            .into_iter()
-            .for_each(|(lane, has_deadline)| self.schedule.activate(lane, has_deadline));
+        let only_these = self.knows_the_queue.then_some(&*requeued);
+        // If this read fails, the requeued lanes are lost, so the next one must read every row.
+        self.knows_the_queue = false;
+        let arrivals =
+            self.hub.store.read(|db| outbox::arrivals(db, self.last_seen, only_these))?;
+        self.last_seen = arrivals.last;
+        self.knows_the_queue = true;
+        for (lane, has_deadline) in arrivals.lanes {
+            self.schedule.activate(lane, has_deadline);
+        }
         Ok(())
     }
 
     fn collect(&mut self, finished: Finished) {
-        self.schedule.land(&finished.lane, &finished.outcome);
+        self.schedule.note_call_ended(&finished.lane, &finished.outcome);
         self.unsettled.push(finished);
     }
 
@@ -152,18 +156,13 @@ impl Dispatcher {
         let channel = self.channels.get(&lane.channel).cloned();
         self.in_flight.insert(id);
         self.runtime.spawn_blocking(move || {
-            let sent = channel
-                .map_or(Err(SendOutcome::Refused("no such channel".into())), |channel| {
-                    channel.send(&delivery)
-                });
+            let outcome = match channel.map(|channel| channel.send(&delivery)) {
+                Some(Ok(result)) => SendOutcome::Sent(result),
+                Some(Err(outcome)) => outcome,
+                None => SendOutcome::Refused("no such channel".into()),
+            };
             // If the dispatcher is gone, the row is taken up at the next start.
-            results
-                .send(Finished {
-                    lane,
-                    id,
-                    outcome: sent.map_or_else(|outcome| outcome, SendOutcome::Sent),
-                })
-                .ok();
+            results.send(Finished { lane, id, outcome }).ok();
             hub.store.wakeups().wake(Wakeup::Outbox);
         });
     }
@@ -188,7 +187,7 @@ impl Stage for Dispatcher {
             if is_reviewing {
                 return Ok(Next::Now);
             }
-            let at = self.schedule.next_turn().min(self.next_sweep);
+            let at = self.schedule.next_due().min(self.next_sweep);
             return Ok(if self.in_flight.is_empty() { Next::At(at) } else { Next::Awaiting(at) });
         }
         let claims = self.commit(lanes.clone()).inspect_err(|_| {

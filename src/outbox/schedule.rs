@@ -14,27 +14,27 @@ use crate::net::MAX_CONNECTIONS;
 use crate::store::outbox::Lane;
 
 /// Lanes of one channel claimed in one transaction.
-const PICK: usize = 32;
-/// A first retry keeps its place.
+const LANES_PER_CLAIM: usize = 32;
+/// A lane keeps its rank through this many failures in a row.
 const FORGIVEN_FAILURES: u32 = 1;
 
-/// Once this many calls are in flight in all, a pool gets no more than `LEAST_SHARE`. Each call
+/// Once this many calls are in flight in all, a pool gets no more than `SHARE_WHEN_BUSY`. Each call
 /// takes a thread, and pools that hang must leave some for the others.
-const CROWDED: usize = 512;
-const LEAST_SHARE: usize = 8;
+const BUSY_CALLS: usize = 512;
+const SHARE_WHEN_BUSY: usize = 8;
 
-/// The share of one channel, or of one of its pools. It has its own pace and connections, so it
-/// holds up no other.
-struct Line {
+/// The lanes of one channel, or of one address that a channel calls. Each pool has its own pace
+/// and connections, so it holds up no other.
+struct Pool {
     limits: Limits,
     pace: Pace,
-    /// By [`Rank`].
+    /// The lanes that may go now, in one queue for each [`Rank`].
     ready: [VecDeque<Lane>; 4],
     in_flight: usize,
     closed_until: Millis,
 }
 
-impl Line {
+impl Pool {
     fn open_at(&self, max_in_flight: usize) -> Option<Millis> {
         let has_work = self.ready.iter().any(|lanes| !lanes.is_empty());
         (has_work && self.in_flight < max_in_flight)
@@ -42,7 +42,8 @@ impl Line {
     }
 }
 
-/// Chatter never delays an offer, and recipients who keep failing never starve those who would not.
+/// The order in which a pool's ready lanes go. Group replies thus never delay a private offer, and
+/// recipients who keep failing never hold up the rest.
 #[derive(Clone, Copy)]
 enum Rank {
     Deadline,
@@ -63,7 +64,7 @@ struct LaneState {
 pub struct Schedule {
     channels: Arc<Channels>,
     /// By channel and pool.
-    lines: BTreeMap<(String, String), Line>,
+    pools: BTreeMap<(String, String), Pool>,
     lanes: HashMap<Lane, LaneState>,
     asleep: BinaryHeap<Reverse<(Millis, Lane)>>,
 }
@@ -72,16 +73,16 @@ impl Schedule {
     pub fn new(channels: Arc<Channels>) -> Self {
         Self {
             channels,
-            lines: BTreeMap::new(),
+            pools: BTreeMap::new(),
             lanes: HashMap::default(),
             asleep: BinaryHeap::new(),
         }
     }
 
-    fn line(&mut self, lane: &Lane) -> &mut Line {
+    fn pool(&mut self, lane: &Lane) -> &mut Pool {
         let channel = self.channels.get(&lane.channel);
-        let pool = channel.map_or("", |channel| channel.pool(&lane.target));
-        self.lines.entry((lane.channel.clone(), pool.to_owned())).or_insert_with(|| {
+        let name = channel.map_or("", |channel| channel.pool(&lane.target));
+        self.pools.entry((lane.channel.clone(), name.to_owned())).or_insert_with(|| {
             // Rows for a channel that has left the config are claimed only to be failed.
             let gone = Limits {
                 overall: Quota::spread(1e9),
@@ -90,7 +91,7 @@ impl Schedule {
                 merges: false,
             };
             let limits = channel.map_or(gone, |channel| channel.limits());
-            Line {
+            Pool {
                 limits,
                 pace: Pace::new(limits.overall),
                 ready: Default::default(),
@@ -102,7 +103,7 @@ impl Schedule {
 
     /// Notes that a lane has a queued row.
     pub fn activate(&mut self, lane: Lane, has_deadline: bool) {
-        let limits = self.line(&lane).limits;
+        let limits = self.pool(&lane).limits;
         let quota = if lane.to_group { limits.each_group } else { limits.each_person };
         let state = self.lanes.entry(lane.clone()).or_insert_with(|| LaneState {
             pace: quota.map(Pace::new),
@@ -112,12 +113,13 @@ impl Schedule {
             round: Round::new(),
         });
         state.has_deadline |= has_deadline;
-        if !std::mem::replace(&mut state.active, true) {
-            self.rest(lane, 0);
+        if !state.active {
+            state.active = true;
+            self.sleep(lane, 0);
         }
     }
 
-    fn rest(&mut self, lane: Lane, until: Millis) {
+    fn sleep(&mut self, lane: Lane, until: Millis) {
         let paced =
             self.lanes.get(&lane).and_then(|state| state.pace.as_ref()).map_or(0, Pace::open_at);
         match until.max(paced) {
@@ -133,12 +135,12 @@ impl Schedule {
             _ if lane.to_group => Rank::Group,
             _ => Rank::Private,
         };
-        self.line(&lane).ready[rank as usize].push_back(lane);
+        self.pool(&lane).ready[rank as usize].push_back(lane);
     }
 
     fn max_in_flight(&self) -> usize {
-        let in_all: usize = self.lines.values().map(|line| line.in_flight).sum();
-        if in_all < CROWDED { MAX_CONNECTIONS } else { LEAST_SHARE }
+        let in_all: usize = self.pools.values().map(|pool| pool.in_flight).sum();
+        if in_all < BUSY_CALLS { MAX_CONNECTIONS } else { SHARE_WHEN_BUSY }
     }
 
     pub fn take_round(&mut self, lane: &Lane) -> Round {
@@ -151,7 +153,7 @@ impl Schedule {
         }
     }
 
-    /// The lanes to claim from now. Each comes back through `land` or `put_back`.
+    /// The lanes to claim from now. Each comes back through `note_call_ended` or `put_back`.
     pub fn pick(&mut self, now: Millis) -> Vec<Lane> {
         while self.asleep.peek().is_some_and(|Reverse((until, _))| *until <= now) {
             if let Some(Reverse((_, lane))) = self.asleep.pop() {
@@ -159,16 +161,14 @@ impl Schedule {
             }
         }
         let (mut picked, max_in_flight) = (Vec::new(), self.max_in_flight());
-        for line in self.lines.values_mut() {
-            for _ in 0..PICK {
-                let is_open = line.open_at(max_in_flight).is_some_and(|at| at <= now);
-                let Some(lane) =
-                    line.ready.iter_mut().filter(|_| is_open).find_map(VecDeque::pop_front)
-                else {
+        for pool in self.pools.values_mut() {
+            for _ in 0..LANES_PER_CLAIM {
+                if pool.open_at(max_in_flight).is_none_or(|at| at > now) {
                     break;
-                };
-                line.pace.take(now);
-                line.in_flight += 1;
+                }
+                let Some(lane) = pool.ready.iter_mut().find_map(VecDeque::pop_front) else { break };
+                pool.pace.take(now);
+                pool.in_flight += 1;
                 if let Some(pace) = self.lanes.get_mut(&lane).and_then(|state| state.pace.as_mut())
                 {
                     pace.take(now);
@@ -179,49 +179,50 @@ impl Schedule {
         picked
     }
 
-    /// A call has ended.
-    pub fn land(&mut self, lane: &Lane, outcome: &SendOutcome) {
+    pub fn note_call_ended(&mut self, lane: &Lane, outcome: &SendOutcome) {
         if let SendOutcome::Wait { until, everyone, .. } = *outcome {
             if everyone {
-                self.line(lane).closed_until = until;
+                self.pool(lane).closed_until = until;
             }
             return self.put_back(lane, Some(until));
         }
-        self.line(lane).in_flight -= 1;
+        self.pool(lane).in_flight -= 1;
         if let Some(state) = self.lanes.get_mut(lane) {
             let failed = matches!(outcome, SendOutcome::Retry(_) | SendOutcome::Unknown(_));
             state.failures = if failed { state.failures + 1 } else { 0 };
         }
-        self.rest(lane.clone(), 0);
+        self.sleep(lane.clone(), 0);
     }
 
     /// No call was made. The lane sleeps until `until`, or has no more rows.
     pub fn put_back(&mut self, lane: &Lane, until: Option<Millis>) {
-        let line = self.line(lane);
-        line.in_flight -= 1;
-        line.pace.refund();
+        let pool = self.pool(lane);
+        pool.in_flight -= 1;
+        pool.pace.refund();
         if let Some(state) = self.lanes.get_mut(lane) {
-            state.pace.iter_mut().for_each(Pace::refund);
+            if let Some(pace) = &mut state.pace {
+                pace.refund();
+            }
             state.active = until.is_some();
             state.has_deadline &= state.active;
         }
         if let Some(until) = until {
-            self.rest(lane.clone(), until);
+            self.sleep(lane.clone(), until);
         }
     }
 
-    pub fn next_turn(&self) -> Millis {
+    pub fn next_due(&self) -> Millis {
         let woken = self.asleep.peek().map(|Reverse((until, _))| *until);
         let max_in_flight = self.max_in_flight();
-        self.lines
+        self.pools
             .values()
-            .filter_map(|line| line.open_at(max_in_flight))
+            .filter_map(|pool| pool.open_at(max_in_flight))
             .chain(woken)
             .min()
             .unwrap_or(Millis::MAX)
     }
 
-    pub fn forget_rested(&mut self, now: Millis) {
+    pub fn forget_idle_lanes(&mut self, now: Millis) {
         self.lanes.retain(|_, state| {
             state.active || state.pace.as_ref().is_some_and(|pace| !pace.is_rested(now))
         });

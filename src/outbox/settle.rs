@@ -15,7 +15,7 @@ use crate::problems::sends::Failure;
 use crate::store::Tx;
 use crate::store::outbox::{self, OutboxRow};
 
-/// Retries are also how a dead target is probed.
+/// Kept short, because a retry is also how we learn that a receiver is back.
 pub const LONGEST_BACKOFF: Millis = 8 * SECOND;
 
 pub struct Settler<'a> {
@@ -100,7 +100,7 @@ impl Settler<'_> {
         self.end(tx, send, SendState::Sent, note, result)
     }
 
-    /// Its channel can never carry it.
+    /// Fails a row that its channel can never carry.
     pub fn refuse(&self, tx: &mut Tx, send: &OutboxRow, why: &str) -> Result<()> {
         if self.channels.get(&send.outgoing.channel).is_some() {
             self.note_health(send, &SendOutcome::Broken(why.into()), tx.now);

@@ -244,7 +244,7 @@ fn a_case_can_call_without_a_dialogue_and_tag_the_customer() {
     );
 }
 
-const OFFER: &str = r#"
+pub const OFFER: &str = r#"
 [bridge.main]
 send_per_minute = 100000
 [[rule]]
@@ -261,11 +261,11 @@ cooldown_s = 0
 url = "https://shop.example/?code={{ code }}"
 "#;
 
-fn code_for(site: &mut Site, customer: &str) -> String {
+pub fn code_for(site: &mut Site, customer: &str) -> String {
     site.say("", customer, "券")[0].split_once("code=").unwrap().1.into()
 }
 
-fn redeem(site: &Site, code: &str) -> (u16, Value) {
+pub fn redeem(site: &Site, code: &str) -> (u16, Value) {
     site.post("/v1/offers/redeem", json!({"code": code}))
 }
 

@@ -7,13 +7,13 @@ use wecom_edge::store::backup::{self, Destination};
 use crate::site::{Site, VIP_RULE};
 
 #[track_caller]
-fn sample(site: &Site, series: &str) -> f64 {
+pub fn sample(site: &Site, series: &str) -> f64 {
     let (_, text) = site.request_text("GET", "/metrics", "");
     let value = text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
     value.unwrap_or_else(|| panic!("no {series} in\n{text}")).parse().unwrap()
 }
 
-fn alerting(more: &str) -> Site {
+pub fn alerting(more: &str) -> Site {
     let mut site = Site::seeded("");
     let key = site.sandbox.credentials().webhook_key.clone();
     site.configure(&format!("webhook.ops.key = '{key}'\nalerts.webhook = 'ops'\n{more}"));
@@ -21,7 +21,7 @@ fn alerting(more: &str) -> Site {
 }
 
 /// The lines posted since the last call, without their heading.
-fn notices(site: &mut Site) -> Vec<String> {
+pub fn notices(site: &mut Site) -> Vec<String> {
     let posts = site.delivered().into_iter().filter(|post| post.text.starts_with("wecom-edge"));
     posts
         .flat_map(|post| post.text.lines().skip(1).map(str::to_owned).collect::<Vec<_>>())

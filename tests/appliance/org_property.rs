@@ -61,10 +61,13 @@ impl Policy {
     pub fn toml(&self, window: u32) -> String {
         let mut text = format!("[org]\nwindow_ms = {window}\npush_url = '@SHOP@'\n");
         for rule in &self.rules {
-            let Rule { permission, departments, all_departments, tags, users, .. } = rule;
+            let Rule { permission, departments, all_departments, users, .. } = rule;
+            // A deny names its tags, and must follow them when they are renamed.
+            let tag = |id: &u32| if rule.denies { json!(format!("项目{id}")) } else { json!(id) };
+            let tags = Value::from_iter(rule.tags.iter().map(tag));
             text += &format!(
                 "[[org.{}]]\npermissions = [{permission:?}]\ndepartments = {departments:?}\n\
-                 all_departments = {all_departments:?}\ntags = {tags:?}\nusers = {users:?}\nleaders_only = {}\n",
+                 all_departments = {all_departments:?}\ntags = {tags}\nusers = {users:?}\nleaders_only = {}\n",
                 if rule.denies { "deny" } else { "grant" },
                 rule.leaders_only
             );

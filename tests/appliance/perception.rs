@@ -83,3 +83,21 @@ fn sentence_vectors_catch_a_paraphrase_that_ngrams_miss() {
     assert_eq!(site.say("", "wmVip", paraphrase), ["wmVip: soon"]);
     assert_eq!(site.say("", "wmVip", "今天天气真好"), NOTHING);
 }
+
+#[test]
+#[ignore = "needs scripts/test-models"]
+fn an_image_whose_reading_twice_ended_the_process_is_not_read_again() {
+    for (earlier_attempts, downloads) in [(1, 1), (2, 0)] {
+        let mut site = Site::ready(&format!("[models]\nocr = {:?}", cached("ocr-v6")));
+        let screenshot = std::fs::read(cached("screenshots/light.png")).unwrap();
+        site.announce([site.sandbox.staff_sends_image("zhou", &screenshot)]);
+        site.crash();
+        let db = rusqlite::Connection::open(site.data_dir().join("wecom-edge.db")).unwrap();
+        let count =
+            "INSERT INTO setting SELECT 'image_attempts', json_array(max(seq), ?) FROM inbox";
+        db.execute(count, [earlier_attempts]).unwrap();
+        site.start();
+        site.settle();
+        assert_eq!(site.sandbox.calls("media/get"), downloads);
+    }
+}

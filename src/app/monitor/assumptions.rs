@@ -12,7 +12,7 @@ use crate::problems::{Code, Problem};
 use crate::store::assumptions::{self as stored, AllEvidence, Assumption};
 use crate::store::{Connection, groups, inbox, kf};
 
-/// Messages read at one look. Under heavier traffic they are a sample, which is enough.
+/// Messages read in one step. Under heavier traffic they are a sample, which is enough.
 const SAMPLE: i64 = 1000;
 
 #[derive(Default)]

@@ -39,7 +39,7 @@ impl VitalsChecker {
         let remedy = "look at wecom_message_error_reasons_total, and at the failed sends";
         set(Code::MessageErrors, "messages", self.many_errors(hub), remedy);
 
-        // After a long stop, one that has just begun is given time.
+        // After a long stop, a reconcile that has just begun is given an hour to finish.
         let has_just_begun = vitals
             .status
             .sync

@@ -12,6 +12,8 @@ use crate::store::sql::Sql;
 pub enum Setting {
     CorpId,
     InboxCursor,
+    /// JSON: the message whose image OCR began to read last, and how often it has begun.
+    ImageAttempts,
     /// When the first import finished.
     Imported,
     /// Present from a restore until the next complete reconcile.

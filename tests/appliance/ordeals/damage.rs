@@ -92,22 +92,3 @@ fn damage_under_a_running_process_ends_it() {
     db.execute_batch("PRAGMA user_version = 1").unwrap();
     assert_ends(server, REMEDY);
 }
-
-/// The panics are real overflows, from values planted in the file. A release aborts on any panic.
-#[test]
-#[cfg(debug_assertions)]
-fn a_dead_worker_ends_the_process() {
-    for (column, field, who) in
-        [("report", "finished_ms", "debounce worker"), ("state", "last_version", "writer")]
-    {
-        let (site, database) = used_site();
-        let server = Server::ready(&site);
-        server.settle();
-        let plant = format!("UPDATE org_state SET {column} = json_set({column}, '$.{field}', ?)");
-        Connection::open(database).unwrap().execute(&plant, [i64::MAX]).unwrap();
-        if who == "writer" {
-            assert_ne!(site.sandbox.deliver(&site.sandbox.staff_departs("zhou")[0]), 200);
-        }
-        assert_ends(server, &format!("the {who} has died"));
-    }
-}

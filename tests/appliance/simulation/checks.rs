@@ -1,4 +1,4 @@
-//! The promises.
+//! The invariants.
 
 use serde_json::{Value, json};
 use wecom_edge::model::time::MINUTE;
@@ -34,11 +34,20 @@ impl World {
                 assert!(is_for(&message, said), "a reply reached someone else");
                 assert!(
                     words[0] != "PRIVATE"
-                        || self.entitlements.is_vip(said.sender, said.chat, Some(&self.post)),
+                        || self.entitlements.is_vip(said.sender, said.chat, Some(&self.callbacks)),
                     "a privilege was granted after its revocation was acknowledged"
+                );
+                assert!(!said.to_servicer, "the bot answered what was said to a servicer");
+                assert!(
+                    self.has_sale_rule || !text.starts_with("sale"),
+                    "a reply left after a reload had removed its rule"
                 );
                 let is_repeat = self.delivered.iter().any(|earlier| quoted(earlier) == Some(text));
                 assert!(!is_repeat || said.may_repeat, "a reply left under two ids");
+            }
+            if words[0] == "PAID" {
+                assert!(self.unpaid_tickets > 0, "a spent tag paid again");
+                self.unpaid_tickets -= 1;
             }
             if let ["CODE", _, code] = words[..]
                 && self.codes.iter().all(|(known, _)| known != code)
@@ -74,7 +83,7 @@ impl World {
     /// Once every change is acknowledged, an answer that is not `dirty` grants nothing too much.
     pub fn check_permissions(&mut self) {
         self.rng.choice(&self.deleted).into_iter().for_each(|userid| self.check_deleted(userid));
-        if !self.directory_changes.iter().all(|&change| self.post.is_acknowledged(change)) {
+        if !self.directory_changes.iter().all(|&change| self.callbacks.is_acknowledged(change)) {
             return;
         }
         for person in self.rng.choose_multiple(self.site.sandbox.staff(), 2) {
@@ -123,8 +132,15 @@ impl World {
                 assert!(send["state"] != "sent" || has_arrived, "a reply was lost: {message}");
                 assert!(send["state"] != "failed", "a reply failed: {message}");
             }
+            assert!(
+                !said.to_servicer || (sends.is_empty() && message["trail"]["case"].is_null()),
+                "the bot acted on what was said to a servicer: {message}"
+            );
             let is_decided = match message["trail"]["outcome"].as_str() {
-                Some("answered") => sends.len() == 1,
+                // A reward comes with the removal of its ticket.
+                Some("answered") => sends.len() == 1 || text.starts_with("ticket"),
+                Some("handed_over") => self.ever_served.contains(said.sender),
+                Some("no_rule") => text.starts_with("sale"),
                 Some("paused") => self.has_lost_a_disk,
                 Some("stale") => has_seen("restore") || has_seen("clock"),
                 Some("expired") => has_seen("clock"),
@@ -134,7 +150,7 @@ impl World {
         }
     }
 
-    /// Or silence would keep every promise.
+    /// An appliance that never answers would pass every other check.
     fn check_it_still_answers(&mut self) {
         let (sender, before) = (CUSTOMERS[self.rng.usize(..3)], self.delivered.len());
         // A restore under a clock that was ahead takes messages for replays until that time comes.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wecom_edge::sandbox::{Sandbox, Standing};
 
-use super::post::Post;
+use super::callbacks::Callbacks;
 
 /// Each is about an employee, and a chat or a customer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,11 +46,16 @@ impl Entitlements {
         self.revealed_before = self.changes;
     }
 
-    /// Without `post`, by the truth alone.
-    pub fn is_vip(&self, customer: &str, chat: Option<&str>, post: Option<&Post>) -> bool {
+    /// Without `callbacks`, by the truth alone.
+    pub fn is_vip(
+        &self,
+        customer: &str,
+        chat: Option<&str>,
+        callbacks: Option<&Callbacks>,
+    ) -> bool {
         let holds = |kind, staff: &str, other: &str| {
             let fact = (kind, staff.to_owned(), other.to_owned());
-            let is_untold = |change| post.is_some_and(|post| !post.is_acknowledged(change));
+            let is_untold = |change| callbacks.is_some_and(|sent| !sent.is_acknowledged(change));
             let is_revealed = |change| change < self.revealed_before && kind != Kind::IsFollowedBy;
             self.facts.get(&fact).is_some_and(|ended_by| {
                 ended_by.is_none_or(|change| is_untold(change) && !is_revealed(change))

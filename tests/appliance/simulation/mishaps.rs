@@ -1,28 +1,28 @@
-//! What goes wrong: at WeCom, with the clock, and with the box.
+//! What goes wrong: at WeCom, with the clock, and with the machine.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use wecom_edge::model::time::{HOUR, MINUTE, SECOND};
-use wecom_edge::sandbox::{BRIDGE, EVERYTHING, Fault, When};
+use wecom_edge::sandbox::{BRIDGE, EVERYTHING, Fault, SHOP, When};
 use wecom_edge::store::backup::{self, Destination};
 use wecom_edge::store::restore::restore;
 
-use super::post::Stamp;
+use super::callbacks::EventId;
 use super::world::World;
 
 #[derive(Clone)]
 pub struct Backup {
     file: PathBuf,
     messages: BTreeSet<String>,
-    events: BTreeSet<Stamp>,
+    events: BTreeSet<EventId>,
 }
 
 impl World {
-    pub fn upset_wecom(&mut self) {
+    pub fn break_wecom(&mut self) {
         let (sandbox, rng) = (&self.site.sandbox, &mut self.rng);
         let (target, calls) = ([EVERYTHING, BRIDGE][rng.usize(..2)], When::next(rng.u64(1..6)));
-        let what = match rng.u8(..8) {
+        let what = match rng.u8(..10) {
             0 | 1 => {
                 let endpoints = [
                     "externalcontact/get",
@@ -54,6 +54,15 @@ impl World {
                 sandbox.fail(target, fault, When::next(rng.u64(1..3)));
                 format!("timeouts {target} {fault:?}")
             }
+            7 => {
+                let status = [401, 404][rng.usize(..2)];
+                sandbox.fail(SHOP, Fault::Status(status), calls);
+                format!("push-refused {status}")
+            }
+            8 => {
+                sandbox.fail("externalcontact/mark_tag", Fault::Errcode(-1), calls);
+                "tagging-fails".into()
+            }
             _ => {
                 let lag = rng.i64(0..=2 * SECOND);
                 sandbox.set_lag(lag);
@@ -61,6 +70,35 @@ impl World {
             }
         };
         self.tell(what);
+    }
+
+    /// One receiver or endpoint fails every call. Twenty seconds after the first, that is a problem.
+    pub fn long_outage(&mut self) {
+        let outages = [
+            (BRIDGE, Fault::Status(503), "sends_failing"),
+            (SHOP, Fault::Status(404), "sends_failing"),
+            ("kf/send_msg", Fault::Errcode(-1), "sends_failing"),
+            ("kf/sync_msg", Fault::Errcode(48002), "kf_failing"),
+            ("externalcontact/get", Fault::Errcode(48002), "refetch_failing"),
+            ("user/get", Fault::Errcode(-1), "directory_failing"),
+        ];
+        let (target, fault, code) = outages[self.rng.usize(..outages.len())];
+        self.site.sandbox.clear_faults();
+        self.site.sandbox.fail(target, fault, When::always());
+        let calls_before = self.site.sandbox.calls(target);
+        self.change_customers();
+        self.change_directory();
+        self.deliver_events(true);
+        self.say("vip", None, "woOther", target != BRIDGE);
+        self.pass(4 * SECOND);
+        if self.site.sandbox.calls(target) > calls_before {
+            self.tell(format_args!("outage {target}"));
+            self.pass(20 * SECOND);
+            let problems = self.site.problems();
+            let names_it = |line: &String| line.starts_with(code) || line.ends_with(target);
+            assert!(problems.iter().any(names_it), "{target} fails unlisted: {problems:?}");
+        }
+        self.site.sandbox.clear_faults();
     }
 
     pub fn set_the_clock(&mut self) {
@@ -84,7 +122,7 @@ impl World {
         self.work_a_little();
         self.tell("crash");
         self.site.crash();
-        self.crew.start(&mut self.site);
+        self.runner.start(&mut self.site);
     }
 
     pub fn back_up(&mut self) {
@@ -95,7 +133,7 @@ impl World {
         let corp_id = &site.sandbox.credentials().corp_id;
         backup::make(&site.data_dir(), corp_id, Destination::File(&file), site.clock.wall())
             .unwrap();
-        let (messages, events) = (self.held.clone(), self.post.acknowledged.clone());
+        let (messages, events) = (self.held.clone(), self.callbacks.acknowledged.clone());
         self.backups.push(Backup { file, messages, events });
     }
 
@@ -111,8 +149,10 @@ impl World {
             self.tell("disk-lost");
             std::fs::remove_dir_all(self.site.data_dir()).unwrap();
             self.has_lost_a_disk = true;
-            self.post.send_again(&events);
-            // Of what was said to 微信客服, the backup may hold only the doorbell.
+            // Only that disk may have known that a ticket was spent.
+            self.unpaid_tickets += 1;
+            self.callbacks.send_again(&events);
+            // Of what was said to 微信客服, the backup may hold only the notification.
             for (text, said) in &mut self.said {
                 said.forgotten |= said.by_kf || !messages.contains(text);
             }
@@ -127,7 +167,7 @@ impl World {
         self.held = messages;
         self.said.values_mut().for_each(|said| said.predates_restore = true);
         self.entitlements.after_restore();
-        self.crew.start(&mut self.site);
+        self.runner.start(&mut self.site);
         // Codes that a lost disk knew have to be settled by hand before offers may resume.
         if !self.has_lost_a_disk {
             assert_eq!(self.site.request("DELETE", "/v1/pauses/offers", "").0, 204);

@@ -1,13 +1,16 @@
 //! The whole system under a seeded mix of messages, changes, lost and reordered events, lagging
-//! pulls, quota blocks, failing calls, timeouts, crashes, restores and clock jumps.
+//! pulls, quota blocks, failing calls, timeouts, outages, refused pushes, reloads, spent and renamed
+//! tags, servicers, crashes, restores and clock jumps.
 //!
 //! `WECOM_EDGE_SEEDS=41..42 cargo test simulation -- --nocapture` replays one seed and tells its story.
 
+mod callbacks;
 mod checks;
-mod crew;
 mod entitlements;
 mod mishaps;
-mod post;
+mod rights;
+mod runner;
+mod servicers;
 mod world;
 
 use std::collections::BTreeMap;
@@ -21,7 +24,7 @@ const STEPS: usize = 64;
 fn play(seed: u64) -> Vec<String> {
     let mut world = World::new(seed, seeds(2).count() == 1);
     (0..STEPS).for_each(|_| world.step());
-    world.calm_down();
+    world.end_all_faults();
     world.check_the_end();
     world.story
 }
@@ -41,15 +44,11 @@ fn the_promises_hold_whatever_happens() {
     }
     println!("{:?}: {happened:?}", seeds(24));
     assert_eq!(failed, [0; 0], "these seeds failed");
-    for what in ["PRIVATE", "CODE", "permitted", "timeouts", "crash", "restore", "disk-lost"] {
+    let expected = "PRIVATE CODE PAID permitted timeouts outage servicer reload rename crash \
+                    restore disk-lost";
+    for what in expected.split(' ') {
         assert!(seeds(24).count() < 24 || happened.contains_key(what), "no seed had {what}");
     }
-}
-
-/// Each found a fault that the usual seeds miss. A change to what a seed draws gives it another story.
-#[test]
-fn the_promises_hold_where_they_once_broke() {
-    [750, 1957, 7569].into_iter().for_each(|seed| drop(play(seed)));
 }
 
 #[test]

@@ -8,10 +8,11 @@ use serde_json::json;
 use wecom_edge::model::time::{HOUR, Millis, SECOND};
 use wecom_edge::sandbox::{Delivered, Event, Quirks, TrueRelation};
 
-use super::crew::Crew;
+use super::callbacks::Callbacks;
 use super::entitlements::Entitlements;
 use super::mishaps::Backup;
-use super::post::Post;
+use super::rights::{self, SALE_RULE, TICKET_RULE};
+use super::runner::Runner;
 use crate::org_property::{self, Policy};
 use crate::shadow_property::{self, CHATS, CUSTOMERS};
 use crate::site::{START, Site};
@@ -38,6 +39,8 @@ pub struct Said {
     pub chat: Option<&'static str>,
     pub sender: &'static str,
     pub by_kf: bool,
+    /// It was said in 微信客服 while a servicer had the session.
+    pub to_servicer: bool,
     event: Event,
     /// A restore came after it, which may drop its answer.
     pub predates_restore: bool,
@@ -49,11 +52,19 @@ pub struct Said {
 
 pub struct World {
     pub site: Site,
-    pub crew: Crew,
+    pub runner: Runner,
     pub rng: Rng,
-    pub post: Post,
+    pub callbacks: Callbacks,
     pub entitlements: Entitlements,
     pub policy: Policy,
+    /// The config, apart from the sale rule.
+    pub config: String,
+    pub has_sale_rule: bool,
+    /// How many more rewards the ticket holder may get.
+    pub unpaid_tickets: usize,
+    /// Visitors whose session a servicer has now, and those whose session one has ever had.
+    pub served: BTreeSet<&'static str>,
+    pub ever_served: BTreeSet<&'static str>,
     hired: usize,
     loses_directory_events: bool,
     pub directory_changes: Vec<usize>,
@@ -68,7 +79,7 @@ pub struct World {
     pub codes: Vec<(String, bool)>,
     pub backups: Vec<Backup>,
     pub has_lost_a_disk: bool,
-    /// How far the box's clock is ahead.
+    /// How far the machine's clock is ahead.
     pub clock_error: Millis,
     pub story: Vec<String>,
     aloud: bool,
@@ -78,18 +89,26 @@ impl World {
     pub fn new(seed: u64, aloud: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
         let (policy, window) = (Policy::random(&mut rng, 16), [200, 3000, 5000][rng.usize(..3)]);
-        let (site, hired) = (Site::seeded(&format!("{CONFIG}{}", policy.toml(window))), 7);
+        let config = format!("{CONFIG}{TICKET_RULE}{}", policy.toml(window));
+        let site = Site::seeded(&format!("{config}{SALE_RULE}"));
+        let hired = 7;
         site.sandbox.set_quirks(Quirks::random(seed));
         site.sandbox.add_staff("007", "凌", &[]);
+        rights::add_ticket_holder(&site.sandbox);
         org_property::organise(&site.sandbox, &mut rng, hired);
         let mut world = Self {
             site,
-            crew: Crew::new(rng.fork()),
+            runner: Runner::new(rng.fork()),
             loses_directory_events: rng.u8(..3) == 0,
             rng,
-            post: Post::default(),
+            callbacks: Callbacks::default(),
             entitlements: Entitlements::default(),
             policy,
+            config,
+            has_sale_rule: true,
+            unpaid_tickets: 1,
+            served: BTreeSet::new(),
+            ever_served: BTreeSet::new(),
             hired,
             directory_changes: Vec::new(),
             deleted: Vec::new(),
@@ -104,7 +123,7 @@ impl World {
             aloud,
         };
         world.entitlements.observe(&world.site.sandbox, 0);
-        world.crew.start(&mut world.site);
+        world.runner.start(&mut world.site);
         world.pass(SECOND);
         world
     }
@@ -119,7 +138,7 @@ impl World {
     }
 
     pub fn step(&mut self) {
-        match self.rng.u8(..64) {
+        match self.rng.u8(..74) {
             0..9 => self.change_customers(),
             9..11 => self.revoke_and_ask(),
             11..16 => self.change_directory(),
@@ -127,7 +146,7 @@ impl World {
             21..27 => self.deliver_events(true),
             27..38 => self.speak(),
             38..40 => self.repeat_a_message(),
-            40..43 => self.upset_wecom(),
+            40..43 => self.break_wecom(),
             43 => self.set_the_clock(),
             44 => self.ask_for_a_reconcile(),
             45 => self.crash(),
@@ -135,6 +154,11 @@ impl World {
             47..49 => self.restore(),
             49 => self.redeem(),
             50..53 => self.work_a_little(),
+            53..56 => self.take_or_end_a_session(),
+            56..58 => self.use_a_ticket(),
+            58..60 => self.rename_a_tag(),
+            60..62 => self.reload(),
+            62 => self.long_outage(),
             _ => {
                 let length = self.rng.i64(0..3000);
                 self.pass(length);
@@ -142,10 +166,10 @@ impl World {
         }
     }
 
-    fn change_customers(&mut self) {
+    pub fn change_customers(&mut self) {
         let Site { sandbox, clock, .. } = &self.site;
         let events = shadow_property::random_change(sandbox, &mut self.rng, clock);
-        let change = self.post_change(events, true);
+        let change = self.queue_callbacks(events, true);
         self.entitlements.observe(&self.site.sandbox, change);
     }
 
@@ -166,28 +190,28 @@ impl World {
             1 => sandbox.change_owner(CHATS[0], "007"),
             _ => sandbox.set_tags(&staff, sender, &[]),
         };
-        let change = self.post_change(events, false);
+        let change = self.queue_callbacks(events, false);
         self.entitlements.observe(&self.site.sandbox, change);
         self.deliver_events(true);
         self.say("vip", chat, sender, false);
     }
 
-    fn change_directory(&mut self) {
+    pub fn change_directory(&mut self) {
         let events =
             org_property::random_change(&self.site.sandbox, &mut self.rng, &mut self.hired);
         if !events.is_empty() {
-            let change = self.post_change(events, self.loses_directory_events);
+            let change = self.queue_callbacks(events, self.loses_directory_events);
             self.directory_changes.push(change);
         }
     }
 
-    fn post_change(&mut self, events: Vec<Event>, may_lose: bool) -> usize {
+    pub fn queue_callbacks(&mut self, events: Vec<Event>, may_lose: bool) -> usize {
         events.iter().for_each(|event| self.tell(format_args!("change {}", event.plaintext)));
-        self.post.accept(events, may_lose, &mut self.rng)
+        self.callbacks.accept(events, may_lose, &mut self.rng)
     }
 
-    fn deliver_events(&mut self, everything: bool) {
-        for event in self.post.take(everything, &mut self.rng) {
+    pub fn deliver_events(&mut self, everything: bool) {
+        for event in self.callbacks.take(everything, &mut self.rng) {
             self.tell(format_args!("callback {}", event.plaintext));
             self.site.announce([event.clone()]);
             if let Some((_, rest)) = event.plaintext.split_once("delete_user") {
@@ -223,8 +247,16 @@ impl World {
         };
         self.site.announce([event.clone()]);
         self.held.insert(text.clone());
-        let (predates_restore, forgotten, may_repeat) = Default::default();
-        let said = Said { chat, sender, by_kf, event, predates_restore, forgotten, may_repeat };
+        let said = Said {
+            chat,
+            sender,
+            by_kf,
+            to_servicer: by_kf && self.served.contains(sender),
+            event,
+            predates_restore: false,
+            forgotten: false,
+            may_repeat: false,
+        };
         self.said.insert(text, said);
     }
 
@@ -243,23 +275,26 @@ impl World {
 
     /// Leaves work half done, such as a call whose result is not stored, for whatever comes next.
     pub fn work_a_little(&mut self) {
-        self.crew.work(&mut self.site, self.rng.usize(..24));
+        self.runner.work(&mut self.site, self.rng.usize(..24));
         self.check_arrivals();
     }
 
     pub fn pass(&mut self, length: Millis) {
-        self.crew.pass(&mut self.site, length);
+        self.runner.pass(&mut self.site, length);
         self.tell(format_args!("passed, with {} calls so far", self.site.sandbox.total_calls()));
         self.check_arrivals();
         self.check_permissions();
     }
 
-    /// Ends every trouble, and reconciles once.
-    pub fn calm_down(&mut self) {
+    /// Also ends every session, and reconciles once.
+    pub fn end_all_faults(&mut self) {
         self.deliver_events(true);
         self.site.sandbox.clear_faults();
+        for visitor in self.served.clone() {
+            self.end_session(visitor);
+        }
         self.pass(3 * SECOND);
-        self.crew.patience = 10 * SECOND;
+        self.runner.longest_sleep = 10 * SECOND;
         self.settle();
         self.ask_for_a_reconcile();
         self.settle();

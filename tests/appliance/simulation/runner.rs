@@ -15,27 +15,27 @@ use wecom_edge::stage::Next;
 use crate::site::Site;
 
 #[derive(Clone, Default)]
-struct Nap {
+struct Sleep {
     wakeups_seen: u64,
     until: Millis,
 }
 
-pub struct Crew {
+pub struct Runner {
     rng: Rng,
-    naps: Vec<Nap>,
+    sleeps: Vec<Sleep>,
     /// One thread makes the outbox's calls, so that they meet the faults in a fixed order.
     caller: Runtime,
-    /// How long an idle stage sleeps if no wakeup rings.
-    pub patience: Millis,
+    /// How long an idle stage sleeps if nothing wakes it.
+    pub longest_sleep: Millis,
 }
 
-impl Crew {
+impl Runner {
     pub fn new(rng: Rng) -> Self {
         let caller = tokio::runtime::Builder::new_current_thread()
             .max_blocking_threads(1)
             .thread_keep_alive(Duration::MAX)
             .build();
-        Self { rng, naps: Vec::new(), caller: caller.unwrap(), patience: SECOND }
+        Self { rng, sleeps: Vec::new(), caller: caller.unwrap(), longest_sleep: SECOND }
     }
 
     pub fn start(&mut self, site: &mut Site) {
@@ -48,13 +48,13 @@ impl Crew {
         hub.store.write(move |_| anyhow::Ok(()).inspect(|()| reseed())).unwrap();
         self.on_caller(reseed);
 
-        // With no two steps at once, a stage's twins would only repeat its look for work.
+        // No two steps run at once here, so one worker of each stage is enough.
         let mut names = BTreeSet::new();
         site.workers().retain(|worker| names.insert(worker.name));
         let channels = Arc::new(Channels::new(&hub).unwrap());
         let outbox = site.workers().iter_mut().find(|worker| worker.name == "outbox").unwrap();
         outbox.stage = Box::new(Dispatcher::new(hub, channels, self.caller.handle().clone()));
-        self.naps = vec![Nap::default(); names.len()];
+        self.sleeps = vec![Sleep::default(); names.len()];
     }
 
     fn on_caller(&self, work: impl FnOnce() + Send + 'static) {
@@ -72,16 +72,16 @@ impl Crew {
         let (workers, appliance) = site.running.as_mut().unwrap();
         let (wakeups, now) = (appliance.hub.store.wakeups(), site.clock.now());
         let is_awake = |&at: &usize| {
-            self.naps[at].until <= now
-                || self.naps[at].wakeups_seen != wakeups.count(workers[at].wakeup)
+            self.sleeps[at].until <= now
+                || self.sleeps[at].wakeups_seen != wakeups.count(workers[at].wakeup)
         };
         let awake = Vec::from_iter((0..workers.len()).filter(is_awake));
         let Some(at) = self.rng.choice(awake) else { return false };
         let wakeups_seen = wakeups.count(workers[at].wakeup);
         let until = match workers[at].stage.step().unwrap() {
             Next::Now => now,
-            Next::At(due) | Next::Awaiting(due) => due.clamp(now + 1, now + self.patience),
-            Next::Idle => now + self.patience,
+            Next::At(due) | Next::Awaiting(due) => due.clamp(now + 1, now + self.longest_sleep),
+            Next::Idle => now + self.longest_sleep,
         };
         if until == now {
             if workers[at].name == "outbox" {
@@ -89,7 +89,7 @@ impl Crew {
             }
             flush_wakeups(site);
         }
-        self.naps[at] = Nap { wakeups_seen, until };
+        self.sleeps[at] = Sleep { wakeups_seen, until };
         true
     }
 
@@ -104,14 +104,14 @@ impl Crew {
             if now >= end {
                 return;
             }
-            let next = self.naps.iter().map(|nap| nap.until).fold(end, Millis::min);
+            let next = self.sleeps.iter().map(|nap| nap.until).fold(end, Millis::min);
             site.clock.advance(next - now);
         }
         panic!("a stage never comes to rest");
     }
 }
 
-/// The writer rings after it has reported a commit, but before it begins the next.
+/// The writer wakes the stages after it has reported a commit. One more commit waits for that.
 fn flush_wakeups(site: &Site) {
     site.app().hub.store.write(|_| Ok(())).unwrap();
 }

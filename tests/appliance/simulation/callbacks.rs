@@ -6,14 +6,14 @@ use fastrand::Rng;
 use wecom_edge::sandbox::Event;
 
 /// A change's number, and the place of one of its events.
-pub type Stamp = (usize, usize);
+pub type EventId = (usize, usize);
 
 #[derive(Default)]
-pub struct Post {
+pub struct Callbacks {
     changes: Vec<Vec<Event>>,
-    in_transit: Vec<Stamp>,
+    in_transit: Vec<EventId>,
     /// What the database in use has been told.
-    pub acknowledged: BTreeSet<Stamp>,
+    pub acknowledged: BTreeSet<EventId>,
 }
 
 /// No pull shows that a customer removed us, or that two userids are one person.
@@ -21,7 +21,7 @@ fn no_pull_shows(event: &Event) -> bool {
     ["del_follow_user", "NewUserID"].iter().any(|word| event.plaintext.contains(word))
 }
 
-impl Post {
+impl Callbacks {
     /// Returns the change's number.
     pub fn accept(&mut self, events: Vec<Event>, may_lose: bool, rng: &mut Rng) -> usize {
         let change = self.changes.len();
@@ -49,7 +49,7 @@ impl Post {
     }
 
     /// What `held` lacks and no pull shows is beyond any promise, so it is told again.
-    pub fn send_again(&mut self, held: &BTreeSet<Stamp>) {
+    pub fn send_again(&mut self, held: &BTreeSet<EventId>) {
         let lacking = self.acknowledged.difference(held).copied();
         let again = Vec::from_iter(lacking.filter(|&(n, at)| no_pull_shows(&self.changes[n][at])));
         self.acknowledged.retain(|stamp| !again.contains(stamp));
