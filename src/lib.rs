@@ -8,12 +8,12 @@
 //! | [`app`] | Starts and stops everything |
 //! | [`http`] | The public listener, the admin API and the console |
 //! | [`ops`] | What the API and the commands can ask for |
-//! | [`intake`], [`shadow`], [`org`], [`bot`], [`outbox`] | The stages, which meet only in tables |
-//! | [`channel`] | A file for each way in or out |
+//! | [`intake`], [`shadow`], [`org`], [`bot`], [`outbox`] | The stages, which never call each other |
+//! | [`channel`] | Each way in or out, with what is peculiar to it |
 //! | [`hub`] | What the stages share |
 //! | [`store`], [`wecom`], [`archive`] | All SQL; all of WeCom's wire formats; calls to the archive's helper |
 //! | [`index`] | The in-memory join |
-//! | [`config`], [`net`], [`disk`], [`metrics`], [`stage`] | Settings, outbound HTTP, files, counters, the stage interface |
+//! | [`config`], [`net`], [`disk`], [`metrics`], [`problems`], [`stage`] | Settings and rules; outbound HTTP; files; counters; the list of problems; the stage interface |
 //! | [`model`], [`sheet`], [`infer`] | Shared values; spreadsheets; intents and OCR |
 //!
 //! [`sandbox`] stands in for WeCom in `demo`, tests and benchmarks. `serve` never touches it.

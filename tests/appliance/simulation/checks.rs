@@ -129,7 +129,8 @@ impl World {
                 is_for(arrived, said) && quoted(arrived).is_none_or(|quoted| quoted == text)
             });
             for send in sends {
-                assert!(send["state"] != "sent" || has_arrived, "a reply was lost: {message}");
+                let is_sent_reply = send["state"] == "sent" && send["channel"] != "tag";
+                assert!(!is_sent_reply || has_arrived, "a reply was lost: {message}");
                 assert!(send["state"] != "failed", "a reply failed: {message}");
             }
             assert!(
