@@ -302,7 +302,9 @@ impl World {
 
     pub fn settle(&mut self) {
         let mut length = 0;
-        while !self.site.is_settled() {
+        // An account that WeCom has refused is not counted as pending, though it is tried again.
+        let is_kf_failing = |site: &Site| site.problems().concat().contains("kf_failing");
+        while !self.site.is_settled() || is_kf_failing(&self.site) {
             assert!(length < HOUR, "it never settles: {}", self.site.status());
             self.pass(length);
             length = length * 2 + SECOND;
