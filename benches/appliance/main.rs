@@ -39,7 +39,7 @@ struct Args {
     /// The appliance to measure
     #[arg(long, value_name = "PATH", required_unless_present = "serve_limit")]
     binary: Option<PathBuf>,
-    /// Another build, for the section `against`
+    /// Another build, for the sections `against` and `fairness`
     #[arg(long, value_name = "PATH")]
     rival: Option<PathBuf>,
     /// Small sizes and short rounds, to try the harness

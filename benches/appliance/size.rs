@@ -27,6 +27,10 @@ pub struct Size {
     pub paced_sends_per_chat: usize,
     /// Longer than the quota's window.
     pub paced_watch: Duration,
+    /// A full backlog: just under the default `messages.max_backlog`.
+    pub waiting_sends: usize,
+    /// How many messages one sender writes in a flood.
+    pub flood_messages: usize,
 }
 
 impl Size {
@@ -51,6 +55,8 @@ impl Size {
         sends_per_chat: 25,
         paced_sends_per_chat: 60,
         paced_watch: Duration::from_secs(62),
+        waiting_sends: 190_000,
+        flood_messages: 100_000,
     };
 
     pub const QUICK: Self = Self {
@@ -68,6 +74,8 @@ impl Size {
         sends_per_chat: 2,
         paced_sends_per_chat: 2,
         paced_watch: Duration::from_secs(1),
+        waiting_sends: 5000,
+        flood_messages: 3000,
         ..Self::FULL
     };
 }

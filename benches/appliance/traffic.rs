@@ -1,5 +1,6 @@
 //! The messages, as whole HTTP requests, and the rules that one in fifty of them triggers.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::Result;
@@ -64,6 +65,8 @@ pub struct Traffic<'a> {
     kind: Kind,
     cipher: Cipher,
     first_id: u64,
+    /// The groups, by number, that bridge messages come from.
+    groups: Range<usize>,
 }
 
 impl<'a> Traffic<'a> {
@@ -74,16 +77,37 @@ impl<'a> Traffic<'a> {
         let cipher = Cipher::new(&keys.token, &keys.encoding_aes_key, &credentials.corp_id)?;
         LAST_SERIES.fetch_max(jiff::Timestamp::now().as_millisecond() as u64, Relaxed);
         // A series has room for 16 million ids.
-        Ok(Self { company, kind, cipher, first_id: LAST_SERIES.fetch_add(1, Relaxed) << 24 })
+        let first_id = LAST_SERIES.fetch_add(1, Relaxed) << 24;
+        Ok(Self { company, kind, cipher, first_id, groups: 0..company.population.groups })
+    }
+
+    pub fn in_groups(self, groups: Range<usize>) -> Self {
+        Self { groups, ..self }
     }
 
     pub fn requests(&self, count: usize) -> Vec<String> {
         (0..count).map(|number| self.request(number)).collect()
     }
 
-    pub fn request(&self, number: usize) -> String {
+    /// Bridge messages from one member of `group`, which all match a rule. They lack
+    /// [`NUMBER_MARK`], so the receiver does not count their replies.
+    pub fn flood_requests(&self, group: usize, count: usize) -> Vec<String> {
+        let sender = self.company.population.members_of(group).next().expect("a member");
+        let now = jiff::Timestamp::now().as_second();
+        let request = |number| {
+            let text = format!("{} {number}", keyword(0));
+            self.bridge_request(self.id(number), group, sender, &text, now)
+        };
+        (0..count).map(request).collect()
+    }
+
+    fn id(&self, number: usize) -> u64 {
         // An odd multiplier scatters the ids, as WeCom's are, and keeps them distinct.
-        let id = (self.first_id + number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (self.first_id + number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    pub fn request(&self, number: usize) -> String {
+        let id = self.id(number);
         let mut rng = fastrand::Rng::with_seed(id);
         let text = match number % REPLY_EVERY {
             0 => format!("{} {NUMBER_MARK}{number} {id:x}", keyword(rng.usize(..RULES))),
@@ -121,9 +145,13 @@ impl<'a> Traffic<'a> {
 
     fn bridge_message(&self, id: u64, text: &str, now: i64, rng: &mut fastrand::Rng) -> String {
         let population = &self.company.population;
-        let group = rng.usize(..population.groups);
-        let seat = rng.usize(..population.memberships / population.groups - 1);
-        let sender = population.members_of(group).nth(seat).expect("a seat in the group");
+        let group = rng.usize(self.groups.clone());
+        let position = rng.usize(..population.memberships / population.groups - 1);
+        let sender = population.members_of(group).nth(position).expect("a member of the group");
+        self.bridge_request(id, group, sender, text, now)
+    }
+
+    fn bridge_request(&self, id: u64, group: usize, sender: usize, text: &str, now: i64) -> String {
         let body = json!({
             "id": id.to_string(),
             "chat_id": Population::chat_id(group),

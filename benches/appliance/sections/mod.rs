@@ -4,6 +4,7 @@ mod against;
 mod bursts;
 mod console;
 mod delivery;
+mod fairness;
 mod latency;
 mod million;
 mod peers;
@@ -34,6 +35,8 @@ pub enum Section {
     Million,
     /// Sends a second to a slow target, and the default pace against the quota
     Delivery,
+    /// How long others wait during a pause with a full backlog, and during a flood
+    Fairness,
     /// Memory and the WAL over ten minutes
     Soak,
     /// Each command and admin route, small and large
@@ -59,6 +62,7 @@ impl Section {
             Self::Latency => latency::run(bench),
             Self::Million => million::run(bench),
             Self::Delivery => delivery::run(bench),
+            Self::Fairness => fairness::run(bench),
             Self::Soak => soak::run(bench),
             Self::Wide => wide::run(bench),
             Self::Bursts => bursts::run(bench),
