@@ -66,7 +66,7 @@ def request(url, token=None, body=None, method=None):
         return reply.read().decode() or "empty"
 
 
-class Box:
+class Machine:
     """One machine: a data folder, the appliance and its Litestream."""
 
     def __init__(self, name, config, replica):
@@ -80,7 +80,7 @@ class Box:
         self.variables = replica | {"WECOM_EDGE_CONFIG": str(file), "WECOM_EDGE_DB": str(self.database)}
 
     def boot(self):
-        """As the StatefulSet does."""
+        """Starts the programs in the same order as the StatefulSet."""
         takeover = ["wecom-edge-takeover", "--if-empty"]
         subprocess.run(takeover, env=ENVIRONMENT | self.variables, check=True, timeout=60)
         replicate = ["litestream", "replicate", "-config", self.variables["LITESTREAM_CONFIG"]]
@@ -172,9 +172,9 @@ def check_metrics(demo_output):
 
 
 def check_takeovers(config):
-    """Twice, since the second box writes to the replica that the first one left."""
+    """Takes over twice, to check the replica after a second machine has written to it."""
     replica = start_s3()
-    old, *standbys = (Box(name, config, replica) for name in ["first", "second", "third"])
+    old, *standbys = (Machine(name, config, replica) for name in ["first", "second", "third"])
     old.boot()
     assert old.status()["pauses"] == [], "a first start is no restore"
     # SeaweedFS takes some seconds to store its first object.
@@ -200,7 +200,7 @@ def main():
     log = SCRATCH / "demo.log"
     config = wait_for("the demo", lambda: re.search(r"--config (\S+) ", log.read_text()))[1]
     check_metrics(log.read_text())
-    # The demo's archive exists only inside its own process, so these boxes cannot read it.
+    # The demo's archive exists only inside its own process, so these machines cannot read it.
     check_takeovers(Path(config).read_text())
 
 

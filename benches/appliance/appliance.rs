@@ -13,19 +13,21 @@ use ureq::Agent;
 use crate::company::Company;
 use crate::machine::{self, Machine};
 use crate::peer::agent;
-use crate::process::{PROMPTLY, Process};
+use crate::process::{FAST_POLL, Process};
 use crate::receiver::Receiver;
 use crate::report;
 use crate::rounds::{Counts, Server};
 use crate::traffic::{self, RULES};
 
-/// Asking for the status costs the server's core some time, which a latency would show.
-pub const RARELY: Duration = Duration::from_millis(500);
+/// How often to ask for the status while latency is measured, since each request takes time from
+/// the server's core.
+pub const SLOW_POLL: Duration = Duration::from_millis(500);
+/// A rate limit so high that it is never reached.
 pub const UNPACED: u32 = 100_000_000;
 const CONFIG: &str = "wecom-edge.toml";
 pub const DATABASE: &str = "wecom-edge.db";
 
-/// What differs from the defaults.
+/// How a section wants the appliance configured.
 #[derive(Clone)]
 pub struct Settings {
     pub rules: usize,
@@ -67,9 +69,10 @@ impl<'a> Appliance<'a> {
         settings: &Settings,
     ) -> Result<Self> {
         let ([public, admin], receiver) = (machine::free_addresses()?, Receiver::start()?);
-        let send_url = match settings.sends_to_sandbox_bridge {
-            true => company.sandbox.bridge_send_url(),
-            false => format!("http://{}/", receiver.address),
+        let send_url = if settings.sends_to_sandbox_bridge {
+            company.sandbox.bridge_send_url()
+        } else {
+            format!("http://{}/", receiver.address)
         };
         let mut overrides = format!(
             "server.listen = '{public}'
@@ -90,11 +93,11 @@ impl<'a> Appliance<'a> {
         let process = spawn(machine, folder.path(), &["serve"])?;
         let this =
             Self { process, company, receiver, machine, public, admin, agent: agent(), folder };
-        this.process.wait_until("the admin API", PROMPTLY, || Ok(this.status().is_ok()))?;
+        this.process.wait_until("the admin API", FAST_POLL, || Ok(this.status().is_ok()))?;
         Ok(this)
     }
 
-    /// Gives the folder back, for another start.
+    /// Stops the process and returns its data folder, for another start.
     pub fn stop(self) -> Result<TempDir> {
         self.process.terminate().map(|()| self.folder)
     }
@@ -159,7 +162,7 @@ impl<'a> Appliance<'a> {
     }
 
     pub fn wait_for_empty(&self, queue: &str) -> Result<()> {
-        self.process.wait_until(queue, PROMPTLY, || Ok(self.pending(queue)? == 0))
+        self.process.wait_until(queue, FAST_POLL, || Ok(self.pending(queue)? == 0))
     }
 
     pub fn wait_until_ready(&self, every: Duration) -> Result<()> {
@@ -168,7 +171,7 @@ impl<'a> Appliance<'a> {
 
     /// Waits until it is ready, holds the whole company and has nothing left to do.
     pub fn settled(self) -> Result<Self> {
-        self.process.wait_until("all work to end", RARELY / 5, || {
+        self.process.wait_until("all work to end", SLOW_POLL / 5, || {
             let status = self.status()?;
             let pending = status["pending"].as_object().context("no pending work in the status")?;
             Ok(status["ready"] == true && pending.values().all(|count| count == 0))
@@ -181,7 +184,7 @@ impl<'a> Appliance<'a> {
         Ok(self)
     }
 
-    /// Messages ever stored: they are numbered without gaps.
+    /// How many messages were ever stored. That is the newest one's `seq`, since there are no gaps.
     pub fn stored(&self) -> Result<usize> {
         Ok(self.get("/v1/inbox?limit=1")?["items"][0]["seq"].as_u64().unwrap_or(0) as usize)
     }

@@ -10,8 +10,8 @@ use anyhow::Result;
 use wecom_edge::model::time::{Clock, Millis};
 use wecom_edge::sandbox::{Organisation, Population, Sandbox};
 
-/// Records carry their date, so only a fixed one lets a cached database agree with a new sandbox.
-const FOUNDED: Millis = 1_700_000_000_000;
+/// Records carry their creation time. It is fixed, so that a cached database matches a new sandbox.
+const CREATED_AT: Millis = 1_700_000_000_000;
 const TICK: Duration = Duration::from_millis(20);
 
 pub struct Company {
@@ -22,8 +22,8 @@ pub struct Company {
 }
 
 impl Company {
-    pub fn found(population: Population, employees: usize) -> Result<Self> {
-        let clock = Clock::manual(FOUNDED);
+    pub fn create(population: Population, employees: usize) -> Result<Self> {
+        let clock = Clock::manual(CREATED_AT);
         let sandbox = Sandbox::start(clock.clone())?;
         sandbox.seed_organisation(Organisation {
             people: employees,

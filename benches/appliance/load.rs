@@ -1,4 +1,4 @@
-//! The load generator. It speaks just enough HTTP, so that it is never the slower side.
+//! The load generator. It has its own minimal HTTP client, so that it is always faster than the server.
 
 use std::cell::Cell;
 use std::io::{Read, Write};
@@ -13,7 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinSet;
 
 use crate::machine;
-use crate::process::PATIENCE;
+use crate::process::LONGEST_WAIT;
 use crate::report::{self, millis};
 use crate::traffic::Traffic;
 
@@ -24,7 +24,7 @@ const ANSWER_DEADLINE: Duration = Duration::from_secs(30);
 /// Gives the milliseconds that each took.
 pub fn flood(address: SocketAddr, requests: &Rc<[String]>, time: Duration) -> Result<Vec<f64>> {
     let (next, ends) = (Rc::new(Cell::new(0)), Instant::now() + time);
-    let converse = |requests: Rc<[String]>, next: Rc<Cell<usize>>| async move {
+    let run_connection = |requests: Rc<[String]>, next: Rc<Cell<usize>>| async move {
         let mut stream = tokio::net::TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;
         let (mut answer, mut latencies, mut sent) = (Answer::new(), Vec::new(), Instant::now());
@@ -32,7 +32,7 @@ pub fn flood(address: SocketAddr, requests: &Rc<[String]>, time: Duration) -> Re
             next.set(next.get() + 1);
             stream.write_all(request.as_bytes()).await?;
             loop {
-                let read = stream.read(answer.room()).await?;
+                let read = stream.read(answer.free_space()).await?;
                 if answer.is_complete_after(read)? {
                     break;
                 }
@@ -46,7 +46,7 @@ pub fn flood(address: SocketAddr, requests: &Rc<[String]>, time: Duration) -> Re
     tokio::task::LocalSet::new().block_on(&runtime, async {
         let mut connections = JoinSet::new();
         for _ in 0..CONNECTIONS {
-            connections.spawn_local(converse(requests.clone(), next.clone()));
+            connections.spawn_local(run_connection(requests.clone(), next.clone()));
         }
         let all = tokio::time::timeout(time + ANSWER_DEADLINE, connections.join_all()).await;
         Ok(all
@@ -57,7 +57,7 @@ pub fn flood(address: SocketAddr, requests: &Rc<[String]>, time: Duration) -> Re
     })
 }
 
-/// An open-loop run. Times count from when a request was due, so a stall is charged to every
+/// A run at a fixed rate (open loop). Times count from when a request was due, so a stall is charged to every
 /// request that it delays.
 pub struct Steady {
     started: Instant,
@@ -98,11 +98,11 @@ pub fn steady_during(
 ) -> Result<Steady> {
     let streams: Vec<_> = (0..CONNECTIONS).map(|_| connect(address)).collect::<Result<_>>()?;
     let (next, is_over) = (AtomicUsize::new(0), AtomicBool::new(false));
-    let most = rate as usize * PATIENCE.as_secs() as usize;
+    let most = rate as usize * LONGEST_WAIT.as_secs() as usize;
     // Leaves time for the threads to start.
     let started = Instant::now() + Duration::from_millis(50);
     let run = Steady { started, interval: Duration::from_secs(1) / rate, latencies: Vec::new() };
-    let converse = |mut stream: TcpStream| {
+    let run_connection = |mut stream: TcpStream| {
         let (mut answer, mut latencies) = (Answer::new(), Vec::new());
         let take = |number| (number < most && !is_over.load(Relaxed)).then_some(number + 1);
         while let Ok(number) = next.fetch_update(Relaxed, Relaxed, take) {
@@ -110,7 +110,7 @@ pub fn steady_during(
             sleep_until(due);
             stream.write_all(request.as_bytes())?;
             loop {
-                let read = stream.read(answer.room())?;
+                let read = stream.read(answer.free_space())?;
                 if answer.is_complete_after(read)? {
                     break;
                 }
@@ -121,8 +121,8 @@ pub fn steady_during(
     };
     let latencies = thread::scope(|scope| {
         let start_senders = || {
-            machine::outrank_the_sandbox();
-            Vec::from_iter(streams.into_iter().map(|stream| scope.spawn(|| converse(stream))))
+            machine::raise_thread_priority();
+            Vec::from_iter(streams.into_iter().map(|stream| scope.spawn(|| run_connection(stream))))
         };
         let senders = scope.spawn(start_senders).join().expect("starting the senders panicked");
         sleep_until(started);
@@ -156,7 +156,7 @@ impl Answer {
         Self { bytes: [0; 1024], filled: 0 }
     }
 
-    fn room(&mut self) -> &mut [u8] {
+    fn free_space(&mut self) -> &mut [u8] {
         &mut self.bytes[self.filled..]
     }
 

@@ -69,13 +69,14 @@ impl Machine {
 
 /// Gives the calling thread, and those that it starts, real-time priority. The sandbox shares their
 /// core, and its work would otherwise be counted as the server's latency.
-pub fn outrank_the_sandbox() {
+pub fn raise_thread_priority() {
     let thread = rustix::thread::gettid().as_raw_nonzero().to_string();
     if let Err(error) = output_of("chrt", &["--fifo", "--pid", "1", &thread]) {
         eprintln!("latencies will include the sandbox's own work: {error}");
     }
 }
 
+/// The median time of a small write and its sync.
 /// Durable throughput and every latency depend on this more than on the processor.
 fn sync_millis() -> Result<f64> {
     use std::io::Write;

@@ -1,11 +1,11 @@
 //! Measures the appliance from outside, beside its peers, and prints Markdown. `scripts/bench` runs it.
 //!
-//! A server has one core. This process, which holds the load generator and the sandbox, has another.
-//! A missed target is reported; a refused or lost message fails the section.
+//! The server under test gets one core. This process, which runs the load generator and the sandbox,
+//! gets another. A missed target is only reported, but a refused or lost message fails the section.
 
 mod appliance;
+mod bare_server;
 mod company;
-mod limit;
 mod load;
 mod machine;
 mod peer;
@@ -29,7 +29,7 @@ use machine::Machine;
 use sections::{Bench, Section};
 use size::Size;
 
-/// The appliance's allocator, so that the limit has no handicap.
+/// The appliance's allocator, so that the bare server is compared on equal terms.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -37,7 +37,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(bin_name = "scripts/bench")]
 struct Args {
     /// The appliance to measure
-    #[arg(long, value_name = "PATH", required_unless_present = "serve_limit")]
+    #[arg(long, value_name = "PATH", required_unless_present = "serve_bare")]
     binary: Option<PathBuf>,
     /// Another build, for the sections `against` and `fairness`
     #[arg(long, value_name = "PATH")]
@@ -49,13 +49,13 @@ struct Args {
     #[arg(value_name = "SECTION")]
     sections: Vec<Section>,
     #[arg(long, hide = true)]
-    serve_limit: bool,
+    serve_bare: bool,
 }
 
 fn main() -> Result<ExitCode> {
     let args = Args::parse();
-    if args.serve_limit {
-        limit::serve()?;
+    if args.serve_bare {
+        bare_server::serve()?;
     }
     let machine = Machine::claim(args.binary.unwrap_or_default(), args.rival)?;
     println!("## Hardware\n\n{}", machine.describe()?);

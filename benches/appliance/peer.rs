@@ -15,7 +15,7 @@ use wecom_edge::sandbox::Population;
 
 use crate::company::Company;
 use crate::machine::{self, Machine};
-use crate::process::{PROMPTLY, Process};
+use crate::process::{FAST_POLL, Process};
 use crate::rounds::{Counts, Server};
 use crate::traffic::{RULES, keyword};
 
@@ -43,16 +43,16 @@ impl Peer {
                 // Neither a snapshot nor a rewrite may take the core during someone's round.
                 .args(["--save", "", "--auto-aof-rewrite-percentage", "0"]),
         )?;
-        redis.wait_until("Redis", PROMPTLY, || Ok(TcpStream::connect(address).is_ok()))?;
+        redis.wait_until("Redis", FAST_POLL, || Ok(TcpStream::connect(address).is_ok()))?;
         fill_redis(&port, &company.population, folder.path())?;
         let mut command = node(machine, "with-redis.js");
         let peer = Self::start(command.env("REDIS_PORT", port), company, folder)?;
         Ok(Self { redis: Some(redis), ..peer })
     }
 
-    pub fn limit(machine: &Machine, company: &Company) -> Result<Self> {
+    pub fn bare_server(machine: &Machine, company: &Company) -> Result<Self> {
         let mut command = machine.on_server_core(std::env::current_exe()?);
-        Self::start(command.arg("--serve-limit"), company, machine::scratch()?)
+        Self::start(command.arg("--serve-bare"), company, machine::scratch()?)
     }
 
     fn start(command: &mut Command, company: &Company, folder: TempDir) -> Result<Self> {
@@ -65,7 +65,7 @@ impl Peer {
             ("BRIDGE_TOKEN", &credentials.bridge_token),
             ("KEYWORDS", &Vec::from_iter((0..RULES).map(keyword)).join("|")),
         ]))?;
-        server.wait_until("a peer", PROMPTLY, || Ok(TcpStream::connect(address).is_ok()))?;
+        server.wait_until("a peer", FAST_POLL, || Ok(TcpStream::connect(address).is_ok()))?;
         Ok(Self { address, server, redis: None, _folder: folder })
     }
 }

@@ -10,13 +10,14 @@ use parking_lot::Mutex;
 
 use crate::machine::output_of;
 
-/// The longest wait for anything; a first import is the slowest.
-pub const PATIENCE: Duration = Duration::from_secs(900);
-pub const PROMPTLY: Duration = Duration::from_millis(5);
+/// The longest wait for anything. It allows for a first import, which is the slowest job.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(900);
+/// How often to check for something whose time is being measured.
+pub const FAST_POLL: Duration = Duration::from_millis(5);
 /// Linux's `USER_HZ`.
 const TICKS_A_SECOND: f64 = 100.0;
 
-/// Killed when dropped.
+/// A child process, which is killed when this is dropped.
 pub struct Process {
     pub id: u32,
     child: Mutex<Child>,
@@ -74,8 +75,8 @@ impl Process {
     fn failure(&self, status: ExitStatus) -> anyhow::Error {
         let (mut log, mut text) = (&self.log, String::new());
         log.rewind().and_then(|()| log.read_to_string(&mut text)).ok();
-        let complaint = text.lines().find(|line| line.to_lowercase().starts_with("error"));
-        anyhow::anyhow!("{} ({status})", complaint.or(text.lines().last()).unwrap_or("no output"))
+        let first_error = text.lines().find(|line| line.to_lowercase().starts_with("error"));
+        anyhow::anyhow!("{} ({status})", first_error.or(text.lines().last()).unwrap_or("no output"))
     }
 }
 
@@ -89,7 +90,7 @@ impl Drop for Process {
 fn poll(what: &str, every: Duration, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
     let started = Instant::now();
     while !holds()? {
-        ensure!(started.elapsed() < PATIENCE, "waited {PATIENCE:?} for {what}");
+        ensure!(started.elapsed() < LONGEST_WAIT, "waited {LONGEST_WAIT:?} for {what}");
         std::thread::sleep(every);
     }
     Ok(())

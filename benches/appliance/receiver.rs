@@ -1,4 +1,5 @@
-//! A bridge's send URL that only notes when each reply arrived. The sandbox's clock is too coarse.
+//! A bridge's send URL that only records when each reply arrived. The sandbox's own bridge is not
+//! used for this, since its clock moves in steps of 20 ms.
 
 use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddr};

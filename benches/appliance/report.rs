@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-/// NaN without values, which meets no target.
+/// Returns NaN if there are no values, so that no target counts as met.
 fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     let mut values = Vec::from_iter(values);
     values.sort_unstable_by(f64::total_cmp);

@@ -1,4 +1,5 @@
-//! Throughput in interleaved rounds, with every server's books checked after each.
+//! Measures throughput in rounds, in which the servers take turns. After each round it checks that
+//! the server stored and answered every message that it acknowledged.
 
 use std::net::SocketAddr;
 use std::rc::Rc;
@@ -14,7 +15,7 @@ use crate::report::{self, Table, figure, median};
 use crate::size::Size;
 use crate::traffic::{Kind, REPLY_EVERY, Traffic};
 
-/// Totals so far; `None` for what a server does not do.
+/// A server's totals so far. A field is `None` if the server does not store, or does not reply.
 #[derive(Deserialize)]
 pub struct Counts {
     pub stored: Option<usize>,
@@ -24,17 +25,17 @@ pub struct Counts {
 pub trait Server {
     fn address(&self) -> SocketAddr;
     fn processes(&self) -> Vec<&Process>;
-    /// Waits for what follows the acknowledgements, and then counts.
+    /// Waits until the acknowledged messages are decided and answered, and then counts.
     fn final_counts(&self) -> Result<Counts>;
 
-    /// A peer decides before it acknowledges.
+    /// A peer decides before it acknowledges, so by default there is nothing to wait for.
     fn wait_until_decided(&self) -> Result<()> {
         Ok(())
     }
 }
 
 /// Fails unless the server has stored and answered exactly the messages acknowledged since `before`.
-pub fn audit(server: &dyn Server, before: &Counts, acknowledged: usize) -> Result<()> {
+pub fn check_counts(server: &dyn Server, before: &Counts, acknowledged: usize) -> Result<()> {
     let after = server.final_counts()?;
     for (what, before, after, wanted) in [
         ("stored", before.stored, after.stored, acknowledged),
@@ -68,7 +69,7 @@ pub fn round(server: &dyn Server, requests: &Rc<[String]>, time: Duration) -> Re
     let latencies = load::flood(server.address(), requests, time)?;
     server.wait_until_decided()?;
     let (seconds, own_seconds) = (started.elapsed().as_secs_f64(), own_cpu()? - own_before);
-    audit(server, &before, latencies.len())?;
+    check_counts(server, &before, latencies.len())?;
     let count = latencies.len() as f64;
     Ok(Round {
         rate: count / seconds,
@@ -79,12 +80,12 @@ pub fn round(server: &dyn Server, requests: &Rc<[String]>, time: Duration) -> Re
     })
 }
 
-/// Prints a row for each contender and gives their median rates. Within a round, all get the same
+/// Prints a row for each server and gives their median rates. Within a round, all get the same
 /// requests; a first round warms them up and is not counted.
-pub fn race<const N: usize>(
+pub fn compare_throughput<const N: usize>(
     size: &Size,
     company: &Company,
-    contenders: [(&str, &dyn Server, Kind); N],
+    servers: [(&str, &dyn Server, Kind); N],
 ) -> Result<[f64; N]> {
     let mut results: [Vec<Round>; N] = std::array::from_fn(|_| Vec::new());
     for turn in 0..=size.rounds {
@@ -95,10 +96,12 @@ pub fn race<const N: usize>(
         let (callbacks, bridge_messages) = (build(Kind::Callback)?, build(Kind::Bridge)?);
         // The order rotates, so that nobody always goes first.
         for index in (0..N).map(|place| (place + turn) % N) {
-            let (name, server, kind) = contenders[index];
+            let (name, server, kind) = servers[index];
             let requests = if kind == Kind::Callback { &callbacks } else { &bridge_messages };
             let round = round(server, requests, size.round / share).context(name.to_owned())?;
-            results[index].extend((turn > 0).then_some(round));
+            if turn > 0 {
+                results[index].push(round);
+            }
         }
     }
     let table = Table::new(&[
@@ -116,7 +119,7 @@ pub fn race<const N: usize>(
         let rates = || rounds.iter().map(|round| round.rate);
         let (slowest, fastest) = (rates().fold(f64::INFINITY, f64::min), report::highest(rates()));
         table.row(
-            contenders[index].0,
+            servers[index].0,
             [
                 figure(median(rates())),
                 format!("{} to {}", figure(slowest), figure(fastest)),

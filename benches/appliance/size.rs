@@ -10,20 +10,20 @@ pub struct Size {
     /// Employees who write to the app: enough that none gets near 30 replies a minute.
     pub employees: usize,
     pub stored_messages: usize,
-    /// More than can be pruned while it is watched.
+    /// So many that pruning does not end while it is measured.
     pub pruned_messages: usize,
     pub rounds: usize,
     pub round: Duration,
     /// A round also ends after this many requests.
     pub round_requests: usize,
     pub steady_rate: u32,
-    /// How much of a long background job is watched.
+    /// For how long a long background job is measured.
     pub watch: Duration,
     pub soak_rate: u32,
     pub soak: Duration,
     /// Under the app's cap of 30 a minute.
     pub sends_per_chat: usize,
-    /// Over that cap, and over all chats more than an endpoint's quota for a minute.
+    /// Over that cap. Summed over all chats, it is also over an endpoint's quota for a minute.
     pub paced_sends_per_chat: usize,
     /// Longer than the quota's window.
     pub paced_watch: Duration,

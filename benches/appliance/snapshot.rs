@@ -10,13 +10,13 @@ use tempfile::TempDir;
 use crate::appliance::{Appliance, DATABASE, Settings};
 use crate::company::Company;
 use crate::machine::{self, Machine, WORK_DIR};
-use crate::process::PATIENCE;
+use crate::process::LONGEST_WAIT;
 use crate::rounds;
 use crate::traffic::{Kind, Traffic};
 
-/// An older one would soon begin its daily reconcile in the middle of a measurement.
+/// An older snapshot would soon begin its daily reconcile in the middle of a measurement.
 const FRESH_FOR: Duration = Duration::from_secs(20 * 3600);
-/// Under the backlog past which messages are refused.
+/// How many messages are sent at a time. It is under `messages.max_backlog`, so none is refused.
 const FILL_STEP: usize = 100_000;
 
 /// A new data folder that holds the company and this many decided messages.
@@ -32,7 +32,7 @@ pub fn folder_with(machine: &Machine, company: &Company, messages: usize) -> Res
     let folder = machine::scratch()?;
     let copy = folder.path().join(DATABASE);
     fs::copy(cached, &copy)?;
-    // Or its writing back would slow the measured syncs.
+    // Otherwise the kernel would write the copy out during the measurement, and slow it down.
     File::open(copy)?.sync_all()?;
     Ok(folder)
 }
@@ -43,7 +43,7 @@ fn build(machine: &Machine, company: &Company, messages: usize) -> Result<TempDi
     for done in (0..messages).step_by(FILL_STEP) {
         let requests =
             Traffic::new(company, Kind::Bridge)?.requests(FILL_STEP.min(messages - done));
-        rounds::round(&appliance, &requests.into(), PATIENCE)?;
+        rounds::round(&appliance, &requests.into(), LONGEST_WAIT)?;
     }
     let folder = appliance.stop()?;
     // Moves whatever the WAL still holds into the one file that is kept.
@@ -58,7 +58,7 @@ fn cache_folder(company: &Company) -> PathBuf {
     Path::new(WORK_DIR).join(format!("{}-customers", company.population.relations))
 }
 
-/// Named after what shaped it, so that a changed schema or company is not measured on an old file.
+/// The name includes a hash of the schema and the company, so that changing either builds a new file.
 fn cache_path(company: &Company, messages: usize) -> PathBuf {
     let schema = include_str!("../../schema.sql");
     let shape = format!("{schema}{:?}{}", company.population, company.employees);

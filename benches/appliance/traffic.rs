@@ -35,8 +35,11 @@ pub fn keyword(rule: usize) -> String {
     format!("口令{rule:04}号")
 }
 
-/// A tenth are patterns. The triggered ones come last, so that added rules are all in the way.
-/// The app drops a text that it has just sent, so appliances that share messages differ in `signature`.
+/// `count` rules as TOML, a tenth of them with patterns. The rules that messages trigger come last,
+/// so that every other rule is tried first.
+///
+/// WeCom drops a text that the app has just sent. Replies therefore end in `signature`, which must
+/// differ between appliances that get the same messages.
 pub fn rules(count: usize, signature: u16) -> String {
     let vip_tag = Population::VIP_TAG;
     let rule = |n: usize| {

@@ -8,7 +8,7 @@ spec:
   ports:
     - { name: public, port: 8080, targetPort: public }
 ---
-# Apart, so that exposing the public service cannot expose this one.
+# The admin port has its own Service, so that exposing the public one cannot expose it too.
 apiVersion: v1
 kind: Service
 metadata:
@@ -24,7 +24,7 @@ kind: StatefulSet
 metadata:
   name: wecom-edge
 spec:
-  # Never more: two would answer twice and overwrite each other's replica.
+  # Never run more than one: two would answer twice and overwrite each other's replica.
   replicas: 1
   serviceName: wecom-edge-admin
   selector:
@@ -60,7 +60,7 @@ spec:
           resources:
             requests: { cpu: 100m, memory: 64Mi }
             limits: { memory: 1Gi }
-        # A sidecar: it is stopped after the appliance, and so ships the last commit.
+        # As a sidecar, Litestream is stopped after the appliance, so it uploads the last commit.
         - name: litestream
           image: *image
           restartPolicy: Always
@@ -80,7 +80,7 @@ spec:
           ports:
             - { name: public, containerPort: 8080 }
             - { name: admin, containerPort: 9090 }
-          # An upgrade copies the database before it listens.
+          # Starting can take long, since an upgrade copies the database before it listens.
           startupProbe:
             httpGet: { path: /ready, port: public }
             periodSeconds: 1

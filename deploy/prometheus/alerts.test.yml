@@ -1,5 +1,5 @@
 # promtool test rules alerts.test.yml
-# Each alert fires for the instance `ill` and not for `well`, and not before its time.
+# Each alert fires for the instance `ill` and not for `well`, and only after its `for` period.
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 

@@ -4,7 +4,7 @@ use base64::Engine;
 use wecom_edge::intake::Refusal;
 use wecom_edge::wecom::crypto::{AesKey, Cipher};
 
-use crate::door::knock;
+use crate::intake::with_intake;
 
 /// As in `config.toml`.
 const KEY: &str = "Qm7vXc2LpR9sTd4HyK1wNb6FgJ8zAe3UoV5iMq0YxCh";
@@ -17,11 +17,11 @@ fn post_signed(receiver: &str, ciphertext: &str) -> Result<(), Refusal> {
     let query =
         format!("msg_signature={}&timestamp=1&nonce=2", cipher("").sign("1", "2", ciphertext));
     let body = format!("<xml><Encrypt><![CDATA[{ciphertext}]]></Encrypt></xml>");
-    knock(async |intake| intake.callback(receiver, &query, body.as_bytes()).await)
+    with_intake(async |intake| intake.callback(receiver, &query, body.as_bytes()).await)
 }
 
-/// A forgery is refused, and nothing is our own failure. The first byte says how many layers the
-/// input skips, since no mutation gets past a signature or a cipher.
+/// A forgery must be refused, and no input may cause a 5xx. Random input never has a valid signature
+/// or ciphertext, so the first byte chooses how much of the signing and encrypting is done for it.
 pub fn envelope(input: &[u8]) {
     let Some((layer, rest)) = input.split_first() else { return };
     let base64 = |bytes: &[u8]| base64::engine::general_purpose::STANDARD.encode(bytes);
@@ -29,7 +29,7 @@ pub fn envelope(input: &[u8]) {
         0 => {
             let (query, body) = rest.split_at(rest.iter().position(|&b| b == b'\n').unwrap_or(0));
             let query = String::from_utf8_lossy(query);
-            knock(async |intake| {
+            with_intake(async |intake| {
                 assert!(intake.verify_url("app", &query).is_err());
                 Err(intake.callback("app", &query, body).await.unwrap_err())
             })
@@ -41,7 +41,7 @@ pub fn envelope(input: &[u8]) {
     assert!(answer.as_ref().err().is_none_or(|no| no.status_and_code().0 < 500), "{answer:?}");
 }
 
-/// Whatever an authentic callback says, it is acknowledged.
+/// An authentic callback must be acknowledged, whatever it says.
 pub fn event(input: &[u8]) {
     let (receiver, id) = if input.starts_with(b"{") { ("smartbot", "") } else { ("app", "ww1") };
     post_signed(receiver, &cipher(id).seal([0; 16], input)).unwrap();

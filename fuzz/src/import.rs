@@ -6,8 +6,8 @@ use std::io::Write;
 use wecom_edge::sheet::{self, SheetError};
 use zip::write::SimpleFileOptions;
 
-/// It gives rows, or a fault worded for its author. An input that starts with `<` is the parts of a
-/// workbook, a line each, since no mutation gets past a zip file's checksums.
+/// Any file must give rows, or an error that its author can understand. Random input never passes a
+/// zip file's checksums, so an input that starts with `<` is zipped into a workbook, a part per line.
 pub fn file(input: &[u8]) {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     match input {

@@ -1,10 +1,11 @@
 //! One binary for every target, so that it links once. `FUZZ_TARGET` chooses; `fuzz/run` sets it.
 #![no_main]
 
+mod archive;
 mod bridge;
 mod callback;
-mod door;
 mod import;
+mod intake;
 
 use std::sync::LazyLock;
 
@@ -14,7 +15,9 @@ static TARGET: LazyLock<fn(&[u8])> =
         Ok("events") => callback::event,
         Ok("bridge") => bridge::body,
         Ok("import") => import::file,
-        _ => panic!("set FUZZ_TARGET to envelope, events, bridge or import"),
+        Ok("record") => archive::record,
+        Ok("helper") => archive::helper_lines,
+        _ => panic!("set FUZZ_TARGET to envelope, events, bridge, import, record or helper"),
     });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));

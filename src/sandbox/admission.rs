@@ -1,28 +1,29 @@
-//! What stands before every endpoint: the trusted address, tokens, rights, quotas and concurrency.
+//! The checks that a call passes before it reaches its endpoint: the trusted address, the token and
+//! its rights, the quota, and the limit on concurrent calls. `gettoken` is here too.
 
 use std::collections::{HashMap, VecDeque};
 
 use serde_json::json;
 
 use super::Sandbox;
-use super::call::{Call, Outcome, Secret, misuse, refusal};
+use super::call::{Call, CallResult, Secret, misuse, refusal};
 use super::endpoints::{self, Access, Endpoint};
 use super::state::State;
 use crate::model::time::{HOUR, MINUTE, Millis, SECOND};
 
 const TOKEN_LIFE: Millis = 2 * HOUR;
-/// WeCom publishes no figure.
+/// Our own choice: WeCom documents the block, but not when it begins.
 const WRONG_SECRETS_BEFORE_BAN: usize = 5;
 
 pub struct Admission {
     trusted: bool,
-    /// Every token issued, with its secret and its end.
+    /// Every token issued, with the secret that obtained it and when it expires.
     tokens: HashMap<String, (Secret, Millis)>,
-    wrong_secrets: Window,
+    wrong_secrets: RateWindow,
     banned_until: Millis,
     per_minute: usize,
     per_hour: usize,
-    usage: HashMap<&'static str, Window>,
+    usage: HashMap<&'static str, RateWindow>,
     blocked_until: HashMap<String, Millis>,
     concurrency: usize,
 }
@@ -32,7 +33,7 @@ impl Default for Admission {
         Self {
             trusted: true,
             tokens: HashMap::new(),
-            wrong_secrets: Window::default(),
+            wrong_secrets: RateWindow::default(),
             banned_until: Millis::MIN,
             per_minute: 10_000,
             per_hour: 150_000,
@@ -43,12 +44,13 @@ impl Default for Admission {
     }
 }
 
-/// The moments of the last hour's uses. Windows slide, which is the stricter reading.
+/// The times of the uses in the last hour. WeCom does not say whether its windows are fixed or
+/// sliding, so this one slides, which is stricter.
 #[derive(Default)]
-pub struct Window(VecDeque<Millis>);
+pub struct RateWindow(VecDeque<Millis>);
 
-impl Window {
-    /// Records a use, unless it goes over a limit; the error is the length of the full window.
+impl RateWindow {
+    /// Records a use. If that would exceed a limit, the error is the length of that limit's window.
     pub fn admit(&mut self, now: Millis, per_minute: usize, per_hour: usize) -> Result<(), Millis> {
         while self.0.pop_front_if(|used| *used <= now - HOUR).is_some() {}
         if self.0.len() >= per_hour {
@@ -63,13 +65,13 @@ impl Window {
 }
 
 impl State {
-    /// Lets a call through, and says whose token it carries.
+    /// Refuses a call or admits it. Returns the secret behind its token, if it needs a token.
     pub(super) fn admit(
         &mut self,
         endpoint: &Endpoint,
         call: &Call,
         in_flight: usize,
-    ) -> Outcome<Option<Secret>> {
+    ) -> CallResult<Option<Secret>> {
         if call.is_post != endpoint.is_post {
             return Err(misuse(40058, "wrong HTTP method"));
         }
@@ -78,7 +80,7 @@ impl State {
         }
         let checks_address = match endpoint.access {
             Access::OwnKey => false,
-            Access::Secret => self.quirks.gettoken_checks_address,
+            Access::Secret => self.variations.gettoken_checks_address,
             _ => true,
         };
         if checks_address && !self.admission.trusted {
@@ -92,16 +94,16 @@ impl State {
         Ok(secret)
     }
 
-    fn authorise(&self, access: Access, call: &Call) -> Outcome<Option<Secret>> {
+    fn authorise(&self, access: Access, call: &Call) -> CallResult<Option<Secret>> {
         if matches!(access, Access::OwnKey | Access::Secret) {
             return Ok(None);
         }
         let token = call.query.get("access_token").filter(|token| !token.is_empty());
         let token = token.ok_or_else(|| misuse(41001, "access_token missing"))?;
         let issued = self.admission.tokens.get(token);
-        let &(secret, ends) = issued.ok_or_else(|| refusal(40014, "invalid access_token"))?;
+        let &(secret, expires_at) = issued.ok_or_else(|| refusal(40014, "invalid access_token"))?;
         match (access, secret) {
-            _ if self.now >= ends => Err(refusal(42001, "access_token expired")),
+            _ if self.now >= expires_at => Err(refusal(42001, "access_token expired")),
             (Access::AppDetails, Secret::Directory) => {
                 Err(misuse(48009, "the sync secret may not read details"))
             }
@@ -112,7 +114,7 @@ impl State {
         }
     }
 
-    fn spend_quota(&mut self, endpoint: &'static str, call: &Call) -> Outcome<()> {
+    fn spend_quota(&mut self, endpoint: &'static str, call: &Call) -> CallResult<()> {
         let admission = &mut self.admission;
         if admission.blocked_until.get(endpoint).is_none_or(|&until| self.now >= until) {
             let debugging = call.query.get("debug").is_some_and(|debug| debug == "1");
@@ -122,13 +124,13 @@ impl State {
                 return Ok(());
             };
             admission.blocked_until.insert(endpoint.to_owned(), self.now + window);
-            self.ledger.quota_trips += 1;
+            self.history.quota_trips += 1;
         }
         Err(refusal(45009, "api freq out of limit"))
     }
 }
 
-pub fn gettoken(state: &mut State, call: &Call) -> Outcome {
+pub fn gettoken(state: &mut State, call: &Call) -> CallResult {
     let corp_id: String = call.param("corpid").map_err(|_| misuse(41002, "corpid missing"))?;
     let given: String =
         call.param("corpsecret").map_err(|_| misuse(41004, "corpsecret missing"))?;
@@ -141,29 +143,28 @@ pub fn gettoken(state: &mut State, call: &Call) -> Outcome {
     } else if given == state.credentials.directory_secret {
         Secret::Directory
     } else {
-        if state
-            .admission
-            .wrong_secrets
-            .admit(now, usize::MAX, WRONG_SECRETS_BEFORE_BAN - 1)
-            .is_err()
-        {
+        let allowed_per_hour = WRONG_SECRETS_BEFORE_BAN - 1;
+        if state.admission.wrong_secrets.admit(now, usize::MAX, allowed_per_hour).is_err() {
             state.admission.banned_until = now + HOUR;
             state
-                .ledger
+                .history
                 .violation("gettoken", "repeated a wrong secret until the address was blocked");
         }
         return Err(refusal(40001, "invalid credential"));
     };
-    let live =
-        state.admission.tokens.iter().find(|(_, (owner, ends))| *owner == secret && now < *ends);
-    let live = live.map(|(token, &(_, ends))| (token.clone(), ends));
-    let (token, ends) = live.unwrap_or_else(|| (state.mint("token-"), now + TOKEN_LIFE));
-    state.admission.tokens.insert(token.clone(), (secret, ends));
-    let life = if state.quirks.token_life_counts_down { ends - now } else { TOKEN_LIFE };
+    let live = state
+        .admission
+        .tokens
+        .iter()
+        .find(|(_, (owner, expires_at))| *owner == secret && now < *expires_at);
+    let live = live.map(|(token, &(_, expires_at))| (token.clone(), expires_at));
+    let (token, expires_at) = live.unwrap_or_else(|| (state.new_id("token-"), now + TOKEN_LIFE));
+    state.admission.tokens.insert(token.clone(), (secret, expires_at));
+    let life = if state.variations.token_life_counts_down { expires_at - now } else { TOKEN_LIFE };
     Ok(json!({ "access_token": token, "expires_in": (life / SECOND).max(1) }))
 }
 
-pub fn getcallbackip(_: &mut State, _: &Call) -> Outcome {
+pub fn getcallbackip(_: &mut State, _: &Call) -> CallResult {
     Ok(json!({ "ip_list": ["127.0.0.1"] }))
 }
 
@@ -178,12 +179,14 @@ impl Sandbox {
         self.state().admission.trusted = trusted;
     }
 
-    /// Every token issued so far gets 42001.
+    /// Makes calls with any token issued so far fail with 42001, "expired".
     pub fn expire_tokens(&self) {
-        self.state().admission.tokens.values_mut().for_each(|(_, ends)| *ends = Millis::MIN);
+        for (_, expires_at) in self.state().admission.tokens.values_mut() {
+            *expires_at = Millis::MIN;
+        }
     }
 
-    /// Every token issued so far gets 40014.
+    /// Makes calls with any token issued so far fail with 40014, "invalid".
     pub fn void_tokens(&self) {
         self.state().admission.tokens.clear();
     }
@@ -191,7 +194,8 @@ impl Sandbox {
     /// Sets each endpoint's quota; WeCom's is 10,000 and 150,000.
     pub fn set_quota(&self, per_minute: usize, per_hour: usize) {
         let admission = &mut self.state().admission;
-        (admission.per_minute, admission.per_hour) = (per_minute, per_hour);
+        admission.per_minute = per_minute;
+        admission.per_hour = per_hour;
     }
 
     /// Lifts the endpoints' quotas. The limits for a recipient, chat or robot stay.

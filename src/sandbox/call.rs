@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use super::corp::Id;
 
-pub type Outcome<T = Value> = Result<T, Refusal>;
+pub type CallResult<T = Value> = Result<T, Refusal>;
 
+/// An `errcode` and its `errmsg`.
 pub struct Refusal {
     pub code: i64,
     pub message: String,
@@ -19,10 +20,12 @@ pub struct Refusal {
     pub is_misuse: bool,
 }
 
+/// A refusal that a correct client can also get, such as for an expired token.
 pub fn refusal(code: i64, message: impl Into<String>) -> Refusal {
     Refusal { code, message: message.into(), is_misuse: false }
 }
 
+/// A refusal that shows a bug in the client.
 pub fn misuse(code: i64, message: impl Into<String>) -> Refusal {
     Refusal { is_misuse: true, ..refusal(code, message) }
 }
@@ -31,6 +34,7 @@ pub fn bad_parameter(name: &str) -> Refusal {
     misuse(40058, format!("missing or invalid parameter `{name}`"))
 }
 
+/// Which of the company's two secrets a token came from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Secret {
     App,
@@ -46,12 +50,12 @@ pub struct Call {
     pub upload: Option<Bytes>,
     /// `raw`, parsed once the call is admitted.
     pub body: Value,
-    /// Whose token it carries, once it is admitted.
+    /// The secret behind its token, once it is admitted.
     pub secret: Option<Secret>,
 }
 
 impl Call {
-    pub fn parse_body(&mut self) -> Outcome<()> {
+    pub fn parse_body(&mut self) -> CallResult<()> {
         if escapes_non_ascii(&self.raw) {
             return Err(misuse(40033, "send raw UTF-8, not \\u escapes"));
         }
@@ -60,16 +64,17 @@ impl Call {
         Ok(())
     }
 
-    pub fn param<T: FromStr>(&self, name: &str) -> Outcome<T> {
+    pub fn param<T: FromStr>(&self, name: &str) -> CallResult<T> {
         self.optional_param(name)?.ok_or_else(|| bad_parameter(name))
     }
 
-    pub fn optional_param<T: FromStr>(&self, name: &str) -> Outcome<Option<T>> {
+    pub fn optional_param<T: FromStr>(&self, name: &str) -> CallResult<Option<T>> {
         let given = self.query.get(name).filter(|value| !value.is_empty());
         given.map(|value| value.parse().map_err(|_| bad_parameter(name))).transpose()
     }
 }
 
+/// Whether the JSON writes a character outside ASCII as a `\u` escape, which WeCom refuses.
 fn escapes_non_ascii(json: &[u8]) -> bool {
     let mut rest = json;
     while let Some(at) = rest.iter().position(|&byte| byte == b'\\') {
@@ -86,29 +91,29 @@ fn escapes_non_ascii(json: &[u8]) -> bool {
 /// Reads the fields of a JSON object. A field of the wrong type is always refused.
 pub trait Fields {
     /// A string that must be there and not be empty.
-    fn text(&self, name: &str) -> Outcome<&str>;
+    fn text(&self, name: &str) -> CallResult<&str>;
     /// `None` if absent or empty.
-    fn optional_text(&self, name: &str) -> Outcome<Option<&str>>;
-    fn number(&self, name: &str) -> Outcome<Option<usize>>;
+    fn optional_text(&self, name: &str) -> CallResult<Option<&str>>;
+    fn number(&self, name: &str) -> CallResult<Option<usize>>;
     /// Empty if absent.
-    fn list(&self, name: &str, most: usize) -> Outcome<&[Value]>;
-    fn texts(&self, name: &str, most: usize) -> Outcome<Vec<&str>>;
+    fn list(&self, name: &str, most: usize) -> CallResult<&[Value]>;
+    fn texts(&self, name: &str, most: usize) -> CallResult<Vec<&str>>;
 }
 
 impl Fields for Value {
-    fn text(&self, name: &str) -> Outcome<&str> {
+    fn text(&self, name: &str) -> CallResult<&str> {
         self.optional_text(name)?.ok_or_else(|| bad_parameter(name))
     }
 
-    fn optional_text(&self, name: &str) -> Outcome<Option<&str>> {
+    fn optional_text(&self, name: &str) -> CallResult<Option<&str>> {
         Ok(typed(self, name, Value::as_str)?.filter(|text| !text.is_empty()))
     }
 
-    fn number(&self, name: &str) -> Outcome<Option<usize>> {
+    fn number(&self, name: &str) -> CallResult<Option<usize>> {
         typed(self, name, |value| value.as_u64()?.try_into().ok())
     }
 
-    fn list(&self, name: &str, most: usize) -> Outcome<&[Value]> {
+    fn list(&self, name: &str, most: usize) -> CallResult<&[Value]> {
         let list = typed(self, name, Value::as_array)?.map_or(&[][..], Vec::as_slice);
         if list.len() > most {
             return Err(misuse(40032, format!("`{name}` holds more than {most}")));
@@ -116,7 +121,7 @@ impl Fields for Value {
         Ok(list)
     }
 
-    fn texts(&self, name: &str, most: usize) -> Outcome<Vec<&str>> {
+    fn texts(&self, name: &str, most: usize) -> CallResult<Vec<&str>> {
         self.list(name, most)?
             .iter()
             .map(|item| item.as_str().ok_or_else(|| bad_parameter(name)))
@@ -128,18 +133,18 @@ fn typed<'a, T>(
     object: &'a Value,
     name: &str,
     read: impl Fn(&'a Value) -> Option<T>,
-) -> Outcome<Option<T>> {
+) -> CallResult<Option<T>> {
     let given = object.get(name).filter(|value| !value.is_null());
     given.map(|value| read(value).ok_or_else(|| bad_parameter(name))).transpose()
 }
 
-/// The opaque form of the key at which a listing goes on.
+/// Encodes the key of a listing's next row as an opaque cursor.
 pub fn write_cursor(first: impl std::fmt::Display, second: &str) -> String {
     URL_SAFE_NO_PAD.encode(format!("{first}\n{second}"))
 }
 
-/// The key at which to go on; with no cursor, the least key.
-pub fn read_cursor(cursor: Option<&str>) -> Outcome<(Id, Id)> {
+/// Decodes a cursor. With no cursor it returns the smallest key, which starts the listing.
+pub fn read_cursor(cursor: Option<&str>) -> CallResult<(Id, Id)> {
     let Some(cursor) = cursor else { return Ok(Default::default()) };
     let text = URL_SAFE_NO_PAD.decode(cursor).ok().and_then(|bytes| String::from_utf8(bytes).ok());
     let key = text.as_deref().and_then(|text| text.split_once('\n'));
@@ -161,7 +166,7 @@ pub fn page<'a, A: std::fmt::Display + 'a, V>(
 
 type Row<'a, A, V> = (&'a (A, Id), V);
 
-/// The rows of the given employees, from a cursor on, in time proportional to the rows taken.
+/// The rows of the given employees, starting at the key `from`. It does not scan other employees' rows.
 pub fn rows_of<'a, V>(
     rows: &'a BTreeMap<(Id, Id), V>,
     staff: BTreeSet<Id>,

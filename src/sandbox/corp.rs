@@ -1,4 +1,4 @@
-//! The company's records. Staff are keyed and referred to by their userid in lower case.
+//! The company's records. An employee's key is their userid in lower case.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -12,12 +12,12 @@ pub type Id = Arc<str>;
 pub const ROOT: u32 = 1;
 pub const MAX_DEPTH: usize = 15;
 
-/// The key of a userid, which ignores case.
-pub fn fold(userid: &str) -> Id {
+/// An employee's key. WeCom ignores the case of a userid.
+pub fn staff_key(userid: &str) -> Id {
     userid.to_ascii_lowercase().into()
 }
 
-/// Every pair that starts with `first`.
+/// The range of all pairs that start with `first`.
 pub fn pairs_of<A: Clone>(first: &A) -> RangeInclusive<(A, Id)> {
     (first.clone(), "".into())..=(first.clone(), char::MAX.to_string().into())
 }
@@ -26,20 +26,20 @@ pub fn pairs_of<A: Clone>(first: &A) -> RangeInclusive<(A, Id)> {
 pub struct Corp {
     pub staff: Lagged<Id, Staff>,
     pub departments: Lagged<u32, Department>,
-    /// Parent and child.
+    /// Keyed by parent department and child department.
     pub children: Lagged<(u32, u32), ()>,
-    /// Department and serving employee.
-    pub postings: Lagged<(u32, Id), ()>,
+    /// Keyed by department and current employee.
+    pub department_members: Lagged<(u32, Id), ()>,
     pub directory_tags: Lagged<u32, DirectoryTag>,
     pub customers: Lagged<Id, Customer>,
-    /// By employee and customer. Seeded relations share their value.
+    /// Keyed by employee and customer. Seeded relations share one value, to save memory.
     pub relations: Lagged<(Id, Id), Arc<Relation>>,
-    /// Departed employee and customer, with the time of leaving.
+    /// Keyed by departed employee and customer. The value is when the employee left.
     pub unassigned: Lagged<(Id, Id), i64>,
     /// Corp tags and their groups.
     pub tags: Lagged<Id, Tag>,
     pub groups: Lagged<Id, Group>,
-    /// Owner and live group.
+    /// Keyed by owner and group. Dismissed groups are left out.
     pub ownerships: Lagged<(Id, Id), ()>,
 }
 
@@ -53,14 +53,14 @@ pub enum StaffStatus {
 
 #[derive(Clone)]
 pub struct Staff {
-    /// As WeCom spells it.
+    /// In its original case.
     pub userid: Id,
     pub name: String,
     pub departments: Vec<u32>,
     pub leads: BTreeSet<u32>,
     pub status: StaffStatus,
     /// Has customer contact (客户联系) enabled.
-    pub follows: bool,
+    pub has_customer_contact: bool,
     /// Deleted from the directory. The record stays because groups still name their owner.
     pub departed: bool,
 }
@@ -82,17 +82,18 @@ pub struct DirectoryTag {
 pub struct Customer {
     pub name: String,
     pub unionid: Option<Id>,
-    /// Sorted.
-    pub followers: Vec<Id>,
+    /// The keys of the employees who have this customer as a contact, sorted.
+    pub salespeople: Vec<Id>,
 }
 
+/// Whether both sides of a relation have each other as a contact.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
     #[default]
     Friend,
     /// The employee has not accepted yet.
     HalfAdded,
-    /// The customer removed the employee. Pulls still show the relation, unmarked.
+    /// The customer removed the employee. Pulls still show the relation as if nothing had happened.
     RemovedByCustomer,
 }
 
@@ -151,7 +152,7 @@ impl Corp {
         self.staff.tick(now, lag);
         self.departments.tick(now, lag);
         self.children.tick(now, lag);
-        self.postings.tick(now, lag);
+        self.department_members.tick(now, lag);
         self.directory_tags.tick(now, lag);
         self.customers.tick(now, lag);
         self.relations.tick(now, lag);
@@ -162,18 +163,18 @@ impl Corp {
     }
 
     /// The key of an employee who has not departed.
-    pub fn serving(&self, userid: &str) -> Option<Id> {
-        let key = fold(userid);
+    pub fn current_staff_key(&self, userid: &str) -> Option<Id> {
+        let key = staff_key(userid);
         (!self.staff.get(&key)?.departed).then_some(key)
     }
 
-    /// A userid as WeCom spells it.
-    pub fn spelling<'a>(&'a self, key: &'a str) -> &'a str {
+    /// An employee's userid in its original case.
+    pub fn userid_of<'a>(&'a self, key: &'a str) -> &'a str {
         self.staff.get(key).or(self.staff.served.get(key)).map_or(key, |staff| &staff.userid)
     }
 
     /// A department and everything above it.
-    pub fn lineage(&self, view: View, department: u32) -> impl Iterator<Item = u32> {
+    pub fn with_ancestors(&self, view: View, department: u32) -> impl Iterator<Item = u32> {
         std::iter::successors(Some(department), move |id| {
             self.departments.at(view, id).map(|found| found.parent).filter(|&parent| parent != 0)
         })
@@ -186,7 +187,7 @@ impl Corp {
         while let Some(&parent) = found.get(next) {
             let range = (parent, 0)..=(parent, u32::MAX);
             match view {
-                View::Truth => {
+                View::Actual => {
                     found.extend(self.children.entries(range).iter().map(|(key, _)| key.1))
                 }
                 View::Served => {
@@ -208,8 +209,8 @@ impl Corp {
     pub fn link(&mut self, staff: &Id, customer: &Id, relation: Arc<Relation>) {
         self.relations.insert((staff.clone(), customer.clone()), relation);
         self.customers.update(customer.clone(), |customer| {
-            if let Err(place) = customer.followers.binary_search(staff) {
-                customer.followers.insert(place, staff.clone());
+            if let Err(place) = customer.salespeople.binary_search(staff) {
+                customer.salespeople.insert(place, staff.clone());
             }
         });
     }
@@ -219,7 +220,7 @@ impl Corp {
         let relation = self.relations.get(&pair)?.clone();
         self.relations.remove(pair);
         self.customers
-            .update(customer.clone(), |customer| customer.followers.retain(|id| id != staff));
+            .update(customer.clone(), |customer| customer.salespeople.retain(|id| id != staff));
         Some(relation)
     }
 

@@ -61,7 +61,8 @@ impl Sandbox {
     }
 
     /// The config with `extra`, which is TOML, merged in: tables merge, other values replace.
-    /// An `[archive]` section in it, even an empty one, gets the sandbox's secret and first key.
+    /// If `extra` has an `[archive]` section, even an empty one, the sandbox's archive secret and
+    /// first private key are filled in.
     pub fn config_with(&self, data_dir: impl AsRef<Path>, extra: &str) -> anyhow::Result<String> {
         let mut config = self.config_table(data_dir);
         let extra: toml::Table = extra.parse()?;
@@ -108,7 +109,9 @@ fn merge(base: &mut toml::Table, extra: toml::Table) {
     for (key, value) in extra {
         match (base.get_mut(&key), value) {
             (Some(toml::Value::Table(base)), toml::Value::Table(extra)) => merge(base, extra),
-            (_, value) => drop(base.insert(key, value)),
+            (_, value) => {
+                base.insert(key, value);
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::corp::{Id, Relation, Standing, fold};
+use super::corp::{Id, Relation, Standing, staff_key};
 use super::event::Xml;
 use super::lagged::View;
 use super::state::State;
@@ -14,9 +14,9 @@ const ASSIGNED_BY_ADMIN: u32 = 202;
 /// A customer as one employee knows them.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Contact<'a> {
-    /// The customer's own, so shared by all their relations. Empty leaves it as it is.
+    /// The customer's nickname, which all their relations share. If empty, the old one is kept.
     pub name: &'a str,
-    /// Likewise.
+    /// Also shared, and also kept if empty.
     pub unionid: &'a str,
     /// Corp tag ids. Those that `create_tag` has not made are ignored.
     pub tags: &'a [&'a str],
@@ -24,7 +24,7 @@ pub struct Contact<'a> {
     pub personal_tags: &'a [&'a str],
     pub phones: &'a [&'a str],
     pub remark: &'a str,
-    /// The channel label, which only an add sets.
+    /// WeCom's `state`, which says which link or QR code was used. An edit does not change it.
     pub state: &'a str,
 }
 
@@ -40,7 +40,7 @@ impl Sandbox {
         self.change(|state| state.add_contact(staff, customer, contact, Standing::Friend))
     }
 
-    /// The customer adds an employee who has yet to accept, which `re_add_contact` does.
+    /// The customer adds an employee, who has not accepted yet. Call `re_add_contact` to accept.
     pub fn half_add_contact(&self, staff: &str, customer: &str, contact: Contact) -> Vec<Event> {
         self.change(|state| state.add_contact(staff, customer, contact, Standing::HalfAdded))
     }
@@ -51,7 +51,7 @@ impl Sandbox {
             let (pair, old) = state
                 .relation(staff, customer)
                 .filter(|(_, old)| old.standing != Standing::Friend)?;
-            Some(state.befriend(&pair, Relation { standing: Standing::Friend, ..old }))
+            Some(state.store_new_relation(&pair, Relation { standing: Standing::Friend, ..old }))
         })
     }
 
@@ -81,13 +81,13 @@ impl Sandbox {
     /// The employee removes the customer.
     pub fn delete_contact(&self, staff: &str, customer: &str) -> Vec<Event> {
         self.change(|state| {
-            let pair = (fold(staff), customer.into());
+            let pair = (staff_key(staff), customer.into());
             state.corp.unlink(&pair.0, &pair.1)?;
             Some(state.contact_event("del_external_contact", &pair, |xml| xml))
         })
     }
 
-    /// The customer removes the employee. Pulls go on serving the relation.
+    /// The customer removes the employee. Pulls still show the relation.
     pub fn customer_removes(&self, staff: &str, customer: &str) -> Vec<Event> {
         self.change(|state| {
             let (pair, old) = state
@@ -99,13 +99,15 @@ impl Sandbox {
         })
     }
 
-    /// Completes a handover from a serving or a departed employee. Corp tags go with a serving
-    /// one's customer, unless the successor is already connected.
+    /// Transfers a customer from a current or a departed employee to another. The corp tags are
+    /// copied if `from` is a current employee and `to` does not have the customer yet.
     pub fn hand_over(&self, from: &str, customer: &str, to: &str) -> Vec<Event> {
         self.change(|state| {
-            let old_pair: (Id, Id) = (fold(from), customer.into());
-            let new_pair =
-                (state.corp.serving(to).filter(|to| *to != old_pair.0)?, old_pair.1.clone());
+            let old_pair: (Id, Id) = (staff_key(from), customer.into());
+            let new_pair = (
+                state.corp.current_staff_key(to).filter(|to| *to != old_pair.0)?,
+                old_pair.1.clone(),
+            );
             let mut relation = Relation { add_way: ASSIGNED_BY_ADMIN, ..Relation::default() };
             let mut events = Vec::new();
             if let Some(old) = state.corp.unlink(&old_pair.0, &old_pair.1) {
@@ -117,7 +119,7 @@ impl Sandbox {
                 state.corp.unassigned.remove(old_pair);
             }
             if state.corp.relations.get(&new_pair).is_none() {
-                events.extend(state.befriend(&new_pair, relation));
+                events.extend(state.store_new_relation(&new_pair, relation));
             }
             Some(events)
         })
@@ -126,7 +128,7 @@ impl Sandbox {
     /// The customer refuses to be handed to `to`. Nothing changes.
     pub fn fail_handover(&self, customer: &str, to: &str) -> Vec<Event> {
         self.change(|state| {
-            let pair = (state.corp.serving(to)?, customer.into());
+            let pair = (state.corp.current_staff_key(to)?, customer.into());
             Some(state.contact_event("transfer_fail", &pair, |xml| {
                 xml.text("FailReason", "customer_refused")
             }))
@@ -136,7 +138,7 @@ impl Sandbox {
 
 impl State {
     fn relation(&self, staff: &str, customer: &str) -> Option<((Id, Id), Relation)> {
-        let pair = (fold(staff), customer.into());
+        let pair = (staff_key(staff), customer.into());
         let relation = Relation::clone(self.corp.relations.get(&pair)?);
         Some((pair, relation))
     }
@@ -148,7 +150,7 @@ impl State {
         contact: Contact,
         standing: Standing,
     ) -> Option<Vec<Event>> {
-        let pair = (self.corp.serving(staff)?, customer.into());
+        let pair = (self.corp.current_staff_key(staff)?, customer.into());
         let old = self.corp.relations.get(&pair);
         if old
             .is_some_and(|old| old.standing == Standing::Friend || standing == Standing::HalfAdded)
@@ -162,7 +164,7 @@ impl State {
             state: contact.state.into(),
             ..Relation::default()
         };
-        Some(self.befriend(&pair, self.with_details(blank, contact)))
+        Some(self.store_new_relation(&pair, self.with_details(blank, contact)))
     }
 
     fn describe_customer(&mut self, id: &Id, contact: Contact) {
@@ -188,10 +190,10 @@ impl State {
     }
 
     fn live_tags(&self, ids: &[&str]) -> impl Iterator<Item = Id> {
-        ids.iter().filter(|id| self.corp.live_tag(View::Truth, id).is_some()).map(|&id| id.into())
+        ids.iter().filter(|id| self.corp.live_tag(View::Actual, id).is_some()).map(|&id| id.into())
     }
 
-    fn befriend(&mut self, pair: &(Id, Id), relation: Relation) -> Vec<Event> {
+    fn store_new_relation(&mut self, pair: &(Id, Id), relation: Relation) -> Vec<Event> {
         let half = relation.standing == Standing::HalfAdded;
         let change = if half { "add_half_external_contact" } else { "add_external_contact" };
         let code = self.issue_welcome_code(pair).unwrap_or_default();
@@ -203,8 +205,8 @@ impl State {
             &pair.1,
             Arc::new(Relation { created: self.unix_seconds, ..relation }),
         );
-        if self.corp.staff.get(&pair.0).is_some_and(|staff| !staff.follows) {
-            self.corp.staff.update(pair.0.clone(), |staff| staff.follows = true);
+        if self.corp.staff.get(&pair.0).is_some_and(|staff| !staff.has_customer_contact) {
+            self.corp.staff.update(pair.0.clone(), |staff| staff.has_customer_contact = true);
         }
         events
     }
@@ -212,7 +214,7 @@ impl State {
     fn edit_relation(&mut self, pair: &(Id, Id), old: &Relation, new: Relation) -> Vec<Event> {
         let rest_is_same = (&old.tags, &old.personal_tags, &old.remark)
             == (&new.tags, &new.personal_tags, &new.remark);
-        let silent = self.quirks.phone_edit_is_silent && rest_is_same;
+        let silent = self.variations.phone_edit_is_silent && rest_is_same;
         self.corp.relations.insert(pair.clone(), Arc::new(new));
         if silent {
             Vec::new()
@@ -229,8 +231,8 @@ impl State {
     ) -> Vec<Event> {
         let xml = self
             .change_xml("change_external_contact", change)
-            .text("UserID", self.corp.spelling(&pair.0))
+            .text("UserID", self.corp.userid_of(&pair.0))
             .text("ExternalUserID", &pair.1);
-        self.if_seen(&pair.0, extra(xml).to(Receiver::App))
+        self.if_visible(&pair.0, extra(xml).to(Receiver::App))
     }
 }

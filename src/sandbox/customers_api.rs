@@ -6,24 +6,24 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::call::{
-    Call, Fields, Outcome, bad_cursor, bad_parameter, page, read_cursor, refusal, rows_of,
+    Call, CallResult, Fields, bad_cursor, bad_parameter, page, read_cursor, refusal, rows_of,
 };
-use super::corp::{Id, Relation, Standing, fold, pairs_of};
-use super::lagged::View::{Served, Truth};
+use super::corp::{Id, Relation, Standing, pairs_of, staff_key};
+use super::lagged::View::{Actual, Served};
 use super::state::State;
 
 const NO_RELATION: i64 = 84061;
-const FOLLOWERS_PER_PAGE: usize = 500;
+const SALESPEOPLE_PER_PAGE: usize = 500;
 
-pub fn follow_user_list(state: &mut State, _: &Call) -> Outcome {
+pub fn follow_user_list(state: &mut State, _: &Call) -> CallResult {
     let staff = state.corp.staff.served.iter();
-    let followers =
-        staff.filter(|(key, staff)| staff.follows && state.visible_staff(key).is_some());
-    Ok(json!({ "follow_user": followers.map(|(_, staff)| &staff.userid).collect::<Vec<_>>() }))
+    let salespeople = staff
+        .filter(|(key, staff)| staff.has_customer_contact && state.visible_staff(key).is_some());
+    Ok(json!({ "follow_user": salespeople.map(|(_, staff)| &staff.userid).collect::<Vec<_>>() }))
 }
 
-pub fn list(state: &mut State, call: &Call) -> Outcome {
-    let staff = follower(state, &call.param::<String>("userid")?)?;
+pub fn list(state: &mut State, call: &Call) -> CallResult {
+    let staff = salesperson_key(state, &call.param::<String>("userid")?)?;
     let rows = state.corp.relations.served.range(pairs_of(&staff));
     let ids: Vec<_> =
         rows.filter(|(_, relation)| is_served(state, relation)).map(|(pair, _)| &pair.1).collect();
@@ -33,24 +33,24 @@ pub fn list(state: &mut State, call: &Call) -> Outcome {
     Ok(json!({ "external_userid": ids }))
 }
 
-pub fn get(state: &mut State, call: &Call) -> Outcome {
+pub fn get(state: &mut State, call: &Call) -> CallResult {
     let id: Id = call.param::<String>("external_userid")?.into();
     let cursor = call.optional_param::<String>("cursor")?;
-    let (cursor, looping) = state.quirks.cursors("externalcontact/get", cursor.as_deref());
+    let (cursor, looping) = state.variations.cursors("externalcontact/get", cursor.as_deref());
     let (from, _) = read_cursor(cursor)?;
-    let followers =
-        state.corp.customers.served.get(&id).map_or(&[][..], |customer| &customer.followers);
-    if followers.is_empty() {
-        return Err(refusal(state.quirks.no_followers_code, "not external contact"));
+    let salespeople =
+        state.corp.customers.served.get(&id).map_or(&[][..], |customer| &customer.salespeople);
+    if salespeople.is_empty() {
+        return Err(refusal(state.variations.no_salesperson_code, "not external contact"));
     }
-    if !followers.iter().any(|staff| state.sees(Served, staff)) {
+    if !salespeople.iter().any(|staff| state.sees(Served, staff)) {
         return Err(refusal(40096, "invalid external userid"));
     }
-    let rows = followers[followers.partition_point(|staff| *staff < from)..]
+    let rows = salespeople[salespeople.partition_point(|staff| *staff < from)..]
         .iter()
         .filter_map(|staff| state.corp.relations.served.get_key_value(&(staff.clone(), id.clone())))
         .filter(|(pair, relation)| is_served(state, relation) && state.sees(Served, &pair.0));
-    let (rows, next_cursor) = page(rows, state.quirks.page_size(FOLLOWERS_PER_PAGE));
+    let (rows, next_cursor) = page(rows, state.variations.page_size(SALESPEOPLE_PER_PAGE));
     let next_cursor = looping.unwrap_or(next_cursor);
     if rows.is_empty() && from.is_empty() {
         return Err(refusal(NO_RELATION, "not external contact"));
@@ -73,28 +73,28 @@ pub fn get(state: &mut State, call: &Call) -> Outcome {
     Ok(reply)
 }
 
-pub fn batch(state: &mut State, call: &Call) -> Outcome {
+pub fn batch(state: &mut State, call: &Call) -> CallResult {
     let userids = call.body.texts("userid_list", 100)?;
     if userids.is_empty() {
         return Err(bad_parameter("userid_list"));
     }
     let limit = call.body.number("limit")?.filter(|&limit| limit > 0).unwrap_or(50).min(100);
     let (cursor, looping) = state
-        .quirks
+        .variations
         .cursors("externalcontact/batch/get_by_user", call.body.optional_text("cursor")?);
     let from = read_cursor(cursor)?;
     let is_first_page = from.0.is_empty();
     if !is_first_page && !userids.iter().any(|userid| userid.eq_ignore_ascii_case(&from.0)) {
         return Err(bad_cursor());
     }
-    let staff = userids.iter().map(|userid| follower(state, userid));
-    let staff: Outcome<BTreeSet<_>> =
-        staff.filter(|found| found.is_ok() || state.quirks.bad_userid_fails_batch).collect();
+    let staff = userids.iter().map(|userid| salesperson_key(state, userid));
+    let staff: CallResult<BTreeSet<_>> =
+        staff.filter(|found| found.is_ok() || state.variations.bad_userid_fails_batch).collect();
     let rows = rows_of(&state.corp.relations.served, staff?, from)
         .filter(|(_, relation)| is_served(state, relation));
-    let (rows, next_cursor) = page(rows, state.quirks.page_size(limit));
+    let (rows, next_cursor) = page(rows, state.variations.page_size(limit));
     let next_cursor = looping.unwrap_or(next_cursor);
-    if rows.is_empty() && is_first_page && state.quirks.empty_batch_is_84061 {
+    if rows.is_empty() && is_first_page && state.variations.empty_batch_is_84061 {
         return Err(refusal(NO_RELATION, "not external contact"));
     }
     let rows = rows.iter().map(|(pair, relation)| {
@@ -112,18 +112,18 @@ pub fn batch(state: &mut State, call: &Call) -> Outcome {
     ]))
 }
 
-pub fn unassigned(state: &mut State, call: &Call) -> Outcome {
+pub fn unassigned(state: &mut State, call: &Call) -> CallResult {
     let size = call.body.number("page_size")?.filter(|&size| size > 0).unwrap_or(1000).min(1000);
     let (cursor, looping) = state
-        .quirks
+        .variations
         .cursors("externalcontact/get_unassigned_list", call.body.optional_text("cursor")?);
     let from = read_cursor(cursor)?;
     let (rows, next_cursor) =
-        page(state.corp.unassigned.served.range(from..), state.quirks.page_size(size));
+        page(state.corp.unassigned.served.range(from..), state.variations.page_size(size));
     let next_cursor = looping.unwrap_or(next_cursor);
     let info = rows.iter().map(|((staff, customer), left)| {
         json!({
-            "handover_userid": state.corp.spelling(staff),
+            "handover_userid": state.corp.userid_of(staff),
             "external_userid": customer,
             "dimission_time": left,
         })
@@ -132,15 +132,17 @@ pub fn unassigned(state: &mut State, call: &Call) -> Outcome {
     Ok(json!({ "info": info, "is_last": next_cursor.is_empty(), "next_cursor": next_cursor }))
 }
 
-/// Like every write through the API, this sends no event.
-pub fn mark_tag(state: &mut State, call: &Call) -> Outcome {
-    let pair =
-        (follower(state, call.body.text("userid")?)?, call.body.text("external_userid")?.into());
+/// WeCom sends no event for a change that is made through the API.
+pub fn mark_tag(state: &mut State, call: &Call) -> CallResult {
+    let pair = (
+        salesperson_key(state, call.body.text("userid")?)?,
+        call.body.text("external_userid")?.into(),
+    );
     let (add, remove) = (call.body.texts("add_tag", 3000)?, call.body.texts("remove_tag", 3000)?);
     if add.is_empty() && remove.is_empty() {
         return Err(bad_parameter("add_tag"));
     }
-    if add.iter().chain(&remove).any(|id| state.corp.live_tag(Truth, id).is_none()) {
+    if add.iter().chain(&remove).any(|id| state.corp.live_tag(Actual, id).is_none()) {
         return Err(refusal(40068, "invalid tagid"));
     }
     let marked = state.corp.relations.update(pair, |relation| {
@@ -152,8 +154,8 @@ pub fn mark_tag(state: &mut State, call: &Call) -> Outcome {
 }
 
 /// The key of an employee whose customers the app may read.
-fn follower(state: &State, userid: &str) -> Outcome<Id> {
-    let key = fold(userid);
+fn salesperson_key(state: &State, userid: &str) -> CallResult<Id> {
+    let key = staff_key(userid);
     match state.corp.staff.served.get(&key) {
         Some(staff) if !staff.departed && state.sees(Served, &key) => Ok(key),
         Some(staff) if !staff.departed => Err(refusal(60011, "no privilege to access this user")),
@@ -162,7 +164,7 @@ fn follower(state: &State, userid: &str) -> Outcome<Id> {
 }
 
 fn is_served(state: &State, relation: &Relation) -> bool {
-    relation.standing != Standing::HalfAdded || state.quirks.half_added_is_served
+    relation.standing != Standing::HalfAdded || state.variations.half_added_is_served
 }
 
 fn customer_json(state: &State, id: &str) -> Value {
@@ -178,7 +180,7 @@ fn customer_json(state: &State, id: &str) -> Value {
 
 fn follow_json(state: &State, pair: &(Id, Id), relation: &Relation) -> Value {
     let mut json = json!({
-        "userid": state.corp.spelling(&pair.0),
+        "userid": state.corp.userid_of(&pair.0),
         "remark": relation.remark,
         "description": "",
         "createtime": relation.created,

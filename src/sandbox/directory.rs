@@ -1,8 +1,8 @@
-//! Changes to staff. The directory's events have the reduced form, which carries no profile.
+//! Changes to employees. Their events have WeCom's reduced form, with ids but no name or other details.
 
 use std::collections::BTreeSet;
 
-use super::corp::{Corp, Id, ROOT, Staff, StaffStatus, fold};
+use super::corp::{Corp, Id, ROOT, Staff, StaffStatus, staff_key};
 use super::event::Xml;
 use super::lagged::View;
 use super::state::State;
@@ -11,17 +11,19 @@ use super::{Event, Receiver, Sandbox};
 const MAX_DEPARTMENTS_EACH: usize = 100;
 
 impl Sandbox {
-    /// Adds an active employee with customer contact enabled; with no departments, to the root.
+    /// Adds an active employee with customer contact enabled. With no departments, they go in the root.
     pub fn add_staff(&self, userid: &str, name: &str, departments: &[u32]) -> Vec<Event> {
         self.change(|state| {
             let departments = state.corp.valid_departments(departments)?;
-            if state.corp.serving(userid).is_some() {
+            if state.corp.current_staff_key(userid).is_some() {
                 return None;
             }
-            let key =
-                state.corp.hire(Staff { follows: true, ..Staff::new(userid, name, departments) });
+            let key = state.corp.insert_staff(Staff {
+                has_customer_contact: true,
+                ..Staff::new(userid, name, departments)
+            });
             let mut events = vec![state.user_event("create_user", &key)?];
-            events.extend(state.if_seen(&key, state.subscription_event(&key, true)));
+            events.extend(state.if_visible(&key, state.subscription_event(&key, true)));
             Some(events)
         })
     }
@@ -30,19 +32,19 @@ impl Sandbox {
     /// member, and are listed only by an `owner_filter` that names them.
     pub fn staff_departs(&self, userid: &str) -> Vec<Event> {
         self.change(|state| {
-            let key = state.corp.serving(userid)?;
+            let key = state.corp.current_staff_key(userid)?;
             let mut events = vec![state.user_xml("delete_user", &key).to(Receiver::Directory)];
-            events.extend(state.if_seen(&key, state.subscription_event(&key, false)));
+            events.extend(state.if_visible(&key, state.subscription_event(&key, false)));
             for customer in state.corp.customers_of(&key) {
                 state.corp.unlink(&key, &customer);
                 let pair = (key.clone(), customer);
-                if state.quirks.departure_announces_customers {
+                if state.variations.departure_announces_customers {
                     events.extend(state.contact_event("del_external_contact", &pair, |xml| xml));
                 }
                 state.corp.unassigned.insert(pair, state.unix_seconds);
             }
             state.corp.retag(&key, None);
-            let staff = state.corp.unpost(&key)?;
+            let staff = state.corp.remove_from_departments(&key)?;
             state.corp.staff.insert(key, Staff { departed: true, ..staff });
             Some(events)
         })
@@ -52,13 +54,13 @@ impl Sandbox {
     pub fn move_staff(&self, userid: &str, departments: &[u32]) -> Vec<Event> {
         self.change(|state| {
             let (key, departments) =
-                (state.corp.serving(userid)?, state.corp.valid_departments(departments)?);
-            let was_seen = state.sees(View::Truth, &key);
-            let mut staff = state.corp.unpost(&key)?;
+                (state.corp.current_staff_key(userid)?, state.corp.valid_departments(departments)?);
+            let was_seen = state.sees(View::Actual, &key);
+            let mut staff = state.corp.remove_from_departments(&key)?;
             staff.leads.retain(|id| departments.contains(id));
-            state.corp.hire(Staff { departments, ..staff });
+            state.corp.insert_staff(Staff { departments, ..staff });
             let mut events = vec![state.user_event("update_user", &key)?];
-            if state.sees(View::Truth, &key) != was_seen {
+            if state.sees(View::Actual, &key) != was_seen {
                 events.push(state.subscription_event(&key, !was_seen));
             }
             Some(events)
@@ -68,8 +70,8 @@ impl Sandbox {
     /// Only a member of a department can lead it.
     pub fn set_leader(&self, userid: &str, department: u32, leads: bool) -> Vec<Event> {
         self.change(|state| {
-            let key = state.corp.serving(userid)?;
-            state.corp.postings.get(&(department, key.clone()))?;
+            let key = state.corp.current_staff_key(userid)?;
+            state.corp.department_members.get(&(department, key.clone()))?;
             state.corp.staff.update(key.clone(), |staff| {
                 if leads { staff.leads.insert(department) } else { staff.leads.remove(&department) }
             });
@@ -77,18 +79,21 @@ impl Sandbox {
         })
     }
 
-    /// Gives an employee an unused userid. Their customers, groups and tags follow, with no events.
+    /// Gives an employee an unused userid. Their customers, groups and tags move to it, and
+    /// there are no events for those.
     pub fn change_userid(&self, old: &str, new: &str) -> Vec<Event> {
         self.change(|state| {
-            let old_key =
-                state.corp.serving(old).filter(|_| state.corp.staff.get(&fold(new)).is_none())?;
+            let old_key = state
+                .corp
+                .current_staff_key(old)
+                .filter(|_| state.corp.staff.get(&staff_key(new)).is_none())?;
             let event = state
                 .user_xml("update_user", &old_key)
                 .text("NewUserID", new)
                 .to(Receiver::Directory);
-            let staff = state.corp.unpost(&old_key)?;
+            let staff = state.corp.remove_from_departments(&old_key)?;
             state.corp.staff.remove(old_key.clone());
-            let new_key = state.corp.hire(Staff { userid: new.into(), ..staff });
+            let new_key = state.corp.insert_staff(Staff { userid: new.into(), ..staff });
             state.corp.rekey(&old_key, &new_key);
             if state.visible.users.remove(&old_key) {
                 state.visible.users.insert(new_key);
@@ -99,27 +104,27 @@ impl Sandbox {
 
     /// There is no event for this.
     pub fn rename_staff(&self, userid: &str, name: &str) {
-        self.state().corp.staff.update(fold(userid), |staff| staff.name = name.into());
+        self.state().corp.staff.update(staff_key(userid), |staff| staff.name = name.into());
     }
 
-    /// The directory's receiver hears nothing; the app's gets `unsubscribe` or `subscribe`.
+    /// WeCom sends no directory event for this. The app gets `unsubscribe` or `subscribe`.
     pub fn set_staff_status(&self, userid: &str, status: StaffStatus) -> Vec<Event> {
         self.change(|state| {
-            let key = state.corp.serving(userid)?;
+            let key = state.corp.current_staff_key(userid)?;
             let old = state
                 .corp
                 .staff
                 .update(key.clone(), |staff| std::mem::replace(&mut staff.status, status))?;
             let active = status == StaffStatus::Active;
             (active != (old == StaffStatus::Active))
-                .then(|| state.if_seen(&key, state.subscription_event(&key, active)))
+                .then(|| state.if_visible(&key, state.subscription_event(&key, active)))
         })
     }
 }
 
 impl State {
     fn user_xml(&self, change: &str, key: &str) -> Xml {
-        self.change_xml("change_contact", change).text("UserID", self.corp.spelling(key))
+        self.change_xml("change_contact", change).text("UserID", self.corp.userid_of(key))
     }
 
     pub(super) fn user_event(&self, change: &str, key: &str) -> Option<Event> {
@@ -136,27 +141,28 @@ impl Staff {
             departments,
             leads: BTreeSet::new(),
             status: StaffStatus::Active,
-            follows: false,
+            has_customer_contact: false,
             departed: false,
         }
     }
 }
 
 impl Corp {
-    /// Stores an employee and posts them to their departments.
-    pub(super) fn hire(&mut self, staff: Staff) -> Id {
-        let key = fold(&staff.userid);
+    /// Stores an employee, adds them to their departments, and returns their key.
+    pub(super) fn insert_staff(&mut self, staff: Staff) -> Id {
+        let key = staff_key(&staff.userid);
         for &department in &staff.departments {
-            self.postings.insert((department, key.clone()), ());
+            self.department_members.insert((department, key.clone()), ());
         }
         self.staff.insert(key.clone(), staff);
         key
     }
 
-    fn unpost(&mut self, key: &Id) -> Option<Staff> {
+    /// Returns the employee's record, which stays stored.
+    fn remove_from_departments(&mut self, key: &Id) -> Option<Staff> {
         let staff = self.staff.get(key)?.clone();
         for &department in &staff.departments {
-            self.postings.remove((department, key.clone()));
+            self.department_members.remove((department, key.clone()));
         }
         Some(staff)
     }
@@ -182,6 +188,7 @@ impl Corp {
         }
     }
 
+    /// Moves an employee's directory tags, relations and groups to their new key.
     fn rekey(&mut self, old: &Id, new: &Id) {
         self.retag(old, Some(new));
         for customer in self.customers_of(old) {
@@ -194,11 +201,11 @@ impl Corp {
             groups.filter(|(_, group)| group.members.iter().any(|member| member.id == *old));
         for chat in joined.map(|(chat, _)| chat.clone()).collect::<Vec<_>>() {
             self.groups.update(chat.clone(), |group| {
-                group
-                    .members
-                    .iter_mut()
-                    .filter(|member| member.id == *old)
-                    .for_each(|member| member.id = new.clone());
+                for member in &mut group.members {
+                    if member.id == *old {
+                        member.id = new.clone();
+                    }
+                }
                 if group.owner == *old {
                     group.owner = new.clone();
                     self.ownerships.remove((old.clone(), chat.clone()));

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::corp::{Corp, Department, DirectoryTag, MAX_DEPTH, ROOT, pairs_of};
-use super::lagged::View::Truth;
+use super::lagged::View::Actual;
 use super::state::State;
 use super::{Event, Receiver, Sandbox};
 
 impl Sandbox {
-    /// The tree may be 15 levels deep.
+    /// Does nothing if the tree would be more than 15 levels deep.
     pub fn create_department(&self, id: u32, parent: u32, name: &str) -> Vec<Event> {
         self.change(|state| {
             state.corp.departments.get(&parent)?;
@@ -23,13 +23,13 @@ impl Sandbox {
         })
     }
 
-    /// One event, however many people are under it; `member_updates` gives the storm.
+    /// Returns one event, however many people move. `member_updates` gives an event for each of them.
     pub fn move_department(&self, id: u32, parent: u32) -> Vec<Event> {
         self.change(|state| {
             let corp = &mut state.corp;
             let old = corp.departments.get(&id).filter(|old| old.parent != parent)?.clone();
             corp.departments.get(&parent)?;
-            let subtree = corp.subtree(Truth, id);
+            let subtree = corp.subtree(Actual, id);
             let levels = corp.depth(*subtree.last()?) - corp.depth(id) + 1;
             if subtree.contains(&parent) || corp.depth(parent) + levels > MAX_DEPTH {
                 return None;
@@ -43,12 +43,12 @@ impl Sandbox {
     /// An `update_user` for everyone in or under a department. Nothing changes.
     pub fn member_updates(&self, department: u32) -> Vec<Event> {
         let state = self.state();
-        let postings = state
+        let department_members = state
             .corp
-            .subtree(Truth, department)
+            .subtree(Actual, department)
             .into_iter()
-            .flat_map(|id| state.corp.postings.entries(pairs_of(&id)));
-        let people: BTreeSet<_> = postings.map(|((_, key), ())| key).collect();
+            .flat_map(|id| state.corp.department_members.entries(pairs_of(&id)));
+        let people: BTreeSet<_> = department_members.map(|((_, key), ())| key).collect();
         people.into_iter().filter_map(|key| state.user_event("update_user", key)).collect()
     }
 
@@ -57,14 +57,15 @@ impl Sandbox {
         self.state().corp.departments.update(id, |department| department.name = name.into());
     }
 
-    /// Only a department with no members and no children can go. It also leaves its tags.
+    /// Only a department with no members and no children can be deleted. It is removed from its
+    /// directory tags too.
     pub fn delete_department(&self, id: u32) -> Vec<Event> {
         self.change(|state| {
             let corp = &mut state.corp;
             let parent = corp.departments.get(&id)?.parent;
             if id == ROOT
-                || corp.subtree(Truth, id).len() > 1
-                || !corp.postings.entries(pairs_of(&id)).is_empty()
+                || corp.subtree(Actual, id).len() > 1
+                || !corp.department_members.entries(pairs_of(&id)).is_empty()
             {
                 return None;
             }
@@ -128,7 +129,7 @@ impl State {
     ) -> Option<Vec<Event>> {
         let corp = &mut self.corp;
         let mut tag = corp.directory_tags.get(&id)?.clone();
-        let users = users.iter().filter_map(|userid| corp.serving(userid));
+        let users = users.iter().filter_map(|userid| corp.current_staff_key(userid));
         let users = set_membership(&mut tag.users, users, add);
         let departments =
             departments.iter().copied().filter(|id| corp.departments.get(id).is_some());
@@ -141,7 +142,7 @@ impl State {
         let xml = self
             .change_xml("change_contact", "update_tag")
             .bare("TagId", id)
-            .commas(&format!("{used}UserItems"), users.iter().map(|key| self.corp.spelling(key)))
+            .commas(&format!("{used}UserItems"), users.iter().map(|key| self.corp.userid_of(key)))
             .text(&format!("{unused}UserItems"), "")
             .commas(&format!("{used}PartyItems"), departments);
         Some(vec![xml.to(Receiver::Directory)])
@@ -164,6 +165,6 @@ impl Corp {
     }
 
     fn depth(&self, department: u32) -> usize {
-        self.lineage(Truth, department).count()
+        self.with_ancestors(Actual, department).count()
     }
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::call::{Call, Outcome};
+use super::call::{Call, CallResult};
 use super::channel::{app, bot, broadcast, kf_api, media, webhook, welcome};
 use super::state::State;
 use super::{BRIDGE, EVERYTHING, SHOP, admission, customers_api, directory_api, groups_api, tags};
@@ -13,15 +13,18 @@ pub enum Access {
     Secret,
     /// No token and no trusted address: the URL holds a key.
     OwnKey,
+    /// The app's token.
     App,
-    /// The app; the sync secret is refused with 48009.
+    /// The app's token. Unlike `App`, it refuses the sync secret's token with 48009, not 48002.
     AppDetails,
+    /// The sync secret's token.
     Directory,
+    /// The token of either secret.
     Either,
 }
 
-type JsonHandler = fn(&mut State, &Call) -> Outcome;
-type FileHandler = fn(&mut State, &Call) -> Outcome<Bytes>;
+type JsonHandler = fn(&mut State, &Call) -> CallResult;
+type FileHandler = fn(&mut State, &Call) -> CallResult<Bytes>;
 
 #[derive(Clone, Copy)]
 pub enum Handler {
@@ -106,7 +109,8 @@ pub fn find(name: &str) -> Option<&'static Endpoint> {
     ENDPOINTS.iter().find(|endpoint| endpoint.name == name)
 }
 
-/// A misspelt name would make a fault miss, or a count of zero pass, in silence.
+/// Panics on a misspelt name. Otherwise a fault would never fire, or a test that expects no calls
+/// would always pass.
 #[track_caller]
 pub fn assert_known(name: &str) {
     let known = [EVERYTHING, BRIDGE, SHOP].contains(&name) || find(name).is_some();

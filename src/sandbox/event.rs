@@ -1,9 +1,10 @@
-//! Callbacks before encryption.
+//! A callback's plaintext, and a small writer for WeCom's XML.
 
 use std::fmt::Display;
 
 use super::state::State;
 
+/// Which of the appliance's URLs a callback goes to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Receiver {
     App,
@@ -26,6 +27,7 @@ pub struct Event {
 pub(super) struct Xml(String);
 
 impl Xml {
+    /// Adds an element whose value is wrapped in CDATA.
     pub fn text(self, name: &str, value: &str) -> Self {
         self.bare(name, format_args!("<![CDATA[{}]]>", value.replace("]]>", "]]]]><![CDATA[>")))
     }
@@ -35,15 +37,18 @@ impl Xml {
         if value.is_empty() { self } else { self.text(name, value) }
     }
 
+    /// Adds an element whose value is written as it is, such as a number.
     pub fn bare(mut self, name: &str, value: impl Display) -> Self {
         self.0 += &format!("<{name}>{value}</{name}>");
         self
     }
 
+    /// Adds a list of `<Item>` elements.
     pub fn items(self, name: &str, items: &[String]) -> Self {
         self.bare(name, items.iter().fold(Self::default(), |list, item| list.text("Item", item)).0)
     }
 
+    /// Adds a list as one text, separated by commas.
     pub fn commas(self, name: &str, items: impl IntoIterator<Item = impl ToString>) -> Self {
         let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
         self.text(name, &items.join(","))

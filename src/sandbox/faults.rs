@@ -13,7 +13,7 @@ use crate::model::time::Millis;
 pub const EVERYTHING: &str = "*";
 /// The bridge's send URL, as a fault's target and in call counts.
 pub const BRIDGE: &str = "bridge";
-/// The shop, likewise.
+/// The company's own system, as a fault's target and in call counts.
 pub const SHOP: &str = "shop";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,16 +22,14 @@ pub enum Fault {
     Errcode(i64),
     /// This HTTP status with a body that is not JSON, and no effect.
     Status(u16),
-    /// Really waits, then goes on. If the caller hangs up meanwhile, the call has no effect.
+    /// Waits in real time, then handles the call. If the caller hangs up meanwhile, the call has no effect.
     StallBefore(Millis),
-    /// Has its effect, then really waits before answering.
+    /// Handles the call, then waits in real time before answering.
     StallAfter(Millis),
+    /// Handles the call, but answers HTTP 500.
     EffectThen500,
     /// A timeout without the wait: a manual clock moves on, and the connection closes unanswered.
-    Silence {
-        lasts: Millis,
-        has_effect: bool,
-    },
+    Silence { lasts: Millis, has_effect: bool },
 }
 
 /// Which of the target's calls a fault hits.
@@ -51,7 +49,7 @@ impl When {
         Self { skip: 0, remaining: calls, share: None }
     }
 
-    /// A share between 0 and 1.
+    /// Hits each call with this probability, between 0 and 1.
     pub fn share(share: f64, seed: u64) -> Self {
         Self { share: Some((share, fastrand::Rng::with_seed(seed))), ..Self::always() }
     }
@@ -74,22 +72,23 @@ impl When {
 }
 
 /// Holds replies that are already computed, until it is released or dropped.
-#[must_use = "dropping a gate opens it"]
-pub struct Gate {
-    latch: Latch,
+#[must_use = "dropping this releases the replies"]
+pub struct HeldReplies {
+    hold: Hold,
     _closed: watch::Sender<()>,
 }
 
+/// The server's side of a [`HeldReplies`]: a reply waits here until it is released.
 #[derive(Clone)]
-pub(super) struct Latch {
+pub(super) struct Hold {
     arrivals: Arc<(Mutex<usize>, Condvar)>,
     closed: watch::Receiver<()>,
 }
 
-impl Gate {
-    /// Whether `replies` are being held, waiting up to ten real seconds for them.
+impl HeldReplies {
+    /// Waits up to ten real seconds until this many replies are held, and says whether they are.
     pub fn wait_for(&self, replies: usize) -> bool {
-        let (count, changed) = &*self.latch.arrivals;
+        let (count, changed) = &*self.hold.arrivals;
         let mut count = count.lock();
         changed.wait_while_for(&mut count, |count| *count < replies, Duration::from_secs(10));
         *count >= replies
@@ -98,54 +97,54 @@ impl Gate {
     pub fn release(self) {}
 }
 
-impl Latch {
-    pub async fn pass(mut self) {
+impl Hold {
+    pub async fn wait_for_release(mut self) {
         *self.arrivals.0.lock() += 1;
         self.arrivals.1.notify_all();
-        // Nothing is ever sent: this returns when the gate is dropped.
+        // Nothing is ever sent: this returns when the sender is dropped.
         let _ = self.closed.changed().await;
     }
 }
 
 enum Action {
     Fail(Fault),
-    Hold(Latch),
+    Hold(Hold),
 }
 
 #[derive(Default)]
 pub(super) struct Faults(Vec<(String, Action, When)>);
 
-/// What is to befall one call. Stalls add up; of two refusals the earlier set wins.
+/// The faults that hit one call. Stalls add up. Of two refusals, the one that was added first wins.
 #[derive(Default)]
-pub(super) struct Fate {
+pub(super) struct CallFaults {
     pub stall_before: Millis,
     pub refusal: Option<Fault>,
     pub stall_after: Millis,
-    pub latches: Vec<Latch>,
+    pub holds: Vec<Hold>,
     pub lose_reply: bool,
     pub silence: Option<Millis>,
 }
 
 impl Faults {
-    pub fn draw(&mut self, endpoint: &str) -> Fate {
-        let mut fate = Fate::default();
+    pub fn for_next_call(&mut self, endpoint: &str) -> CallFaults {
+        let mut faults = CallFaults::default();
         for (target, action, when) in &mut self.0 {
             if (target != EVERYTHING && target != endpoint) || !when.hits() {
                 continue;
             }
             match action {
-                Action::Hold(latch) => fate.latches.push(latch.clone()),
-                Action::Fail(Fault::StallBefore(time)) => fate.stall_before += *time,
-                Action::Fail(Fault::StallAfter(time)) => fate.stall_after += *time,
-                Action::Fail(Fault::EffectThen500) => fate.lose_reply = true,
+                Action::Hold(hold) => faults.holds.push(hold.clone()),
+                Action::Fail(Fault::StallBefore(time)) => faults.stall_before += *time,
+                Action::Fail(Fault::StallAfter(time)) => faults.stall_after += *time,
+                Action::Fail(Fault::EffectThen500) => faults.lose_reply = true,
                 &mut Action::Fail(silence @ Fault::Silence { lasts, has_effect }) => {
-                    fate.silence = Some(lasts);
-                    fate.refusal = fate.refusal.or((!has_effect).then_some(silence));
+                    faults.silence = Some(lasts);
+                    faults.refusal = faults.refusal.or((!has_effect).then_some(silence));
                 }
-                Action::Fail(refusal) => fate.refusal = fate.refusal.or(Some(*refusal)),
+                Action::Fail(refusal) => faults.refusal = faults.refusal.or(Some(*refusal)),
             }
         }
-        fate
+        faults
     }
 }
 
@@ -160,12 +159,12 @@ impl Sandbox {
         self.fail(target, Fault::StallBefore(time), When::always());
     }
 
-    /// Computes the chosen replies at once, and holds them until the gate is released.
-    pub fn hold(&self, target: &str, when: When) -> Gate {
+    /// Computes the chosen replies at once, and holds them until the result is released or dropped.
+    pub fn hold(&self, target: &str, when: When) -> HeldReplies {
         let (sender, closed) = watch::channel(());
-        let latch = Latch { arrivals: Arc::default(), closed };
-        self.add_fault(target, Action::Hold(latch.clone()), when);
-        Gate { latch, _closed: sender }
+        let hold = Hold { arrivals: Arc::default(), closed };
+        self.add_fault(target, Action::Hold(hold.clone()), when);
+        HeldReplies { hold, _closed: sender }
     }
 
     pub fn clear_faults(&self) {

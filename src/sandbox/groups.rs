@@ -2,13 +2,17 @@
 
 use std::collections::HashSet;
 
-use super::corp::{Group, Id, Member, fold};
+use super::corp::{Group, Id, Member, staff_key};
 use super::event::Xml;
 use super::state::State;
 use super::{Event, Receiver, Sandbox};
 
+/// The values of the API's `join_scene`.
 const INVITED: u8 = 1;
 const BY_QR_CODE: u8 = 3;
+/// The values of an event's `QuitScene`.
+const LEFT: u8 = 0;
+const REMOVED: u8 = 1;
 
 impl Sandbox {
     /// The owner is a member too, whether listed or not.
@@ -20,8 +24,10 @@ impl Sandbox {
         members: &[&str],
     ) -> Vec<Event> {
         self.change(|state| {
-            let key =
-                state.corp.serving(owner).filter(|_| state.corp.groups.get(chat).is_none())?;
+            let key = state
+                .corp
+                .current_staff_key(owner)
+                .filter(|_| state.corp.groups.get(chat).is_none())?;
             let members = state.newcomers(&[], &[&[owner], members].concat(), INVITED);
             state.insert_group(chat.into(), name.into(), key, members);
             state.group_event(chat, "create", |xml| xml)
@@ -44,40 +50,43 @@ impl Sandbox {
     pub fn change_owner(&self, chat: &str, owner: &str) -> Vec<Event> {
         self.change(|state| {
             let old = state.live_group(chat)?.owner.clone();
-            let new = state.corp.serving(owner).filter(|new| *new != old)?;
+            let new = state.corp.current_staff_key(owner).filter(|new| *new != old)?;
             let mut events = state.join(chat, &[owner], INVITED).unwrap_or_default();
-            let inherited = state.corp.serving(&old).is_none();
+            let inherited = state.corp.current_staff_key(&old).is_none();
             state.corp.ownerships.remove((old, chat.into()));
             state.corp.ownerships.insert((new.clone(), chat.into()), ());
-            let hand_over = |group: &mut Group| (group.owner, group.inherited) = (new, inherited);
+            let hand_over = |group: &mut Group| {
+                group.owner = new;
+                group.inherited = inherited;
+            };
             events.extend(state.update_group(chat, "change_owner", hand_over)?);
             Some(events)
         })
     }
 
-    /// One event for all who were not members. `join_scene` is the API's: 1 invited, 2 by link,
-    /// 3 by QR code.
+    /// Returns one event for all the new members. `join_scene` has the API's values: 1 is invited,
+    /// 2 is by link and 3 is by QR code.
     pub fn join_group(&self, chat: &str, members: &[&str], join_scene: u8) -> Vec<Event> {
         self.change(|state| state.join(chat, members, join_scene))
     }
 
-    /// The owner cannot leave.
+    /// Members leave by themselves. The owner is skipped, since an owner cannot leave.
     pub fn leave_group(&self, chat: &str, members: &[&str]) -> Vec<Event> {
-        self.change(|state| state.quit(chat, members, 0))
+        self.change(|state| state.quit(chat, members, LEFT))
     }
 
     pub fn remove_from_group(&self, chat: &str, members: &[&str]) -> Vec<Event> {
-        self.change(|state| state.quit(chat, members, 1))
+        self.change(|state| state.quit(chat, members, REMOVED))
     }
 
     pub fn dismiss_group(&self, chat: &str) -> Vec<Event> {
         self.change(|state| {
             let owner = state.live_group(chat)?.owner.clone();
             state.corp.ownerships.remove((owner, chat.into()));
-            state
-                .corp
-                .groups
-                .update(chat.into(), |group| (group.dismissed, group.members) = (true, Vec::new()));
+            state.corp.groups.update(chat.into(), |group| {
+                group.dismissed = true;
+                group.members.clear();
+            });
             state.group_event(chat, "dismiss", |xml| xml)
         })
     }
@@ -104,14 +113,14 @@ impl State {
         self.corp.groups.get(chat).filter(|group| !group.dismissed)
     }
 
-    pub(super) fn member_spelling<'a>(&'a self, member: &'a Member) -> &'a str {
-        if member.is_staff { self.corp.spelling(&member.id) } else { &member.id }
+    pub(super) fn member_userid<'a>(&'a self, member: &'a Member) -> &'a str {
+        if member.is_staff { self.corp.userid_of(&member.id) } else { &member.id }
     }
 
     fn member(&self, id: &str, join_scene: u8) -> Member {
-        let is_staff = self.corp.staff.get(&fold(id)).is_some();
+        let is_staff = self.corp.staff.get(&staff_key(id)).is_some();
         Member {
-            id: if is_staff { fold(id) } else { id.into() },
+            id: if is_staff { staff_key(id) } else { id.into() },
             is_staff,
             join_scene,
             joined: self.unix_seconds,
@@ -122,7 +131,7 @@ impl State {
         let mut seen: HashSet<Id> = present.iter().map(|member| member.id.clone()).collect();
         let members = ids.iter().map(|id| self.member(id, join_scene));
         members
-            .filter(|member| !member.is_staff || self.corp.serving(&member.id).is_some())
+            .filter(|member| !member.is_staff || self.corp.current_staff_key(&member.id).is_some())
             .filter(|member| seen.insert(member.id.clone()))
             .collect()
     }
@@ -164,7 +173,7 @@ impl State {
             std::mem::replace(&mut group.version, current)
         })?;
         let ids: Vec<_> =
-            changed.iter().map(|member| self.member_spelling(member).to_owned()).collect();
+            changed.iter().map(|member| self.member_userid(member).to_owned()).collect();
         self.group_event(chat, "update", |xml| {
             xml.text("UpdateDetail", detail)
                 .bare(scene.0, scene.1)
@@ -193,6 +202,6 @@ impl State {
         extra: impl FnOnce(Xml) -> Xml,
     ) -> Option<Vec<Event>> {
         let xml = self.change_xml("change_external_chat", change).text("ChatId", chat);
-        Some(self.if_seen(&self.corp.groups.get(chat)?.owner, extra(xml).to(Receiver::App)))
+        Some(self.if_visible(&self.corp.groups.get(chat)?.owner, extra(xml).to(Receiver::App)))
     }
 }

@@ -1,4 +1,4 @@
-//! A sorted map whose writes reach pulls only after a delay.
+//! A sorted map whose writes reach pulls only after a delay, since WeCom's API lags behind its events.
 
 use std::borrow::Borrow;
 use std::collections::{BTreeMap, VecDeque};
@@ -8,7 +8,9 @@ use crate::model::time::Millis;
 
 #[derive(Clone, Copy)]
 pub enum View {
-    Truth,
+    /// With every change so far.
+    Actual,
+    /// What pulls see, which lacks the changes that are still within the lag.
     Served,
 }
 
@@ -17,6 +19,7 @@ pub struct Lagged<K, V> {
     pub served: BTreeMap<K, V>,
     /// The latest value of every key in `queue`; `None` is a removal.
     ahead: BTreeMap<K, Option<V>>,
+    /// The writes that pulls do not see yet, each with when it is due.
     queue: VecDeque<(Millis, K, Option<V>)>,
     /// When a write made now gets served; `None` for at once.
     due: Option<Millis>,
@@ -42,7 +45,7 @@ impl<K: Ord + Clone, V: Clone> Lagged<K, V> {
         }
     }
 
-    /// The true value.
+    /// The actual value.
     pub fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&V>
     where
         K: Borrow<Q>,
@@ -55,12 +58,12 @@ impl<K: Ord + Clone, V: Clone> Lagged<K, V> {
         K: Borrow<Q>,
     {
         match view {
-            View::Truth => self.get(key),
+            View::Actual => self.get(key),
             View::Served => self.served.get(key),
         }
     }
 
-    /// The true entries in `range`, sorted.
+    /// The actual entries in `range`, sorted.
     pub fn entries(&self, range: impl RangeBounds<K> + Clone) -> Vec<(&K, &V)> {
         let settled =
             self.served.range(range.clone()).filter(|(key, _)| !self.ahead.contains_key(key));
@@ -78,7 +81,7 @@ impl<K: Ord + Clone, V: Clone> Lagged<K, V> {
         self.write(key, None);
     }
 
-    /// Edits the true value, if there is one.
+    /// Edits the actual value, if there is one.
     pub fn update<T>(&mut self, key: K, edit: impl FnOnce(&mut V) -> T) -> Option<T> {
         if self.due.is_none() {
             return self.served.get_mut(&key).map(edit);

@@ -1,39 +1,46 @@
-//! A loopback stand-in for WeCom and for a bridge, behind `demo`, the tests and the benchmarks.
-//! It shares no wire types with the appliance, so that each checks the other.
+//! A loopback stand-in for WeCom, a bridge and a company's own system. `demo`, the tests and the
+//! benchmarks run the real appliance against it. It has its own types for WeCom's requests and
+//! replies, so that a mistake in the appliance's types shows up as a failing test.
 //!
-//! Every method of [`Sandbox`] blocks and takes `&self`. Time comes from the [`Clock`]; only stalls
-//! really wait.
+//! Every method of [`Sandbox`] blocks and takes `&self`. Time comes from the [`Clock`], so a test can
+//! move it by hand. Only the stall faults wait in real time.
 //!
-//! | To | See | Methods |
+//! | To | Module | Methods |
 //! | --- | --- | --- |
-//! | Set up | here, `credentials` | `start`, `config`, `config_with`, `config_table`, `credentials`, `api_base`, `backup_api_base`, `bridge_send_url`, `set_quirks` |
-//! | Control the lag | here | `set_lag`, `settle`, `seed` |
-//! | Fill it | `seed` | `seed_customers`, `seed_organisation` |
-//! | Change staff | `directory` | `add_staff`, `staff_departs`, `move_staff`, `set_leader`, `change_userid`, `rename_staff`, `set_staff_status` |
-//! | Change the tree | `directory_tree` | `create_department`, `move_department`, `rename_department`, `delete_department`, `member_updates`, `create_directory_tag`, `delete_directory_tag`, `add_to_directory_tag`, `remove_from_directory_tag` |
-//! | Narrow the app's view | `visibility` | `set_visible_range` |
+//! | Set it up | here, `credentials` | `start`, `config`, `config_with`, `config_table`, `credentials`, `api_base`, `backup_api_base`, `bridge_send_url`, `set_quirks` |
+//! | Choose when pulls show a change | here | `set_lag`, `settle`, `seed` |
+//! | Generate a large company | `seed` | `seed_customers`, `seed_organisation` |
+//! | Change employees | `directory` | `add_staff`, `staff_departs`, `move_staff`, `set_leader`, `change_userid`, `rename_staff`, `set_staff_status` |
+//! | Change departments and directory tags | `directory_tree` | `create_department`, `move_department`, `rename_department`, `delete_department`, `member_updates`, `create_directory_tag`, `delete_directory_tag`, `add_to_directory_tag`, `remove_from_directory_tag` |
+//! | Set the app's visible range | `visibility` | `set_visible_range` |
 //! | Change customers | `customers` | `add_contact`, `half_add_contact`, `edit_contact`, `set_tags`, `delete_contact`, `customer_removes`, `re_add_contact`, `rename_customer`, `hand_over`, `fail_handover` |
-//! | Change corp tags | `tags` | `create_tag_group`, `create_tag`, `rename_tag`, `delete_tag` (both also for a group), `shuffle_tags` |
+//! | Change corp tags | `tags` | `create_tag_group`, `create_tag`, `rename_tag`, `delete_tag`, `shuffle_tags` |
 //! | Change groups | `groups` | `create_group`, `rename_group`, `set_notice`, `change_owner`, `join_group`, `leave_group`, `remove_from_group`, `dismiss_group` |
-//! | Call back | `courier` | `connect`, `verify_url`, `deliver`, `deliver_all`, `announce`, `seal` |
-//! | Use the bridge | `channel::bridge` | `bridge_say`, `bridge_message`, `bridge_attempts` |
-//! | Use the app | `channel::app`, `media` | `staff_says`, `staff_sends_image`, `media` |
-//! | Use 微信客服 | `channel::kf` | `kf_says`, `kf_taps_menu`, `kf_sends_image`, `kf_enters`, `kf_servicer_says`, `kf_fail_send` |
-//! | Use the archive | `archive` | `archive_says`, `archive_sends_image`, `archive_record`, `archive_damage`, `archive_use_key`, `archive_rows`, `archive_is_read`, `archive_launcher` |
-//! | Use the smart bot | `channel::bot` | `bot_message`, `bot_image`, `bot_enter_chat` |
-//! | Use its WebSocket | `channel::bot_socket` | `bot_socket_url`, `bot_push`, `bot_is_subscribed`, `bot_subscriptions`, `bot_evict`, `bot_drop_link`, `bot_mute` |
-//! | Use the other exits | `channel::webhook`, `broadcast`, `shop` | `webhook_url`, `confirm_broadcasts`, `shop_url`, `set_shop_reply`, `shop_requests` |
-//! | Break things | `faults`, `server` | `fail`, `delay`, `hold`, `clear_faults`, `set_reachable` |
-//! | Refuse calls | `admission` | `set_trusted`, `access_tokens`, `expire_tokens`, `void_tokens`, `set_quota`, `lift_quotas`, `block`, `set_concurrency` |
-//! | Read the truth | `truth` | `relations`, `groups`, `tags`, `staff`, `departments`, `directory_tags` |
-//! | See what happened | `ledger` | `delivered`, `delivered_count`, `violations`, `calls`, `reads`, `total_calls`, `quota_trips`, `reset_counts` |
+//! | Send callbacks to the appliance | `callbacks` | `connect`, `verify_url`, `deliver`, `deliver_all`, `announce`, `seal` |
+//! | Write through the bridge | `channel::bridge` | `bridge_say`, `bridge_message`, `bridge_attempts` |
+//! | Write to the app | `channel::app`, `media` | `staff_says`, `staff_sends_image`, `media` |
+//! | Add a 微信客服 account | `channel::kf` | `add_kf_account` |
+//! | Act as a visitor | `channel::kf` | `kf_enters`, `kf_says`, `kf_says_to`, `kf_sends`, `kf_taps_menu`, `kf_sends_image`, `kf_recalls` |
+//! | Act as a servicer | `channel::kf` | `kf_servicer_takes`, `kf_assigns_silently`, `kf_servicer_says`, `kf_servicer_ends`, `kf_set_on_duty`, `kf_service_state` |
+//! | Fail an accepted 微信客服 message | `channel::kf` | `kf_fail_send` |
+//! | Fill the archive | `archive` | `archive_says`, `archive_sends_image`, `archive_record`, `archive_damage`, `archive_use_key` |
+//! | Read the archive | `archive` | `archive_launcher`, `archive_rows`, `archive_is_read` |
+//! | Make welcomes wait for consent to the archive | `channel::welcome` | `require_archive_consent`, `consent_to_archive` |
+//! | Write to the smart bot | `channel::bot` | `bot_message`, `bot_quoting`, `bot_image`, `bot_attachment`, `bot_enter_chat` |
+//! | Control the smart bot's WebSocket | `channel::bot_socket` | `bot_socket_url`, `bot_push`, `bot_is_subscribed`, `bot_subscriptions`, `bot_evict`, `bot_drop_link`, `bot_mute` |
+//! | Receive webhooks, broadcasts and calls | `channel::webhook`, `broadcast`, `shop` | `webhook_url`, `confirm_broadcasts`, `shop_url`, `set_shop_reply`, `shop_requests` |
+//! | Inject faults | `faults`, `server` | `fail`, `delay`, `hold`, `clear_faults`, `set_reachable` |
+//! | Control tokens, quotas and the trusted address | `admission` | `set_trusted`, `access_tokens`, `expire_tokens`, `void_tokens`, `set_quota`, `lift_quotas`, `block`, `set_concurrency` |
+//! | Read the actual data | `actual` | `relations`, `groups`, `tags`, `staff`, `departments`, `directory_tags` |
+//! | See what the appliance did | `history` | `delivered`, `delivered_count`, `violations`, `calls`, `reads`, `total_calls`, `quota_trips`, `reset_counts` |
 //!
-//! A change alters the state and *returns* the callbacks that WeCom would send, as a `Vec<Event>`,
-//! so that a test can shuffle, repeat or drop them. The list is empty when WeCom sends nothing, and
-//! when the change is impossible (an unknown id, a loop of departments), which alters nothing.
-//! A message (`staff_says`, `kf_says`, `bot_message`, `bridge_message`) is a single `Event`.
-//! Pulls show a change only after the lag, 2 s by default. Endpoints are named by their path after
-//! `/cgi-bin/`, such as `"externalcontact/get"`.
+//! A method that changes the company does not send WeCom's callbacks. It returns them as a
+//! `Vec<Event>`, so that a test can shuffle, repeat or drop them. The list is empty if WeCom sends
+//! nothing for that change. It is also empty if the change is impossible, such as one that names an
+//! unknown id, and then nothing is changed. A method that writes a message returns a single `Event`.
+//!
+//! As with WeCom, pulls show a change only after a lag, which is 2 s by default. A method names an
+//! endpoint by its path after `/cgi-bin/`, such as `"externalcontact/get"`.
 //!
 //! ```ignore
 //! let sandbox = Sandbox::start(Clock::system())?;
@@ -50,12 +57,13 @@
 //! sandbox.bridge_say("m-1", Some("wrG"), "wmA", "金卡口令");
 //! ```
 
+mod actual;
 mod admission;
 pub mod archive;
 mod call;
+mod callbacks;
 mod channel;
 mod corp;
-mod courier;
 mod credentials;
 mod customers;
 mod customers_api;
@@ -67,9 +75,8 @@ mod event;
 mod faults;
 mod groups;
 mod groups_api;
+mod history;
 mod lagged;
-mod ledger;
-mod quirks;
 mod routes;
 mod seed;
 mod server;
@@ -77,39 +84,39 @@ mod state;
 mod tags;
 #[cfg(test)]
 mod tests;
-mod truth;
+mod variations;
 mod visibility;
 
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 
+pub use self::actual::{
+    TrueDepartment, TrueDirectoryTag, TrueGroup, TrueMember, TrueRelation, TrueStaff, TrueTag,
+};
 pub use self::channel::bridge::BridgeAttempt;
 pub use self::channel::shop::ShopRequest;
 pub use self::corp::{StaffStatus, Standing};
 pub use self::credentials::{CallbackKeys, Credentials};
 pub use self::customers::Contact;
 pub use self::event::{Event, Receiver};
-pub use self::faults::{BRIDGE, EVERYTHING, Fault, Gate, SHOP, When};
-pub use self::ledger::{Channel, Delivered};
-pub use self::quirks::Quirks;
+pub use self::faults::{BRIDGE, EVERYTHING, Fault, HeldReplies, SHOP, When};
+pub use self::history::{Channel, Delivered};
 pub use self::seed::{Organisation, Population};
 pub use self::server::Address;
-pub use self::truth::{
-    TrueDepartment, TrueDirectoryTag, TrueGroup, TrueMember, TrueRelation, TrueStaff, TrueTag,
-};
+pub use self::variations::Quirks;
 pub use self::visibility::VisibleRange;
 
-use self::courier::Courier;
+use self::callbacks::CallbackSender;
 use self::server::Server;
 use self::state::{Shared, State};
 use crate::model::time::{Clock, Millis};
 
-/// Serves until it is dropped.
+/// A running sandbox. Dropping it closes its listeners.
 pub struct Sandbox {
     shared: Arc<Shared>,
     credentials: Arc<Credentials>,
-    courier: Courier,
+    callbacks: CallbackSender,
     server: Server,
 }
 
@@ -118,9 +125,9 @@ impl Sandbox {
     pub fn start(clock: Clock) -> anyhow::Result<Self> {
         let credentials = Arc::new(Credentials::fresh());
         let shared = Arc::new(Shared::new(clock, credentials.clone()));
-        let courier = Courier::new(&credentials)?;
+        let callbacks = CallbackSender::new(&credentials)?;
         let server = Server::start(routes::router(shared.clone()))?;
-        Ok(Self { shared, credentials, courier, server })
+        Ok(Self { shared, credentials, callbacks, server })
     }
 
     pub fn credentials(&self) -> &Credentials {
@@ -131,7 +138,7 @@ impl Sandbox {
         format!("http://{}", self.server.address(Address::Primary))
     }
 
-    /// A second address for the same state.
+    /// The backup address, which serves the same company as the primary one.
     pub fn backup_api_base(&self) -> String {
         format!("http://{}", self.server.address(Address::Backup))
     }
@@ -140,8 +147,8 @@ impl Sandbox {
         format!("http://{}/send", self.server.address(Address::Bridge))
     }
 
-    pub fn set_quirks(&self, quirks: Quirks) {
-        self.state().quirks = quirks;
+    pub fn set_quirks(&self, variations: Quirks) {
+        self.state().variations = variations;
     }
 
     /// Sets how long pulls lag behind later changes. Earlier changes become visible now.
@@ -154,7 +161,7 @@ impl Sandbox {
         self.seed(|| ());
     }
 
-    /// Runs `changes` with no lag.
+    /// Runs `changes` with no lag, so that pulls show them at once.
     pub fn seed<T>(&self, changes: impl FnOnce() -> T) -> T {
         let lag = self.state().replace_lag(0);
         let result = changes();
@@ -166,7 +173,8 @@ impl Sandbox {
         self.shared.lock()
     }
 
-    /// Runs a change, which gives up with `None` before altering anything if it is impossible.
+    /// Runs a change and returns its events. An impossible change must return `None` before it
+    /// alters anything.
     fn change(&self, change: impl FnOnce(&mut State) -> Option<Vec<Event>>) -> Vec<Event> {
         change(&mut self.state()).unwrap_or_default()
     }

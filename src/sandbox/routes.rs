@@ -1,4 +1,5 @@
-//! The way of an HTTP request: counted, met by its faults, admitted, handled and answered.
+//! The sandbox's HTTP routes. Each request is counted, gets any injected faults, passes the checks
+//! in `admission`, and then goes to its endpoint's handler.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use axum::{Extension, Json, Router};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::call::{Call, Outcome, Refusal, refusal};
+use super::call::{Call, CallResult, Refusal, refusal};
 use super::channel::{bot_socket, bridge, shop};
 use super::endpoints::{self, Endpoint, Handler};
 use super::server::HangUp;
@@ -20,7 +21,7 @@ use super::state::{Shared, State};
 use super::{BRIDGE, Fault, SHOP};
 use crate::model::time::Millis;
 
-/// Above the largest upload, so that the upload's own limit is the one that speaks.
+/// Above the largest upload, so that too large an upload gets WeCom's error and not HTTP 413.
 const BODY_LIMIT: usize = 32 << 20;
 
 type Context = extract::State<Arc<Shared>>;
@@ -39,13 +40,13 @@ pub fn router(shared: Arc<Shared>) -> Router {
 async fn bridge_send(extract::State(shared): Context, headers: HeaderMap, body: Bytes) -> Response {
     let attempt = shared.lock().note_bridge_attempt(&body);
     let effect = |state: &mut State, _| bridge::receive(state, &headers, &body).into_response();
-    let response = under_faults(&shared, BRIDGE, effect).await;
+    let response = with_faults(&shared, BRIDGE, effect).await;
     shared.lock().note_bridge_answer(attempt, response.status());
     response
 }
 
 async fn shop_request(extract::State(shared): Context, head: Parts, body: Bytes) -> Response {
-    under_faults(&shared, SHOP, |state, _| Json(shop::receive(state, &head, &body)).into_response())
+    with_faults(&shared, SHOP, |state, _| Json(shop::receive(state, &head, &body)).into_response())
         .await
 }
 
@@ -56,7 +57,7 @@ async fn bot_connection(extract::State(shared): Context, upgrade: WebSocketUpgra
 async fn api(extract::State(shared): Context, request: Request) -> Response {
     let path = request.uri().path();
     let Some(endpoint) = path.strip_prefix("/cgi-bin/").and_then(endpoints::find) else {
-        shared.lock().ledger.violation(path, "no such endpoint");
+        shared.lock().history.violation(path, "no such endpoint");
         return StatusCode::NOT_FOUND.into_response();
     };
     let query = request.uri().query().unwrap_or_default();
@@ -75,12 +76,12 @@ async fn api(extract::State(shared): Context, request: Request) -> Response {
     let effect = |state: &mut State, in_flight| {
         handle(state, endpoint, call, in_flight).unwrap_or_else(|refusal| {
             if refusal.is_misuse {
-                state.ledger.violation(endpoint.name, &refusal.message);
+                state.history.violation(endpoint.name, &refusal.message);
             }
             refuse(endpoint.name, &refusal)
         })
     };
-    under_faults(&shared, endpoint.name, effect).await
+    with_faults(&shared, endpoint.name, effect).await
 }
 
 async fn read_upload(request: Request) -> Option<Bytes> {
@@ -98,7 +99,7 @@ fn handle(
     endpoint: &Endpoint,
     mut call: Call,
     in_flight: usize,
-) -> Outcome<Response> {
+) -> CallResult<Response> {
     call.secret = state.admit(endpoint, &call, in_flight)?;
     if call.is_post && matches!(endpoint.handler, Handler::Json(_)) {
         call.parse_body()?;
@@ -107,10 +108,11 @@ fn handle(
         Handler::Json(handler) | Handler::Upload(handler) => handler(state, &call)?,
         Handler::Download(handler) => return Ok(handler(state, &call)?.into_response()),
     };
-    if !state.quirks.omit_zero_errcode {
-        (reply["errcode"], reply["errmsg"]) = (0.into(), "ok".into());
+    if !state.variations.omit_zero_errcode {
+        reply["errcode"] = 0.into();
+        reply["errmsg"] = "ok".into();
     }
-    if state.quirks.omit_empty_fields {
+    if state.variations.omit_empty_fields {
         omit_empty_fields(&mut reply);
     }
     Ok(Json(reply).into_response())
@@ -145,27 +147,29 @@ fn refuse(endpoint: &str, refusal: &Refusal) -> Response {
     Json(reply).into_response()
 }
 
-/// Leaves the count of calls in flight even if the caller hangs up.
+/// Takes a call off the count of calls in flight when dropped, so also if the caller hangs up.
 struct InFlight<'a>(&'a Shared, &'static str);
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        self.0.lock().ledger.leave(self.1);
+        self.0.lock().history.leave(self.1);
     }
 }
 
-async fn under_faults(
+/// Counts a call and runs `effect`, unless a fault prevents it. `effect` is told how many calls are
+/// in flight at the endpoint.
+async fn with_faults(
     shared: &Shared,
     endpoint: &'static str,
     effect: impl FnOnce(&mut State, usize) -> Response,
 ) -> Response {
-    let (in_flight, fate) = {
+    let (in_flight, faults) = {
         let mut state = shared.lock();
-        (state.ledger.enter(endpoint), state.faults.draw(endpoint))
+        (state.history.enter(endpoint), state.faults.for_next_call(endpoint))
     };
     let _in_flight = InFlight(shared, endpoint);
-    stall(fate.stall_before).await;
-    let response = match fate.refusal {
+    stall(faults.stall_before).await;
+    let response = match faults.refusal {
         None => effect(&mut shared.lock(), in_flight),
         Some(Fault::Errcode(code)) if endpoints::find(endpoint).is_some() => {
             refuse(endpoint, &refusal(code, "injected fault"))
@@ -173,15 +177,15 @@ async fn under_faults(
         Some(Fault::Status(status)) => error_page(status),
         Some(_) => error_page(500),
     };
-    stall(fate.stall_after).await;
-    for latch in fate.latches {
-        latch.pass().await;
+    stall(faults.stall_after).await;
+    for hold in faults.holds {
+        hold.wait_for_release().await;
     }
-    if let Some(lasts) = fate.silence {
+    if let Some(lasts) = faults.silence {
         shared.clock.advance(lasts);
         return (StatusCode::GATEWAY_TIMEOUT, Extension(HangUp)).into_response();
     }
-    if fate.lose_reply { error_page(500) } else { response }
+    if faults.lose_reply { error_page(500) } else { response }
 }
 
 async fn stall(time: Millis) {

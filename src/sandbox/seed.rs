@@ -6,6 +6,8 @@ use std::sync::Arc;
 use super::Sandbox;
 use super::corp::{Customer, Department, Id, MAX_DEPTH, Member, ROOT, Relation, Staff};
 
+/// A company's customers and groups.
+///
 /// Customer `n` is the contact of employee `n % staff` alone, and every tenth has [`Self::VIP_TAG`].
 /// Group `n` belongs to employee `n % staff`.
 #[derive(Debug, Clone, Copy)]
@@ -24,7 +26,7 @@ impl Population {
         format!("sales{n:05}")
     }
 
-    /// As long as WeCom's, so that memory is measured fairly.
+    /// The id has the length of a real one, so that benchmarks measure memory fairly.
     pub fn customer_id(n: usize) -> String {
         format!("wmSeeded{:016x}{n:08}", scramble(n))
     }
@@ -40,14 +42,16 @@ impl Population {
         let size = (self.memberships / groups + usize::from(group < self.memberships % groups))
             .saturating_sub(1);
         let rounds = self.relations.div_ceil(staff).max(size);
-        (0..size).map(move |seat| {
-            (group / staff * size + seat) % rounds * staff + (group + seat % 2) % staff
+        (0..size).map(move |position| {
+            (group / staff * size + position) % rounds * staff + (group + position % 2) % staff
         })
     }
 }
 
+/// A company's departments and employees.
+///
 /// Departments are numbered from 2. The first `depth - 1` form a chain under the root, and the rest
-/// hang at random within that depth.
+/// get random parents within that depth.
 #[derive(Debug, Clone, Copy)]
 pub struct Organisation {
     pub people: usize,
@@ -75,22 +79,22 @@ impl Sandbox {
             self.create_tag("etSeededLevels", Population::VIP_TAG, "金卡");
             let state = &mut *self.state();
             let (corp, now) = (&mut state.corp, state.unix_seconds);
-            let hire = |n| {
-                corp.hire(Staff {
-                    follows: true,
+            let insert_staff = |n| {
+                corp.insert_staff(Staff {
+                    has_customer_contact: true,
                     ..Staff::new(&Population::staff_id(n), &format!("销售{n}"), vec![ROOT])
                 })
             };
-            let staff: Vec<Id> = (0..population.staff.max(1)).map(hire).collect();
+            let staff: Vec<Id> = (0..population.staff.max(1)).map(insert_staff).collect();
             let ids: Vec<Id> =
                 (0..population.relations).map(|n| Population::customer_id(n).into()).collect();
             let staff_of = |n: usize| staff[n % staff.len()].clone();
 
-            // Collecting sorts once and packs the tree, which a million inserts would not.
+            // Building the map in one go is faster and smaller than a million inserts.
             let customer = |n| Customer {
                 name: format!("客户{n}"),
                 unionid: None,
-                followers: vec![staff_of(n)],
+                salespeople: vec![staff_of(n)],
             };
             corp.customers.served.append(
                 &mut ids.iter().enumerate().map(|(n, id)| (id.clone(), customer(n))).collect(),
@@ -149,7 +153,7 @@ impl Sandbox {
                 while departments.len() < organisation.departments_each.clamp(1, last as usize) {
                     departments.insert(rng.u32(ROOT..=last));
                 }
-                corp.hire(Staff::new(
+                corp.insert_staff(Staff::new(
                     &Organisation::person_id(n),
                     &format!("员工{n}"),
                     Vec::from_iter(departments),

@@ -1,4 +1,4 @@
-//! The listeners, each of which can go dead and come back on its port.
+//! The listeners, each of which a test can close and reopen on the same port.
 
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -20,7 +20,7 @@ use tokio::task::JoinSet;
 
 use super::Sandbox;
 
-/// Each has its own port, so that it can fail alone.
+/// One of the sandbox's listeners. Each has its own port, so that it can fail alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Address {
     Primary,
@@ -45,7 +45,7 @@ enum Port {
         stopped: mpsc::Receiver<()>,
     },
     /// Bound but not listening: connections are refused, and nobody else is given the port.
-    Dead {
+    Closed {
         _reservation: TcpSocket,
     },
 }
@@ -108,7 +108,7 @@ fn bind(address: SocketAddr) -> std::io::Result<TcpSocket> {
     Ok(socket)
 }
 
-/// Marks a response that is never sent.
+/// Marks a response that is not sent: the connection is closed instead.
 #[derive(Clone)]
 pub(super) struct HangUp;
 
@@ -141,7 +141,7 @@ async fn serve(listener: TcpListener, router: Router, mut stop: oneshot::Receive
 }
 
 impl Sandbox {
-    /// Kills an address, cutting its HTTP connections and refusing new ones, or brings it back.
+    /// Closes a listener and its HTTP connections, so that new ones are refused, or reopens it.
     pub fn set_reachable(&self, address: Address, reachable: bool) -> anyhow::Result<()> {
         let (address, port) = &self.server.ports[address as usize];
         let mut port = port.lock();
@@ -155,7 +155,7 @@ impl Sandbox {
         *port = Some(if reachable {
             self.server.open(socket)?
         } else {
-            Port::Dead { _reservation: socket }
+            Port::Closed { _reservation: socket }
         });
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::archive::Archive;
 use super::channel::Channels;
 use super::corp::Corp;
 use super::faults::Faults;
-use super::ledger::Ledger;
+use super::history::History;
 use super::{Credentials, Quirks, VisibleRange};
 use crate::model::time::{Clock, Millis, SECOND};
 
@@ -21,15 +21,15 @@ pub struct Shared {
 pub struct State {
     /// The clock when the lock was taken, for deadlines.
     pub now: Millis,
-    /// The same moment as WeCom stamps it.
+    /// The wall clock at that moment, for the timestamps in events and replies.
     pub unix_seconds: i64,
     pub credentials: Arc<Credentials>,
-    pub quirks: Quirks,
+    pub variations: Quirks,
     pub corp: Corp,
     pub visible: VisibleRange,
     pub admission: Admission,
     pub faults: Faults,
-    pub ledger: Ledger,
+    pub history: History,
     pub channels: Channels,
     pub archive: Archive,
     /// Seeded, so that the same changes give the same events.
@@ -43,12 +43,12 @@ impl Shared {
             now: 0,
             unix_seconds: 0,
             credentials,
-            quirks: Quirks::default(),
+            variations: Quirks::default(),
             corp: Corp::new(),
             visible: VisibleRange::everyone(),
             admission: Admission::default(),
             faults: Faults::default(),
-            ledger: Ledger::default(),
+            history: History::default(),
             channels: Channels::default(),
             archive: Archive::default(),
             rng: fastrand::Rng::with_seed(1),
@@ -57,7 +57,7 @@ impl Shared {
         Self { clock, state: Mutex::new(state) }
     }
 
-    /// The state, brought up to the clock.
+    /// Locks the state, sets its time, and shows pulls the changes whose lag has passed.
     pub fn lock(&self) -> MutexGuard<'_, State> {
         let mut guard = self.state.lock();
         let state = &mut *guard;
@@ -69,14 +69,14 @@ impl Shared {
 }
 
 impl State {
-    /// Serves every change so far, and returns the old lag.
+    /// Shows pulls every change so far, sets the lag for later changes, and returns the old lag.
     pub fn replace_lag(&mut self, lag: Millis) -> Millis {
         self.corp.tick(self.now, 0);
         std::mem::replace(&mut self.lag, lag)
     }
 
-    /// An opaque id, code or token.
-    pub fn mint(&mut self, prefix: &str) -> String {
+    /// Makes up an id, a code or a token.
+    pub fn new_id(&mut self, prefix: &str) -> String {
         format!("{prefix}{:016x}", self.rng.u64(..))
     }
 }

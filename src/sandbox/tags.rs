@@ -1,8 +1,8 @@
-//! The library of corp customer tags: its changes and its one endpoint.
+//! Changes to corp tags, and the endpoint that lists them.
 
 use serde_json::{Value, json};
 
-use super::call::{Call, Fields, Outcome, refusal};
+use super::call::{Call, CallResult, Fields, refusal};
 use super::corp::{Id, Tag};
 use super::state::State;
 use super::{Event, Receiver, Sandbox};
@@ -29,12 +29,13 @@ impl Sandbox {
         })
     }
 
-    /// Deletes a tag, or a group with its tags. Neither those nor their customers get events.
+    /// Deletes a tag, or a group with its tags. There is one event, and none for the group's tags
+    /// or for the customers who had them.
     pub fn delete_tag(&self, id: &str) -> Vec<Event> {
         self.change(|state| {
             let events = state.tag_event("delete", id)?;
-            for doomed in state.tags_under(Some(id)).into_iter().chain([id.into()]) {
-                state.corp.tags.update(doomed, |tag| tag.deleted = true);
+            for deleted in state.tags_under(Some(id)).into_iter().chain([id.into()]) {
+                state.corp.tags.update(deleted, |tag| tag.deleted = true);
             }
             Some(events)
         })
@@ -81,7 +82,7 @@ impl State {
     }
 }
 
-pub fn list(state: &mut State, call: &Call) -> Outcome {
+pub fn list(state: &mut State, call: &Call) -> CallResult {
     let library = &state.corp.tags.served;
     let groups = call.body.texts("group_id", usize::MAX)?;
     let tags = if groups.is_empty() { call.body.texts("tag_id", usize::MAX)? } else { Vec::new() };

@@ -9,17 +9,17 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Contact, Sandbox, courier};
+use super::{Contact, Sandbox, callbacks};
 use crate::model::time::Clock;
 
 /// A sandbox with one employee, tag, customer and group, and a client for it.
-struct Rig {
+struct Fixture {
     sandbox: Sandbox,
     clock: Clock,
     agent: ureq::Agent,
 }
 
-impl Deref for Rig {
+impl Deref for Fixture {
     type Target = Sandbox;
 
     fn deref(&self) -> &Sandbox {
@@ -27,7 +27,7 @@ impl Deref for Rig {
     }
 }
 
-impl Rig {
+impl Fixture {
     fn new() -> Self {
         let clock = Clock::manual(1_800_000_000_000);
         let sandbox = Sandbox::start(clock.clone()).unwrap();
@@ -40,7 +40,7 @@ impl Rig {
             sandbox.add_contact("QiuYue", "wmA", contact);
             sandbox.create_group("wrG", "会员群", "QiuYue", &["wmA"]);
         });
-        Self { sandbox, clock, agent: courier::agent(Duration::from_secs(20)) }
+        Self { sandbox, clock, agent: callbacks::agent(Duration::from_secs(20)) }
     }
 
     fn fetch(&self, url: &str, body: Option<Value>) -> Value {
@@ -58,9 +58,9 @@ impl Rig {
 
     fn url(&self, secret: &str, path: &str) -> String {
         let token = self.gettoken(secret);
-        let joint = if path.contains('?') { '&' } else { '?' };
+        let separator = if path.contains('?') { '&' } else { '?' };
         format!(
-            "{}/cgi-bin/{path}{joint}access_token={}",
+            "{}/cgi-bin/{path}{separator}access_token={}",
             self.api_base(),
             text(&token["access_token"])
         )

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::corp::{Id, ROOT, Staff, fold};
+use super::corp::{Id, ROOT, Staff, staff_key};
 use super::lagged::View;
 use super::state::State;
 use super::{Event, Receiver, Sandbox};
@@ -22,7 +22,7 @@ impl VisibleRange {
     /// Single users, departments with their subtrees, and directory tags.
     pub fn new(users: &[&str], departments: &[u32], tags: &[u32]) -> Self {
         Self {
-            users: users.iter().map(|userid| fold(userid)).collect(),
+            users: users.iter().map(|userid| staff_key(userid)).collect(),
             departments: departments.iter().copied().collect(),
             tags: tags.iter().copied().collect(),
         }
@@ -30,6 +30,7 @@ impl VisibleRange {
 }
 
 impl State {
+    /// Whether a department is in the visible range.
     pub(super) fn sees_department(&self, view: View, department: u32) -> bool {
         let tags =
             || self.visible.tags.iter().filter_map(|id| self.corp.directory_tags.at(view, id));
@@ -37,10 +38,10 @@ impl State {
             self.visible.departments.contains(&id)
                 || tags().any(|tag| tag.departments.contains(&id))
         };
-        granted(ROOT) || self.corp.lineage(view, department).any(granted)
+        granted(ROOT) || self.corp.with_ancestors(view, department).any(granted)
     }
 
-    /// A departed employee is judged by their last departments.
+    /// Whether an employee is in the visible range. For one who has left, their last departments count.
     pub(super) fn sees(&self, view: View, key: &str) -> bool {
         let Some(staff) = self.corp.staff.at(view, key) else { return false };
         let mut tags =
@@ -50,7 +51,7 @@ impl State {
             || tags.any(|tag| tag.users.contains(key))
     }
 
-    /// A serving employee, as the app's pulls see them.
+    /// A current employee in the visible range, as the app's pulls see them.
     pub(super) fn visible_staff(&self, key: &str) -> Option<&Staff> {
         self.corp
             .staff
@@ -59,34 +60,35 @@ impl State {
             .filter(|staff| !staff.departed && self.sees(View::Served, key))
     }
 
-    /// The app hears nothing of the customers and groups of someone it cannot see.
-    pub(super) fn if_seen(&self, key: &str, event: Event) -> Vec<Event> {
-        if self.sees(View::Truth, key) { vec![event] } else { Vec::new() }
+    /// Drops the event if the employee is outside the visible range, as WeCom does.
+    pub(super) fn if_visible(&self, key: &str, event: Event) -> Vec<Event> {
+        if self.sees(View::Actual, key) { vec![event] } else { Vec::new() }
     }
 
     pub(super) fn subscription_event(&self, key: &str, subscribed: bool) -> Event {
-        self.xml(self.corp.spelling(key), "event")
+        self.xml(self.corp.userid_of(key), "event")
             .text("Event", if subscribed { "subscribe" } else { "unsubscribe" })
             .bare("AgentID", self.credentials.agent_id)
             .to(Receiver::App)
     }
 
-    fn audience(&self) -> BTreeSet<Id> {
+    fn visible_keys(&self) -> BTreeSet<Id> {
         let staff = self.corp.staff.entries(..).into_iter();
         staff
-            .filter(|(key, staff)| !staff.departed && self.sees(View::Truth, key))
+            .filter(|(key, staff)| !staff.departed && self.sees(View::Actual, key))
             .map(|(key, _)| key.clone())
             .collect()
     }
 }
 
 impl Sandbox {
-    /// Takes effect with no lag. Gives `unsubscribe` and `subscribe` for those who left and entered.
+    /// Takes effect with no lag. Returns `unsubscribe` for each employee who left the range, and
+    /// `subscribe` for each who entered it.
     pub fn set_visible_range(&self, range: VisibleRange) -> Vec<Event> {
         let mut state = self.state();
-        let before = state.audience();
+        let before = state.visible_keys();
         state.visible = range;
-        let after = state.audience();
+        let after = state.visible_keys();
         before
             .symmetric_difference(&after)
             .map(|key| state.subscription_event(key, after.contains(key)))

@@ -8,7 +8,7 @@ use super::wide::intents;
 use crate::appliance::{Settings, UNPACED};
 use crate::company::Company;
 use crate::load::CONNECTIONS;
-use crate::process::PROMPTLY;
+use crate::process::FAST_POLL;
 use crate::report::{self, Table, figure, heading, whole};
 use crate::rounds::Server;
 
@@ -45,7 +45,7 @@ done = '已取消 {{ slots.order }}'
 "#;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+enum Channel {
     App,
     Bridge,
     Kf,
@@ -55,18 +55,18 @@ enum Way {
 
 const KEYWORD: &[&str] = &["请问周末几点开门"];
 
-/// With what each person says, turn by turn.
-const SCENES: [(&str, Way, &[&str]); 8] = [
-    ("A keyword, to the app", Way::App, KEYWORD),
-    ("In 微信客服", Way::Kf, KEYWORD),
-    ("To the smart bot, by URL", Way::BotUrl, KEYWORD),
-    ("To the smart bot, by WebSocket", Way::BotSocket, KEYWORD),
-    ("By bridge", Way::Bridge, KEYWORD),
-    ("An intent, by bridge", Way::Bridge, &["不想要了，我要退款"]),
-    ("Claiming an offer, by bridge", Way::Bridge, &["领券"]),
+/// Each scenario's label, its channel, and what each person says, turn by turn.
+const SCENARIOS: [(&str, Channel, &[&str]); 8] = [
+    ("A keyword, to the app", Channel::App, KEYWORD),
+    ("In 微信客服", Channel::Kf, KEYWORD),
+    ("To the smart bot, by URL", Channel::BotUrl, KEYWORD),
+    ("To the smart bot, by WebSocket", Channel::BotSocket, KEYWORD),
+    ("By bridge", Channel::Bridge, KEYWORD),
+    ("An intent, by bridge", Channel::Bridge, &["不想要了，我要退款"]),
+    ("Claiming an offer, by bridge", Channel::Bridge, &["领券"]),
     (
         "A dialogue of three turns and a call, by bridge",
-        Way::Bridge,
+        Channel::Bridge,
         &["取消订单", "A1234", "确认"],
     ),
 ];
@@ -79,46 +79,49 @@ pub fn run(bench: &Bench) -> Result<()> {
     );
     let crowds = [bench.size.employees / 10, bench.size.employees];
     let [few, many] = crowds.map(|people| format!("{} people", whole(people)));
-    let table = Table::new(&["Scene", &few, &many]);
-    for (name, way, turns) in SCENES {
+    let table = Table::new(&["Scenario", &few, &many]);
+    for (name, channel, turns) in SCENARIOS {
         let cell = |people| {
-            play(bench, way, turns, people).map_or_else(|why| report::could_not_run(&why), figure)
+            time_scenario(bench, channel, turns, people)
+                .map_or_else(|why| report::could_not_run(&why), figure)
         };
         table.row(name, crowds.map(cell));
     }
     Ok(())
 }
 
-fn play(bench: &Bench, way: Way, turns: &[&str], people: usize) -> Result<f64> {
+fn time_scenario(bench: &Bench, channel: Channel, turns: &[&str], people: usize) -> Result<f64> {
     let population = Population { relations: people, ..bench.size.small };
-    let company = Company::found(population, people)?.without_quotas();
+    let company = Company::create(population, people)?.without_quotas();
     let sandbox = &company.sandbox;
-    let extra = RULES.replace("@SHOP@", &sandbox.shop_url()) + &intents()? + &way.config(sandbox);
+    let extra =
+        RULES.replace("@SHOP@", &sandbox.shop_url()) + &intents()? + &channel.config(sandbox);
     let settings = Settings { sends_to_sandbox_bridge: true, extra, ..Settings::default() };
-    let ours = bench.new_appliance(&company, &settings)?.settled()?;
-    sandbox.connect(&format!("http://{}", ours.address()));
-    let is_connected = || Ok(way != Way::BotSocket || sandbox.bot_is_subscribed());
-    ours.process.wait_until("the smart bot's connection", PROMPTLY, is_connected)?;
+    let appliance = bench.new_appliance(&company, &settings)?.settled()?;
+    sandbox.connect(&format!("http://{}", appliance.address()));
+    let is_connected = || Ok(channel != Channel::BotSocket || sandbox.bot_is_subscribed());
+    appliance.process.wait_until("the smart bot's connection", FAST_POLL, is_connected)?;
     let mut millis = 0.0;
     for (turn, text) in (1..).zip(turns) {
-        let said = Vec::from_iter((0..people).map(|person| way.say(sandbox, person, turn, text)));
+        let said =
+            Vec::from_iter((0..people).map(|person| channel.say(sandbox, person, turn, text)));
         let is_answered = || Ok(sandbox.delivered_count() >= turn * people);
         millis += report::time(|| {
-            let is_taken = match way {
-                Way::BotSocket => said.iter().all(|event| sandbox.bot_push(event)),
+            let is_taken = match channel {
+                Channel::BotSocket => said.iter().all(|event| sandbox.bot_push(event)),
                 _ => sandbox.deliver_all(&said, CONNECTIONS).iter().all(|&status| status == 200),
             };
             ensure!(is_taken, "a message was refused");
-            ours.process.wait_until("the answers", PROMPTLY, is_answered)
+            appliance.process.wait_until("the answers", FAST_POLL, is_answered)
         })?;
     }
-    let _idle = ours.settled()?;
+    let _idle = appliance.settled()?;
     let (answers, wanted) = (sandbox.delivered_count(), turns.len() * people);
     ensure!(answers == wanted, "{answers} answers to {wanted} messages");
     Ok(millis)
 }
 
-impl Way {
+impl Channel {
     fn config(self, sandbox: &Sandbox) -> String {
         let all = sandbox.credentials();
         let unpaced = format!("chat_per_minute = {UNPACED}");

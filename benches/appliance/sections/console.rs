@@ -1,4 +1,4 @@
-//! What each page of the console asks for, on a large company.
+//! How long the requests of each console page take, in a large company.
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -7,7 +7,7 @@ use wecom_edge::sandbox::{Organisation, Population};
 use super::Bench;
 use crate::appliance::{Appliance, Settings};
 use crate::company::Company;
-use crate::process::PATIENCE;
+use crate::process::LONGEST_WAIT;
 use crate::report::{self, Table, Target::AtMost, heading, median, whole};
 use crate::rounds::round;
 use crate::traffic::{Kind, Traffic};
@@ -33,7 +33,7 @@ departments = [8]
 /// Each page, with the requests that it makes.
 type Pages = [(&'static str, &'static [&'static str])];
 
-/// Words in capitals stand for ids. 查无此人 is nobody's name, and every customer's has 客 and 户.
+/// Words in capitals stand for ids. 查无此人 matches no name, and every customer's name contains 客户.
 #[rustfmt::skip]
 const CUSTOMER_PAGES: &Pages = &[
     ("Overview", &["/v1/rules", "/v1/overview", "/v1/history"]),
@@ -91,14 +91,18 @@ pub fn run(bench: &Bench) -> Result<()> {
     );
     let extra = CONFIG.replace("@RECEIVER@", &company.sandbox.shop_url());
     let settings = Settings { extra, ..Settings::default() };
-    let ours = bench.large_appliance(0, &settings)?;
-    round(&ours, &Traffic::new(company, Kind::Bridge)?.requests(messages).into(), PATIENCE)?;
+    let appliance = bench.large_appliance(0, &settings)?;
+    round(
+        &appliance,
+        &Traffic::new(company, Kind::Bridge)?.requests(messages).into(),
+        LONGEST_WAIT,
+    )?;
     for first in (0..waiting).step_by(RECIPIENTS) {
         let to = Vec::from_iter((first..waiting).take(RECIPIENTS).map(Population::customer_id));
         let send = json!({"channel": "slow", "to": to, "text": "到货了", "ttl_s": 3600});
-        ours.ask("POST", "/v1/messages", &send.to_string())?;
+        appliance.ask("POST", "/v1/messages", &send.to_string())?;
     }
-    let seq = ours.get("/v1/inbox?matched=true")?["items"][0]["seq"]
+    let seq = appliance.get("/v1/inbox?matched=true")?["items"][0]["seq"]
         .as_u64()
         .context("no message matched")?;
     let ids = [
@@ -108,10 +112,10 @@ pub fn run(bench: &Bench) -> Result<()> {
         ("SEQ", seq.to_string()),
     ];
     let table = Table::of_targets();
-    judge(&table, &ours, CUSTOMER_PAGES, &ids)?;
-    ours.stop()?;
+    judge(&table, &appliance, CUSTOMER_PAGES, &ids)?;
+    appliance.stop()?;
 
-    let wide = Company::found(bench.size.small, company.employees)?.without_quotas();
+    let wide = Company::create(bench.size.small, company.employees)?.without_quotas();
     wide.sandbox.seed(|| {
         for id in (1_000_000..).take(departments) {
             wide.sandbox.create_department(id, 2, &format!("门店{id}"));
@@ -120,20 +124,25 @@ pub fn run(bench: &Bench) -> Result<()> {
     judge(&table, &bench.new_appliance(&wide, &settings)?.settled()?, DIRECTORY_PAGES, &ids)
 }
 
-fn judge(table: &Table, ours: &Appliance, pages: &Pages, ids: &[(&str, String)]) -> Result<()> {
+fn judge(
+    table: &Table,
+    appliance: &Appliance,
+    pages: &Pages,
+    ids: &[(&str, String)],
+) -> Result<()> {
     for (page, routes) in pages {
         let fill = |route: &&str| {
             ids.iter().fold(route.to_string(), |route, (name, id)| route.replace(name, id))
         };
-        let load = || routes.iter().map(fill).try_for_each(|route| get(ours, &route));
+        let load = || routes.iter().map(fill).try_for_each(|route| get(appliance, &route));
         let times = (0..REPEATS).map(|_| report::time(load)).collect::<Result<Vec<_>>>()?;
         table.judge(page, median(times), AtMost(100.0));
     }
     Ok(())
 }
 
-fn get(ours: &Appliance, route: &str) -> Result<()> {
+fn get(appliance: &Appliance, route: &str) -> Result<()> {
     // Parsing percent-encodes the Chinese.
     let url = url::Url::parse(&format!("http://localhost{route}"))?;
-    ours.ask("GET", &url[url::Position::BeforePath..], "").map(drop)
+    appliance.ask("GET", &url[url::Position::BeforePath..], "").map(drop)
 }

@@ -12,7 +12,7 @@ use wecom_edge::sandbox::{BRIDGE, Organisation, Population};
 use super::Bench;
 use crate::appliance::{Appliance, Settings};
 use crate::company::Company;
-use crate::process::PROMPTLY;
+use crate::process::FAST_POLL;
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Table, heading, median, whole};
 
@@ -69,7 +69,7 @@ pub fn run(bench: &Bench) -> Result<()> {
 fn company() -> Result<Company> {
     let population =
         Population { staff: 10, relations: 100, groups: CHATS, memberships: CHATS * 3 };
-    Company::found(population, CHATS)
+    Company::create(population, CHATS)
 }
 
 fn unpaced_rate(bench: &Bench, channel: &Channel) -> Result<f64> {
@@ -77,9 +77,11 @@ fn unpaced_rate(bench: &Bench, channel: &Channel) -> Result<f64> {
     let (sandbox, sends) = (&company.sandbox, CHATS * bench.size.sends_per_chat);
     sandbox.delay(channel.endpoint, CALL_TIME);
     let settings = Settings { sends_to_sandbox_bridge: true, ..Settings::default() };
-    let ours = bench.new_appliance(&company, &settings)?.settled()?;
-    let released = queue_and_release(&ours, channel, sends)?;
-    ours.process.wait_until("the outbox", PROMPTLY * 4, || Ok(ours.pending("outbox")? == 0))?;
+    let appliance = bench.new_appliance(&company, &settings)?.settled()?;
+    let released = queue_and_release(&appliance, channel, sends)?;
+    appliance
+        .process
+        .wait_until("the outbox", FAST_POLL * 4, || Ok(appliance.pending("outbox")? == 0))?;
     let seconds = released.elapsed().as_secs_f64();
     let texts = Vec::from_iter(sandbox.delivered().into_iter().map(|sent| sent.text));
     let distinct = HashSet::<&String>::from_iter(&texts).len();
@@ -94,8 +96,8 @@ fn unpaced_rate(bench: &Bench, channel: &Channel) -> Result<f64> {
 fn at_default_pace(bench: &Bench, table: &Table) -> Result<()> {
     let company = company()?;
     let settings = Settings { lifts_wecom_pace: false, ..Settings::default() };
-    let ours = bench.new_appliance(&company, &settings)?.settled()?;
-    queue_and_release(&ours, &BY_APP, CHATS * bench.size.paced_sends_per_chat)?;
+    let appliance = bench.new_appliance(&company, &settings)?.settled()?;
+    queue_and_release(&appliance, &BY_APP, CHATS * bench.size.paced_sends_per_chat)?;
     thread::sleep(bench.size.paced_watch);
     let sandbox = &company.sandbox;
     ensure!(sandbox.delivered_count() > 0, "nothing was sent at the default pace");
@@ -110,16 +112,16 @@ fn at_default_pace(bench: &Bench, table: &Table) -> Result<()> {
 }
 
 /// Queues behind a pause, so that the admin API's own speed is not what gets measured.
-fn queue_and_release(ours: &Appliance, channel: &Channel, sends: usize) -> Result<Instant> {
+fn queue_and_release(appliance: &Appliance, channel: &Channel, sends: usize) -> Result<Instant> {
     let pause = format!("/v1/pauses/channel/{}", channel.name);
-    ours.ask("PUT", &pause, "{}")?;
+    appliance.ask("PUT", &pause, "{}")?;
     let queue = |n: usize| {
         let request = json!({
             "channel": channel.name,
             channel.recipient_field: (channel.recipient)(n % CHATS),
             "text": format!("您的订单 {n} 已发货"),
         });
-        ours.ask("POST", "/v1/messages", &request.to_string()).map(drop)
+        appliance.ask("POST", "/v1/messages", &request.to_string()).map(drop)
     };
     thread::scope(|scope| {
         let spawn = |first| {
@@ -128,7 +130,7 @@ fn queue_and_release(ours: &Appliance, channel: &Channel, sends: usize) -> Resul
         let threads = Vec::from_iter((0..QUEUEING_THREADS).map(spawn));
         threads.into_iter().try_for_each(|thread| thread.join().expect("a sender panicked"))
     })?;
-    ensure!(ours.company.sandbox.delivered_count() == 0, "the pause did not hold the sends");
+    ensure!(appliance.company.sandbox.delivered_count() == 0, "the pause did not hold the sends");
     let released = Instant::now();
-    ours.ask("DELETE", &pause, "").map(|_| released)
+    appliance.ask("DELETE", &pause, "").map(|_| released)
 }

@@ -7,11 +7,11 @@ use serde_json::json;
 use wecom_edge::sandbox::Population;
 
 use super::Bench;
-use crate::appliance::{Appliance, RARELY, Settings};
+use crate::appliance::{Appliance, SLOW_POLL, Settings};
 use crate::company::Company;
 use crate::load::{self, steady_during};
 use crate::machine::{self, Machine};
-use crate::process::PATIENCE;
+use crate::process::LONGEST_WAIT;
 use crate::report::{self, Table, Target, figure, heading, highest, millis, whole};
 use crate::rounds::Server;
 use crate::size::Size;
@@ -41,7 +41,7 @@ pub fn run(bench: &Bench) -> Result<()> {
             whole(size.flood_messages),
         ),
     );
-    let company = Company::found(size.small, size.employees)?.without_quotas();
+    let company = Company::create(size.small, size.employees)?.without_quotas();
     let rival = machine.with_rival();
     let table = Table::new(&["Measure", "The rival", "This build", "Target", "Met"]);
     // The rival may fail under this load. That is a result, and does not fail the section.
@@ -90,11 +90,11 @@ fn slowest_acknowledgement_during_pause(
     // The sends may be held and released after the call has returned, so each step waits for that.
     let run = steady_during(appliance.address(), &traffic, MESSAGES_A_SECOND, || {
         appliance.ask("PUT", PAUSE, "{}")?;
-        appliance.process.wait_until("the sends to be held", RARELY, || {
+        appliance.process.wait_until("the sends to be held", SLOW_POLL, || {
             Ok(has_sends_in("held")? && !has_sends_in("queued")?)
         })?;
         appliance.ask("DELETE", PAUSE, "")?;
-        appliance.process.wait_until("the sends' release", RARELY, || Ok(!has_sends_in("held")?))
+        appliance.process.wait_until("the sends' release", SLOW_POLL, || Ok(!has_sends_in("held")?))
     })?;
 
     let (acknowledged, stored) = (run.latencies.len(), appliance.stored()?);
@@ -125,10 +125,10 @@ fn longest_wait_during_flood(machine: &Machine, company: &Company, size: &Size) 
     let traffic = Traffic::new(company, Kind::Bridge)?.in_groups(other_groups);
 
     let run = steady_during(appliance.address(), &traffic, MESSAGES_A_SECOND, || {
-        let accepted = load::flood(appliance.address(), &flood, PATIENCE)?.len();
+        let accepted = load::flood(appliance.address(), &flood, LONGEST_WAIT)?.len();
         ensure!(accepted == flood.len(), "only {accepted} messages of the flood were accepted");
         // The ordinary traffic goes on, so the inbox may never be seen quite empty.
-        appliance.process.wait_until("the flood to be decided", RARELY, || {
+        appliance.process.wait_until("the flood to be decided", SLOW_POLL, || {
             Ok(appliance.pending("inbox")? < u64::from(MESSAGES_A_SECOND))
         })
     })?;

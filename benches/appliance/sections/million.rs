@@ -6,12 +6,12 @@ use anyhow::Result;
 use wecom_edge::sandbox::Population;
 
 use super::Bench;
-use crate::appliance::{Appliance, DATABASE, RARELY, Settings};
+use crate::appliance::{Appliance, DATABASE, SLOW_POLL, Settings};
 use crate::load::steady_during;
 use crate::machine::megabytes;
-use crate::process::PROMPTLY;
+use crate::process::FAST_POLL;
 use crate::report::{Table, Target::AtMost, figure, heading, median, whole};
-use crate::rounds::{Server, audit};
+use crate::rounds::{Server, check_counts};
 use crate::traffic::{Kind, Traffic};
 
 const RESTARTS: usize = 3;
@@ -44,14 +44,14 @@ pub fn run(bench: &Bench) -> Result<()> {
     );
     company.sandbox.reset_counts();
     let started = Instant::now();
-    let ours = bench.new_appliance(company, &settings)?;
-    let (traffic, before) = (Traffic::new(company, Kind::Callback)?, ours.final_counts()?);
-    let meanwhile = steady_during(ours.address(), &traffic, CALLBACKS_A_SECOND, || {
-        ours.wait_until_ready(RARELY)
+    let appliance = bench.new_appliance(company, &settings)?;
+    let (traffic, before) = (Traffic::new(company, Kind::Callback)?, appliance.final_counts()?);
+    let meanwhile = steady_during(appliance.address(), &traffic, CALLBACKS_A_SECOND, || {
+        appliance.wait_until_ready(SLOW_POLL)
     })?;
     let import_seconds = started.elapsed().as_secs_f64();
-    let mut ours = ours.settled()?;
-    audit(&ours, &before, meanwhile.latencies.len())?;
+    let mut appliance = appliance.settled()?;
+    check_counts(&appliance, &before, meanwhile.latencies.len())?;
     let calls_to =
         |endpoint| company.sandbox.calls(&format!("externalcontact/{endpoint}")) as usize;
     let calls: usize = CUSTOMER_ENDPOINTS.map(calls_to).iter().sum();
@@ -62,18 +62,18 @@ pub fn run(bench: &Bench) -> Result<()> {
     table.judge(&label, calls as f64 / fewest as f64, AtMost(1.05));
     table.row("First import, s", [figure(import_seconds)]);
     table.row("Acknowledgement p99 meanwhile, ms", [figure(meanwhile.p99())]);
-    table.row("Peak resident MB meanwhile", [figure(ours.process.megabytes("VmHWM")?)]);
-    table.row("Database, MB", [figure(megabytes(&ours.file(DATABASE)))]);
+    table.row("Peak resident MB meanwhile", [figure(appliance.process.megabytes("VmHWM")?)]);
+    table.row("Database, MB", [figure(megabytes(&appliance.file(DATABASE)))]);
 
     let (mut seconds, mut resident, mut peak) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..RESTARTS {
-        let (folder, started) = (ours.stop()?, Instant::now());
-        ours = Appliance::launch(&bench.machine, company, folder, &settings)?;
-        ours.wait_until_ready(PROMPTLY)?;
+        let (folder, started) = (appliance.stop()?, Instant::now());
+        appliance = Appliance::launch(&bench.machine, company, folder, &settings)?;
+        appliance.wait_until_ready(FAST_POLL)?;
         seconds.push(started.elapsed().as_secs_f64());
-        ours = ours.settled()?;
-        resident.push(ours.process.megabytes("VmRSS")?);
-        peak.push(ours.process.megabytes("VmHWM")?);
+        appliance = appliance.settled()?;
+        resident.push(appliance.process.megabytes("VmRSS")?);
+        peak.push(appliance.process.megabytes("VmHWM")?);
     }
     table.judge("Restart to ready, s", median(seconds), AtMost(4.0));
     table.judge("Resident MB once the reconcile has ended", median(resident), AtMost(150.0));

@@ -25,7 +25,7 @@ use crate::snapshot;
 
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
 pub enum Section {
-    /// Throughput beside Node, Node with Redis, and the limit
+    /// Throughput beside Node, Node with Redis, and a bare server
     Peers,
     /// Throughput with ten million messages stored, and with 1,000 rules
     Scale,
@@ -87,7 +87,7 @@ impl Bench {
         if let Some(company) = self.large_company.get() {
             return Ok(company);
         }
-        let company = Company::found(self.size.large, self.size.employees)?.without_quotas();
+        let company = Company::create(self.size.large, self.size.employees)?.without_quotas();
         Ok(self.large_company.get_or_init(|| company))
     }
 

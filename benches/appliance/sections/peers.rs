@@ -7,7 +7,7 @@ use crate::appliance::Settings;
 use crate::load::CONNECTIONS;
 use crate::peer::Peer;
 use crate::report::{Table, Target::AtLeast, heading, whole};
-use crate::rounds::race;
+use crate::rounds::compare_throughput;
 use crate::traffic::Kind::{Bridge, Callback};
 use crate::traffic::{REPLY_EVERY, RULES};
 
@@ -18,27 +18,27 @@ pub fn run(bench: &Bench) -> Result<()> {
         &format!(
             "Medians of {} interleaved rounds of {:?} over {CONNECTIONS} connections, with {RULES} rules \
              and {} customers. One message in {REPLY_EVERY} triggers a reply, which wecom-edge sends and \
-             Node + Redis only queues. Ours count once acknowledged and decided. Stored messages and \
+             Node + Redis only queues. In wecom-edge a message counts once it is acknowledged and decided. Stored messages and \
              replies are checked against the acknowledgements after each round.",
             size.rounds,
             size.round,
             whole(size.large.relations),
         ),
     );
-    let ours = bench.large_appliance(0, &Settings::default())?;
+    let appliance = bench.large_appliance(0, &Settings::default())?;
     let node = Peer::node_storing_nothing(machine, company)?;
     let redis = Peer::node_with_redis(machine, company)?;
-    let limit = Peer::limit(machine, company)?;
-    let [callbacks, bridge, node, redis, _, limit] = race(
+    let bare = Peer::bare_server(machine, company)?;
+    let [callbacks, bridge, node, redis, _, bare] = compare_throughput(
         size,
         company,
         [
-            ("wecom-edge, encrypted callbacks", &ours, Callback),
-            ("wecom-edge, bridge messages", &ours, Bridge),
+            ("wecom-edge, encrypted callbacks", &appliance, Callback),
+            ("wecom-edge, bridge messages", &appliance, Bridge),
             ("Node storing nothing, callbacks", &node, Callback),
             ("Node + Redis, callbacks", &redis, Callback),
             ("Node + Redis, bridge messages", &redis, Bridge),
-            ("The limit, callbacks", &limit, Callback),
+            ("The bare server, callbacks", &bare, Callback),
         ],
     )?;
     let table = Table::of_targets();
@@ -46,7 +46,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         for (peer, theirs, times) in [
             ("Node storing nothing", node, 2.5),
             ("Node + Redis", redis, 5.0),
-            ("the limit", limit, 0.75),
+            ("the bare server", bare, 0.75),
         ] {
             table.judge(
                 &format!("Our {kind} ÷ callbacks of {peer}"),

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Bench;
 use crate::appliance::Settings;
 use crate::report::{Table, Target::AtLeast, heading, whole};
-use crate::rounds::race;
+use crate::rounds::compare_throughput;
 use crate::traffic::Kind::{Bridge, Callback};
 
 const MANY_RULES: usize = 1000;
@@ -26,7 +26,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     let history = bench.large_appliance(size.stored_messages, &Settings::default())?;
     let plain = bench.large_appliance(0, &Settings::default())?;
     let rules = bench.large_appliance(0, &Settings { rules: MANY_RULES, ..Settings::default() })?;
-    let contenders = [
+    let servers = [
         ("Plain, callbacks", &plain as _, Callback),
         ("Long history, callbacks", &history as _, Callback),
         ("Many rules, callbacks", &rules as _, Callback),
@@ -34,10 +34,10 @@ pub fn run(bench: &Bench) -> Result<()> {
         ("Long history, bridge messages", &history as _, Bridge),
         ("Many rules, bridge messages", &rules as _, Bridge),
     ];
-    let rates = race(size, bench.large_company()?, contenders)?;
+    let rates = compare_throughput(size, bench.large_company()?, servers)?;
     let table = Table::of_targets();
     for (case, plain) in [(1, 0), (2, 0), (4, 3), (5, 3)] {
-        let label = format!("{} ÷ plain", contenders[case].0);
+        let label = format!("{} ÷ plain", servers[case].0);
         table.judge(&label, rates[case] / rates[plain], AtLeast(0.8));
     }
     Ok(())

@@ -10,7 +10,7 @@ use crate::load::steady_during;
 use crate::machine::megabytes;
 use crate::report::Target::{AtLeast, AtMost};
 use crate::report::{Table, figure, heading, highest, whole};
-use crate::rounds::{Server, audit};
+use crate::rounds::{Server, check_counts};
 use crate::traffic::{Kind, Traffic};
 
 const PERIODS: u32 = 10;
@@ -26,18 +26,19 @@ pub fn run(bench: &Bench) -> Result<()> {
             size.soak,
         ),
     );
-    let ours = bench.large_appliance(0, &Settings::default())?;
-    let (traffic, before) = (Traffic::new(ours.company, Kind::Bridge)?, ours.final_counts()?);
-    let (database, wal) = (ours.file(DATABASE), ours.file(&format!("{DATABASE}-wal")));
+    let appliance = bench.large_appliance(0, &Settings::default())?;
+    let (traffic, before) =
+        (Traffic::new(appliance.company, Kind::Bridge)?, appliance.final_counts()?);
+    let (database, wal) = (appliance.file(DATABASE), appliance.file(&format!("{DATABASE}-wal")));
     let table = Table::new(&["Seconds", "Resident MB", "WAL MB", "Database MB"]);
     let (mut memory_peaks, mut wal_peaks) = (Vec::new(), Vec::new());
     let started = Instant::now();
-    let run = steady_during(ours.address(), &traffic, size.soak_rate, || {
+    let run = steady_during(appliance.address(), &traffic, size.soak_rate, || {
         for _ in 0..PERIODS {
             let (mut memory_peak, mut wal_peak) = (0.0_f64, 0.0_f64);
             for _ in 0..SAMPLES_A_PERIOD {
                 std::thread::sleep(size.soak / PERIODS / SAMPLES_A_PERIOD);
-                memory_peak = memory_peak.max(ours.process.megabytes("VmRSS")?);
+                memory_peak = memory_peak.max(appliance.process.megabytes("VmRSS")?);
                 wal_peak = wal_peak.max(megabytes(&wal));
             }
             let seconds = started.elapsed().as_secs_f64();
@@ -48,7 +49,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         Ok(())
     })?;
     let achieved = run.latencies.len() as f64 / started.elapsed().as_secs_f64();
-    audit(&ours, &before, run.latencies.len())?;
+    check_counts(&appliance, &before, run.latencies.len())?;
     let table = Table::of_targets();
     table.judge("Messages taken ÷ offered", achieved / f64::from(size.soak_rate), AtLeast(0.99));
     table.row("Acknowledgement p99, ms", [figure(run.p99())]);

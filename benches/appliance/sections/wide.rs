@@ -1,4 +1,4 @@
-//! Commands and admin calls, on a small company and a large one.
+//! How long each command and admin call takes, in a small company and a large one.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use wecom_edge::sandbox::{Organisation, Population};
 use super::Bench;
 use crate::appliance::{Appliance, Settings};
 use crate::company::Company;
-use crate::process::PATIENCE;
+use crate::process::LONGEST_WAIT;
 use crate::report::{self, Table, figure, heading, median, whole};
 use crate::rounds::round;
 use crate::traffic::{Kind, Traffic, keyword};
@@ -80,7 +80,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         ),
     );
     let settings = Settings { extra: intents()?, ..Settings::default() };
-    let small_company = Company::found(size.small, size.employees / 10)?.without_quotas();
+    let small_company = Company::create(size.small, size.employees / 10)?.without_quotas();
     let sites = [
         Site::prepare(bench.new_appliance(&small_company, &settings)?.settled()?)?,
         Site::prepare(bench.large_appliance(0, &settings)?)?,
@@ -102,9 +102,9 @@ pub fn run(bench: &Bench) -> Result<()> {
     for (method, route, body) in WRITES {
         row(format!("`{method} {route}`"), &|site| site.time_call(method, route, body));
     }
-    let restore = |Site { ours, .. }| {
-        ours.command(&["backup", "--to", Site::OUTPUT])?;
-        ours.time_restore(Site::OUTPUT)
+    let restore = |Site { appliance, .. }| {
+        appliance.command(&["backup", "--to", Site::OUTPUT])?;
+        appliance.time_restore(Site::OUTPUT)
     };
     let cell = |site| restore(site).map_or_else(|why| report::could_not_run(&why), figure);
     table.row("`restore`", sites.map(cell));
@@ -132,7 +132,7 @@ pub fn intents() -> Result<String> {
 
 /// An appliance with messages and sends to look at.
 struct Site<'a> {
-    ours: Appliance<'a>,
+    appliance: Appliance<'a>,
     attributes: String,
     send_id: String,
 }
@@ -140,17 +140,18 @@ struct Site<'a> {
 impl<'a> Site<'a> {
     const OUTPUT: &'static str = "output";
 
-    fn prepare(ours: Appliance<'a>) -> Result<Self> {
-        let messages = ours.company.population.relations / CUSTOMERS_FOR_EACH_MESSAGE;
+    fn prepare(appliance: Appliance<'a>) -> Result<Self> {
+        let messages = appliance.company.population.relations / CUSTOMERS_FOR_EACH_MESSAGE;
         round(
-            &ours,
-            &Traffic::new(ours.company, Kind::Bridge)?.requests(messages).into(),
-            PATIENCE,
+            &appliance,
+            &Traffic::new(appliance.company, Kind::Bridge)?.requests(messages).into(),
+            LONGEST_WAIT,
         )?;
-        let attributes = ours.company.write_attributes(&ours.file(""))?.display().to_string();
-        let sends = ours.get("/v1/messages")?;
+        let attributes =
+            appliance.company.write_attributes(&appliance.file(""))?.display().to_string();
+        let sends = appliance.get("/v1/messages")?;
         let send_id = sends["items"][0]["id"].as_str().context("no send is listed")?.into();
-        Ok(Self { ours, attributes, send_id })
+        Ok(Self { appliance, attributes, send_id })
     }
 
     fn fill(&self, template: &str) -> String {
@@ -172,9 +173,9 @@ impl<'a> Site<'a> {
     fn time_command(&self, command: &str) -> Result<f64> {
         let args = Vec::from_iter(command.split(' ').map(|word| self.fill(word)));
         let args = Vec::from_iter(args.iter().map(String::as_str));
-        let millis = report::time(|| self.ours.command(&args))?;
+        let millis = report::time(|| self.appliance.command(&args))?;
         if command.contains("OUTPUT") {
-            let output = self.ours.file(Self::OUTPUT);
+            let output = self.appliance.file(Self::OUTPUT);
             ensure!(output.metadata()?.len() > 0, "the file is empty");
             std::fs::remove_file(output)?;
         }
@@ -185,7 +186,7 @@ impl<'a> Site<'a> {
         // Parsing percent-encodes the Chinese.
         let url = url::Url::parse(&format!("http://localhost{}", self.fill(route)))?;
         let (path, body) = (&url[url::Position::BeforePath..], self.fill(body));
-        self.ours.wait_for_empty("outbox")?;
-        report::time(|| self.ours.ask(method, path, &body).map(drop))
+        self.appliance.wait_for_empty("outbox")?;
+        report::time(|| self.appliance.ask(method, path, &body).map(drop))
     }
 }

@@ -1,4 +1,5 @@
-//! Plays `wecom-edge-archive` and its library from a thread, so that the demo is one executable.
+//! Stands in for `wecom-edge-archive` and Tencent's library. It runs on a thread, so that the demo
+//! needs only one executable.
 
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;

@@ -1,4 +1,5 @@
-//! An RSA key for each version. Making one is slow, so all sandboxes in a process share them.
+//! An RSA key for each of the archive's key versions. Generating one is slow, so all sandboxes in a
+//! process share them.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ fn key(version: u32) -> PrivateDecryptingKey {
     KEYS.lock().entry(version).or_insert_with(generate).clone()
 }
 
-/// In PKCS#8.
+/// The private key of a version, as PKCS#8 PEM.
 pub fn private_key_pem(version: u32) -> String {
     let der = key(version).as_der().expect("an RSA key can be encoded");
     let lines: String = der

@@ -1,4 +1,4 @@
-//! A stand-in for the conversation archive: the records here, and the helper's part in `helper`.
+//! A stand-in for the conversation archive: this file holds the records, and `helper` serves them.
 //!
 //! A record's key is wrapped with real RSA. WeCom's own cipher for the record is not public, so
 //! `encrypt_chat_msg` is only that key, a full stop, and the record in hex.
@@ -25,7 +25,7 @@ pub const LIBRARY: &str = "sandbox-archive-library";
 const KEPT_FOR: Millis = 5 * DAY;
 
 pub struct Archive {
-    /// Each with when it was added. A row's `seq` is its position, from 1.
+    /// The encrypted records, each with when it was added. A row's `seq` is its position, from 1.
     rows: Vec<(Millis, Value)>,
     files: HashMap<String, Vec<u8>>,
     key_version: u32,
@@ -47,7 +47,8 @@ impl State {
 }
 
 impl Sandbox {
-    /// Someone writes in a chat with outsiders; an empty `chat` is one to one. Returns the `msgid`.
+    /// Adds a text from a chat with outsiders, and returns its `msgid`. An empty `chat` means a
+    /// one-to-one chat.
     pub fn archive_says(&self, chat: &str, sender: &str, text: &str) -> String {
         self.archive_record(
             json!({"roomid": chat, "from": sender, "msgtype": "text", "text": {"content": text}}),
@@ -55,7 +56,7 @@ impl Sandbox {
     }
 
     pub fn archive_sends_image(&self, chat: &str, sender: &str, image: &[u8]) -> String {
-        let id = self.state().mint("file-");
+        let id = self.state().new_id("file-");
         self.state().archive.files.insert(id.clone(), image.to_vec());
         let image = json!({"sdkfileid": id, "filesize": image.len()});
         self.archive_record(
@@ -67,7 +68,7 @@ impl Sandbox {
     pub fn archive_record(&self, mut record: Value) -> String {
         let mut state = self.state();
         let defaults = [
-            ("msgid", json!(state.mint("") + "_external")),
+            ("msgid", json!(state.new_id("") + "_external")),
             ("action", json!("send")),
             ("msgtime", json!(self.shared.clock.wall())),
         ];
@@ -76,7 +77,7 @@ impl Sandbox {
                 record[name] = value;
             }
         }
-        let (key, version, now) = (state.mint("key-"), state.archive.key_version, state.now);
+        let (key, version, now) = (state.new_id("key-"), state.archive.key_version, state.now);
         let row = json!({
             "seq": state.archive.rows.len() + 1,
             "msgid": record["msgid"],

@@ -1,4 +1,4 @@
-//! The self-built app's one-to-one window with staff.
+//! One-to-one messages between the self-built app and employees.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -7,25 +7,28 @@ use serde_json::{Value, json};
 
 use super::content::{limited, unsupported};
 use crate::model::time::{Millis, SECOND};
-use crate::sandbox::admission::Window;
-use crate::sandbox::call::{Call, Fields, Outcome, bad_parameter, misuse, refusal};
-use crate::sandbox::corp::{Id, fold, pairs_of};
+use crate::sandbox::admission::RateWindow;
+use crate::sandbox::call::{Call, CallResult, Fields, bad_parameter, misuse, refusal};
+use crate::sandbox::corp::{Id, pairs_of, staff_key};
 use crate::sandbox::event::Xml;
 use crate::sandbox::lagged::View::Served;
 use crate::sandbox::state::State;
 use crate::sandbox::{Channel, Delivered, Event, Receiver, Sandbox};
 
 const TEXT_BYTES: usize = 2048;
+/// WeCom drops messages to one employee past these rates, and still reports success.
+const MEMBER_PER_MINUTE: usize = 30;
+const MEMBER_PER_HOUR: usize = 1000;
 
 #[derive(Default)]
 pub struct App {
-    received: HashMap<Id, Window>,
-    /// Requests sent with the duplicate check, and until when they count.
+    received: HashMap<Id, RateWindow>,
+    /// Requests sent with the duplicate check, each with when a repeat stops being dropped.
     checked: HashMap<Bytes, Millis>,
 }
 
 impl Sandbox {
-    /// An employee writes to the app. Delivering the event again is a redelivery: same `MsgId`.
+    /// An employee writes to the app. To imitate WeCom's retry, deliver the same event again.
     pub fn staff_says(&self, userid: &str, text: &str) -> Event {
         self.state().app_message(userid, "text", |xml| xml.text("Content", text))
     }
@@ -39,14 +42,14 @@ impl Sandbox {
 
 impl State {
     fn app_message(&mut self, userid: &str, kind: &str, content: impl FnOnce(Xml) -> Xml) -> Event {
-        // Past 2^53, where a float would lose digits.
+        // The id is past 2^53, to catch a client that reads it as a float.
         let id = self.rng.u64(1 << 62..1 << 63);
-        let xml = content(self.xml(self.corp.spelling(&fold(userid)), kind));
+        let xml = content(self.xml(self.corp.userid_of(&staff_key(userid)), kind));
         xml.bare("MsgId", id).bare("AgentID", self.credentials.agent_id).to(Receiver::App)
     }
 }
 
-pub fn send(state: &mut State, call: &Call) -> Outcome {
+pub fn send(state: &mut State, call: &Call) -> CallResult {
     let body = &call.body;
     if body["agentid"] != state.credentials.agent_id {
         return Err(misuse(40056, "invalid agentid"));
@@ -54,7 +57,7 @@ pub fn send(state: &mut State, call: &Call) -> Outcome {
     let kind = body.text("msgtype")?;
     let text = content(state, kind, &body[kind])?;
     let (recipients, mut reply) = recipients(state, body)?;
-    let id = state.mint("msg-");
+    let id = state.new_id("msg-");
     reply["msgid"] = id.as_str().into();
     if body.number("enable_duplicate_check")? == Some(1) {
         let interval = body.number("duplicate_check_interval")?.unwrap_or(1800);
@@ -68,34 +71,27 @@ pub fn send(state: &mut State, call: &Call) -> Outcome {
         *until = state.now + interval as Millis * SECOND;
     }
     for key in recipients {
-        if state
-            .channels
-            .app
-            .received
-            .entry(key.clone())
-            .or_default()
-            .admit(state.now, 30, 1000)
-            .is_ok()
-        {
+        let received = state.channels.app.received.entry(key.clone()).or_default();
+        if received.admit(state.now, MEMBER_PER_MINUTE, MEMBER_PER_HOUR).is_ok() {
             state
-                .ledger
+                .history
                 .delivered
                 .push(Delivered::new(Channel::App, kind, &text, &id).for_person(&key));
         } else {
             state
-                .ledger
+                .history
                 .violation("message/send", format!("dropped in silence: too many for {key}"));
         }
     }
     Ok(reply)
 }
 
-fn content(state: &mut State, kind: &str, part: &Value) -> Outcome<String> {
+fn content(state: &mut State, kind: &str, part: &Value) -> CallResult<String> {
     Ok(match kind {
         "text" => {
             let text = limited(part, "content", usize::MAX)?;
             if text.len() > TEXT_BYTES {
-                state.ledger.violation("message/send", "the text was cut at 2048 bytes");
+                state.history.violation("message/send", "the text was cut at 2048 bytes");
             }
             text[..text.floor_char_boundary(TEXT_BYTES)].to_owned()
         }
@@ -109,19 +105,19 @@ fn content(state: &mut State, kind: &str, part: &Value) -> Outcome<String> {
 }
 
 /// Who gets the message, and the reply's fields that name the invalid recipients.
-fn recipients(state: &State, body: &Value) -> Outcome<(BTreeSet<Id>, Value)> {
+fn recipients(state: &State, body: &Value) -> CallResult<(BTreeSet<Id>, Value)> {
     let corp = &state.corp;
     let under = |id: u32| {
-        let postings = corp
+        let department_members = corp
             .subtree(Served, id)
             .into_iter()
-            .flat_map(|id| corp.postings.served.range(pairs_of(&id)));
-        postings.map(|((_, key), ())| key.clone())
+            .flat_map(|id| corp.department_members.served.range(pairs_of(&id)));
+        department_members.map(|((_, key), ())| key.clone())
     };
     let resolve = |field, name: &str| -> Vec<Id> {
         match (field, name.parse::<u32>()) {
             ("touser", _) if name == "@all" => corp.staff.served.keys().cloned().collect(),
-            ("touser", _) => vec![fold(name)],
+            ("touser", _) => vec![staff_key(name)],
             ("toparty", Ok(id)) => under(id).collect(),
             ("totag", Ok(id)) => corp.directory_tags.served.get(&id).map_or(Vec::new(), |tag| {
                 tag.departments

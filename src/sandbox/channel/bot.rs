@@ -7,31 +7,31 @@ use serde_json::{Value, json};
 
 use super::content::{limited, unsupported};
 use crate::model::time::{HOUR, MINUTE, Millis};
-use crate::sandbox::call::{Call, Fields, Outcome, bad_parameter, misuse, refusal};
+use crate::sandbox::call::{Call, CallResult, Fields, bad_parameter, misuse, refusal};
 use crate::sandbox::state::State;
 use crate::sandbox::{Channel, Delivered, Event, Receiver, Sandbox};
 use crate::wecom::crypto::{AesKey, Cipher, Stamp};
 
-/// Stays at the start of a group message's text.
+/// In a group, WeCom leaves the mention of the bot at the start of the text.
 const MENTION: &str = "@小助手 ";
 const CONTENT_BYTES: usize = 20_480;
 
 #[derive(Default)]
 pub struct Bot {
-    /// The unused codes of `response_url`s, with their ends.
-    responses: HashMap<String, (Place, Millis)>,
-    /// Encrypted, with their ends.
+    /// The unused codes of `response_url`s, each with its chat and when it expires.
+    responses: HashMap<String, (Chat, Millis)>,
+    /// The encrypted files by their code, each with when it expires.
     files: HashMap<String, (Bytes, Millis)>,
 }
 
-/// Where a conversation with the bot takes place.
+/// A chat with the bot: one employee's, or a group's.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum Chat {
     Single(String),
     Group(String),
 }
 
-impl Place {
+impl Chat {
     pub fn of(message: &Value) -> Self {
         match message["chatid"].as_str() {
             Some(chat) => Self::Group(chat.into()),
@@ -41,8 +41,9 @@ impl Place {
         }
     }
 
-    /// What a reply here shows its reader, if it is of one of `kinds`. An unfinished stream is `None`.
-    pub fn read_reply(&self, body: &Value, kinds: &[&str]) -> Outcome<Option<Delivered>> {
+    /// Reads a reply to this chat, and refuses it unless its `msgtype` is one of `kinds`. Returns
+    /// `None` for a stream that is not finished.
+    pub fn read_reply(&self, body: &Value, kinds: &[&str]) -> CallResult<Option<Delivered>> {
         let kind = body.text("msgtype")?;
         let part = &body[kind];
         let mut id = "";
@@ -79,7 +80,7 @@ impl Sandbox {
         let sealed = AesKey::parse(&self.credentials.bot.encoding_aes_key)?.encrypt(image.to_vec());
         let url = {
             let state = &mut *self.state();
-            let code = state.mint("file-");
+            let code = state.new_id("file-");
             state.channels.bot.files.insert(code.clone(), (sealed.into(), state.now + 5 * MINUTE));
             format!("{}/cgi-bin/aibot/file?code={code}", self.api_base())
         };
@@ -94,7 +95,7 @@ impl Sandbox {
         Event { plaintext: message.to_string(), ..event }
     }
 
-    /// `kind` is `file` or `video`. Its address serves nothing.
+    /// An employee sends a `file` or a `video`, as `kind` says. It cannot be downloaded.
     pub fn bot_attachment(&self, userid: &str, kind: &str) -> Event {
         let url = format!("{}/cgi-bin/aibot/file?code=none", self.api_base());
         self.bot_event(None, userid, kind, json!({ "url": url }))
@@ -107,7 +108,7 @@ impl Sandbox {
     fn bot_event(&self, chat: Option<&str>, userid: &str, kind: &str, content: Value) -> Event {
         let state = &mut *self.state();
         let mut message = json!({
-            "msgid": state.mint("bot-"),
+            "msgid": state.new_id("bot-"),
             "aibotid": state.credentials.bot_id,
             "chattype": if chat.is_some() { "group" } else { "single" },
             "from": { "userid": userid },
@@ -118,26 +119,26 @@ impl Sandbox {
             message["chatid"] = chat.into();
         }
         if kind != "event" {
-            let code = state.mint("response-");
+            let code = state.new_id("response-");
             message["response_url"] =
                 format!("{}/cgi-bin/aibot/response?response_code={code}", self.api_base()).into();
-            state.channels.bot.responses.insert(code, (Place::of(&message), state.now + HOUR));
+            state.channels.bot.responses.insert(code, (Chat::of(&message), state.now + HOUR));
         }
         Event { receiver: Receiver::SmartBot, plaintext: message.to_string() }
     }
 }
 
-/// Takes the body with which the appliance answered a callback.
+/// Records the reply that the appliance put in the body of its answer to a callback.
 pub fn passive_reply(state: &mut State, cipher: &Cipher, event: &Event, answer: &[u8]) {
     let trigger: Value = serde_json::from_str(&event.plaintext).unwrap_or_default();
     let kinds = [if trigger["msgtype"] == "event" { "text" } else { "stream" }, "template_card"];
-    match open(cipher, answer).and_then(|reply| Place::of(&trigger).read_reply(&reply, &kinds)) {
-        Ok(message) => state.ledger.delivered.extend(message),
-        Err(refusal) => state.ledger.violation("the smart bot's passive reply", refusal.message),
+    match open(cipher, answer).and_then(|reply| Chat::of(&trigger).read_reply(&reply, &kinds)) {
+        Ok(message) => state.history.delivered.extend(message),
+        Err(refusal) => state.history.violation("the smart bot's passive reply", refusal.message),
     }
 }
 
-fn open(cipher: &Cipher, answer: &[u8]) -> Outcome {
+fn open(cipher: &Cipher, answer: &[u8]) -> CallResult {
     let envelope: Value = serde_json::from_slice(answer).unwrap_or_default();
     let timestamp =
         envelope.number("timestamp")?.ok_or_else(|| bad_parameter("timestamp"))?.to_string();
@@ -152,28 +153,27 @@ fn open(cipher: &Cipher, answer: &[u8]) -> Outcome {
     Ok(serde_json::from_slice(&plaintext).unwrap_or_default())
 }
 
-pub fn respond(state: &mut State, call: &Call) -> Outcome {
+pub fn respond(state: &mut State, call: &Call) -> CallResult {
     let code: String = call.param("response_code")?;
     let responses = &mut state.channels.bot.responses;
-    let live = responses.get(&code).filter(|(_, ends)| state.now < *ends);
-    let (place, _) =
-        live.ok_or_else(|| refusal(40058, "invalid, used or expired response_code"))?;
-    let kinds: &[_] = if matches!(place, Place::Single(_)) {
+    let live = responses.get(&code).filter(|(_, expires_at)| state.now < *expires_at);
+    let (chat, _) = live.ok_or_else(|| refusal(40058, "invalid, used or expired response_code"))?;
+    let kinds: &[_] = if matches!(chat, Chat::Single(_)) {
         &["markdown", "template_card"]
     } else {
         &["markdown"]
     };
-    state.ledger.delivered.extend(place.read_reply(&call.body, kinds)?);
+    state.history.delivered.extend(chat.read_reply(&call.body, kinds)?);
     responses.remove(&code);
     Ok(json!({}))
 }
 
-pub fn file(state: &mut State, call: &Call) -> Outcome<Bytes> {
+pub fn file(state: &mut State, call: &Call) -> CallResult<Bytes> {
     let live = state
         .channels
         .bot
         .files
         .get(&call.param::<String>("code")?)
-        .filter(|(_, ends)| state.now < *ends);
+        .filter(|(_, expires_at)| state.now < *expires_at);
     live.map(|(bytes, _)| bytes.clone()).ok_or_else(|| refusal(40007, "invalid or expired file"))
 }

@@ -7,32 +7,32 @@ use axum::extract::ws::{Message, WebSocket};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::bot::Place;
+use super::bot::Chat;
 use crate::model::time::{MINUTE, Millis, SECOND};
-use crate::sandbox::admission::Window;
-use crate::sandbox::call::{Fields, Outcome, bad_parameter, misuse, refusal};
+use crate::sandbox::admission::RateWindow;
+use crate::sandbox::call::{CallResult, Fields, bad_parameter, misuse, refusal};
 use crate::sandbox::state::{Shared, State};
 use crate::sandbox::{Address, Event, Sandbox};
 
-/// From a stream's first frame.
+/// How long a stream may go on after its first frame.
 const STREAM_LIFE: Millis = 10 * MINUTE;
 
-/// A connection's queue of frames to send; `None` cuts it.
-type Link = UnboundedSender<Option<Value>>;
+/// A connection's queue of frames to send. `None` closes the connection.
+type FrameSender = UnboundedSender<Option<Value>>;
 
 #[derive(Default)]
 pub struct BotSocket {
-    subscriber: Option<Link>,
+    subscriber: Option<FrameSender>,
     subscriptions: u64,
     muted: bool,
-    /// The pushed callbacks, by `req_id`.
-    callbacks: HashMap<String, (Place, Millis)>,
+    /// The chat and the time of each pushed callback, by `req_id`.
+    callbacks: HashMap<String, (Chat, Millis)>,
     /// The `req_id`s that have had a whole answer.
     answered: HashSet<String>,
     /// When each stream began, by its id.
     streams: HashMap<String, Millis>,
-    /// The places where someone has written to the bot, with what it has sent there.
-    places: HashMap<Place, Window>,
+    /// The chats in which someone has written to the bot, each with the times of the bot's messages.
+    chats: HashMap<Chat, RateWindow>,
 }
 
 impl Sandbox {
@@ -41,7 +41,12 @@ impl Sandbox {
     }
 
     pub fn bot_is_subscribed(&self) -> bool {
-        self.state().channels.bot_socket.subscriber.as_ref().is_some_and(|link| !link.is_closed())
+        self.state()
+            .channels
+            .bot_socket
+            .subscriber
+            .as_ref()
+            .is_some_and(|connection| !connection.is_closed())
     }
 
     /// How many `aibot_subscribe` frames have been accepted.
@@ -61,16 +66,16 @@ impl Sandbox {
             );
         }
         let state = &mut *self.state();
-        let (id, place) = (state.mint("req-"), Place::of(&body));
+        let (id, chat) = (state.new_id("req-"), Chat::of(&body));
         let socket = &mut state.channels.bot_socket;
         let is_event = body["msgtype"] == "event";
         if !is_event {
-            socket.places.entry(place.clone()).or_default();
+            socket.chats.entry(chat.clone()).or_default();
         }
-        socket.callbacks.insert(id.clone(), (place, state.now));
+        socket.callbacks.insert(id.clone(), (chat, state.now));
         let command = if is_event { "aibot_event_callback" } else { "aibot_msg_callback" };
         let frame = json!({ "cmd": command, "headers": { "req_id": id }, "body": body });
-        socket.subscriber.as_ref().is_some_and(|link| link.send(Some(frame)).is_ok())
+        socket.subscriber.as_ref().is_some_and(|connection| connection.send(Some(frame)).is_ok())
     }
 
     /// Acts as if another instance had subscribed.
@@ -80,8 +85,8 @@ impl Sandbox {
 
     /// Cuts the subscriber's connection with no warning.
     pub fn bot_drop_link(&self) {
-        if let Some(link) = self.state().channels.bot_socket.subscriber.take() {
-            let _ = link.send(None);
+        if let Some(connection) = self.state().channels.bot_socket.subscriber.take() {
+            let _ = connection.send(None);
         }
     }
 
@@ -92,7 +97,7 @@ impl Sandbox {
 }
 
 pub async fn serve(shared: Arc<Shared>, mut socket: WebSocket) {
-    let (link, mut outgoing) = unbounded_channel();
+    let (connection, mut outgoing) = unbounded_channel();
     loop {
         tokio::select! {
             frame = outgoing.recv() => {
@@ -102,7 +107,7 @@ pub async fn serve(shared: Arc<Shared>, mut socket: WebSocket) {
                 }
             }
             message = socket.recv() => match message {
-                Some(Ok(Message::Text(text))) => shared.lock().receive_frame(&link, &text),
+                Some(Ok(Message::Text(text))) => shared.lock().receive_frame(&connection, &text),
                 Some(Ok(_)) => {}
                 _ => return,
             },
@@ -111,42 +116,44 @@ pub async fn serve(shared: Arc<Shared>, mut socket: WebSocket) {
 }
 
 impl State {
-    fn receive_frame(&mut self, link: &Link, text: &str) {
+    fn receive_frame(&mut self, connection: &FrameSender, text: &str) {
         let frame: Value = serde_json::from_str(text).unwrap_or_default();
-        let (code, message) = match self.obey(link, &frame) {
+        let (code, message) = match self.handle_frame(connection, &frame) {
             Ok(()) => (0, "ok".into()),
             Err(refusal) => {
                 if refusal.is_misuse {
-                    self.ledger.violation("the smart bot's socket", &refusal.message);
+                    self.history.violation("the smart bot's socket", &refusal.message);
                 }
                 (refusal.code, refusal.message)
             }
         };
         if !self.channels.bot_socket.muted {
             let headers = json!({ "req_id": frame["headers"]["req_id"] });
-            let _ =
-                link.send(Some(json!({ "headers": headers, "errcode": code, "errmsg": message })));
+            let _ = connection
+                .send(Some(json!({ "headers": headers, "errcode": code, "errmsg": message })));
         }
     }
 
-    fn obey(&mut self, link: &Link, frame: &Value) -> Outcome<()> {
+    fn handle_frame(&mut self, connection: &FrameSender, frame: &Value) -> CallResult<()> {
         let (command, id, body) =
             (frame.text("cmd")?, frame["headers"].text("req_id")?, &frame["body"]);
         let socket = &self.channels.bot_socket;
-        let is_subscriber =
-            socket.subscriber.as_ref().is_some_and(|subscriber| subscriber.same_channel(link));
+        let is_subscriber = socket
+            .subscriber
+            .as_ref()
+            .is_some_and(|subscriber| subscriber.same_channel(connection));
         let callback = |life| match socket.callbacks.get(id) {
             None => Err(refusal(846_605, "invalid req_id")),
             Some((_, at)) if self.now - at >= life => Err(refusal(846_604, "expired req_id")),
             Some(_) if socket.answered.contains(id) => Err(refusal(846_606, "already answered")),
-            Some((place, _)) => Ok(place.clone()),
+            Some((chat, _)) => Ok(chat.clone()),
         };
-        let (place, kinds): (_, &[_]) = match command {
-            "aibot_subscribe" => return self.subscribe(link, body, is_subscriber),
+        let (chat, kinds): (_, &[_]) = match command {
+            "aibot_subscribe" => return self.subscribe(connection, body, is_subscriber),
             _ if !is_subscriber => return Err(refusal(846_609, "not subscribed")),
             "ping" => return Ok(()),
             "aibot_respond_msg" => {
-                let place = callback(self.quirks.bot_req_id_life)?;
+                let chat = callback(self.variations.bot_req_id_life)?;
                 if let Some(stream) = body["stream"]["id"].as_str() {
                     let streams = &mut self.channels.bot_socket.streams;
                     let began = *streams.entry(stream.into()).or_insert(self.now);
@@ -154,37 +161,35 @@ impl State {
                         return Err(refusal(846_608, "stream expired"));
                     }
                 }
-                (place, &["stream", "markdown", "template_card"])
+                (chat, &["stream", "markdown", "template_card"])
             }
             "aibot_respond_welcome_msg" => {
-                let place = callback(5 * SECOND)?;
-                self.ledger.delivered.extend(place.read_reply(body, &["text", "template_card"])?);
+                let chat = callback(5 * SECOND)?;
+                self.history.delivered.extend(chat.read_reply(body, &["text", "template_card"])?);
                 return Ok(());
             }
             "aibot_send_msg" => (socket.addressee(body)?, &["markdown", "template_card"]),
             _ => return Err(misuse(40058, format!("unknown cmd `{command}`"))),
         };
-        let Some(message) = place.read_reply(body, kinds)? else { return Ok(()) };
-        if self
-            .channels
-            .bot_socket
-            .places
-            .entry(place)
-            .or_default()
-            .admit(self.now, 30, 1000)
-            .is_err()
-        {
-            self.ledger.quota_trips += 1;
+        let Some(message) = chat.read_reply(body, kinds)? else { return Ok(()) };
+        let sent = self.channels.bot_socket.chats.entry(chat).or_default();
+        if sent.admit(self.now, 30, 1000).is_err() {
+            self.history.quota_trips += 1;
             return Err(refusal(846_607, "too many messages in this chat"));
         }
         if command == "aibot_respond_msg" {
             self.channels.bot_socket.answered.insert(id.into());
         }
-        self.ledger.delivered.push(message);
+        self.history.delivered.push(message);
         Ok(())
     }
 
-    fn subscribe(&mut self, link: &Link, body: &Value, is_subscriber: bool) -> Outcome<()> {
+    fn subscribe(
+        &mut self,
+        connection: &FrameSender,
+        body: &Value,
+        is_subscriber: bool,
+    ) -> CallResult<()> {
         if body.text("bot_id")? != self.credentials.bot_id
             || body.text("secret")? != self.credentials.bot_secret
         {
@@ -193,40 +198,40 @@ impl State {
         if !is_subscriber {
             self.evict_subscriber();
         }
-        self.channels.bot_socket.subscriber = Some(link.clone());
+        self.channels.bot_socket.subscriber = Some(connection.clone());
         self.channels.bot_socket.subscriptions += 1;
         Ok(())
     }
 
     fn evict_subscriber(&mut self) {
-        let Some(link) = self.channels.bot_socket.subscriber.take() else { return };
+        let Some(connection) = self.channels.bot_socket.subscriber.take() else { return };
         let body = json!({
-            "msgid": self.mint("bot-"),
+            "msgid": self.new_id("bot-"),
             "aibotid": self.credentials.bot_id,
             "msgtype": "event",
             "event": { "eventtype": "disconnected_event" },
         });
         let notice = json!({
             "cmd": "aibot_event_callback",
-            "headers": { "req_id": self.mint("req-") },
+            "headers": { "req_id": self.new_id("req-") },
             "body": body,
         });
-        let _ = link.send(Some(notice));
-        let _ = link.send(None);
+        let _ = connection.send(Some(notice));
+        let _ = connection.send(None);
     }
 }
 
 impl BotSocket {
-    fn addressee(&self, body: &Value) -> Outcome<Place> {
+    fn addressee(&self, body: &Value) -> CallResult<Chat> {
         let id = body.text("chatid")?;
-        let (single, group) = (Place::Single(id.to_ascii_lowercase()), Place::Group(id.into()));
+        let (single, group) = (Chat::Single(id.to_ascii_lowercase()), Chat::Group(id.into()));
         let candidates = match body.number("chat_type")? {
             Some(1) => vec![single],
             Some(2) => vec![group],
             None => vec![group, single],
             Some(_) => return Err(bad_parameter("chat_type")),
         };
-        let known = candidates.into_iter().find(|place| self.places.contains_key(place));
+        let known = candidates.into_iter().find(|chat| self.chats.contains_key(chat));
         known.ok_or_else(|| refusal(846_607, "nobody has written to the bot in this chat"))
     }
 }

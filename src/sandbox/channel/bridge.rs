@@ -8,11 +8,11 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 use crate::model::time::Millis;
-use crate::sandbox::call::{Fields, Outcome, bad_parameter};
+use crate::sandbox::call::{CallResult, Fields, bad_parameter};
 use crate::sandbox::state::State;
 use crate::sandbox::{BRIDGE, Channel, Delivered, Event, Receiver, Sandbox};
 
-/// One request to the bridge's send URL, whatever became of it.
+/// One request to the bridge's send URL, whether or not it succeeded.
 #[derive(Debug, Clone)]
 pub struct BridgeAttempt {
     pub at: Millis,
@@ -68,30 +68,30 @@ pub fn receive(state: &mut State, headers: &HeaderMap, body: &Bytes) -> StatusCo
     let token =
         headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
     if token != Some(state.credentials.bridge_token.as_bytes()) {
-        state.ledger.violation(BRIDGE, "missing or wrong bearer token");
+        state.history.violation(BRIDGE, "missing or wrong bearer token");
         return StatusCode::UNAUTHORIZED;
     }
     let message = match read(&serde_json::from_slice(body).unwrap_or_default()) {
         Ok(message) => message,
         Err(refusal) => {
-            state.ledger.violation(BRIDGE, refusal.message);
+            state.history.violation(BRIDGE, refusal.message);
             return StatusCode::BAD_REQUEST;
         }
     };
     match state.channels.bridge.accepted.get(&message.id) {
         Some(first) if *first == message => {}
         Some(_) => state
-            .ledger
+            .history
             .violation(BRIDGE, format!("id {} came again with another body", message.id)),
         None => {
             state.channels.bridge.accepted.insert(message.id.clone(), message.clone());
-            state.ledger.delivered.push(message);
+            state.history.delivered.push(message);
         }
     }
     StatusCode::OK
 }
 
-fn read(body: &Value) -> Outcome<Delivered> {
+fn read(body: &Value) -> CallResult<Delivered> {
     let mut message = Delivered::new(Channel::Bridge, "text", body.text("text")?, body.text("id")?);
     message.mentions = body.texts("mentions", usize::MAX)?.into_iter().map(String::from).collect();
     match (body.optional_text("to")?, body.optional_text("chat_id")?) {

@@ -3,27 +3,28 @@
 use serde_json::json;
 
 use super::content::text_and_attachments;
-use crate::sandbox::call::{Call, Fields, Outcome, bad_parameter, refusal};
-use crate::sandbox::corp::{Id, fold};
+use crate::sandbox::call::{Call, CallResult, Fields, bad_parameter, refusal};
+use crate::sandbox::corp::{Id, staff_key};
 use crate::sandbox::state::State;
 use crate::sandbox::{Channel, Delivered, Sandbox};
 
+/// The messages that wait for an employee to confirm them.
 #[derive(Default)]
 pub struct Broadcasts(Vec<Delivered>);
 
 impl Sandbox {
-    /// Staff tap "send" on every task.
+    /// Employees confirm every waiting task, which delivers its messages.
     pub fn confirm_broadcasts(&self) {
         let state = &mut *self.state();
-        state.ledger.delivered.append(&mut state.channels.broadcasts.0);
+        state.history.delivered.append(&mut state.channels.broadcasts.0);
     }
 }
 
-pub fn add_template(state: &mut State, call: &Call) -> Outcome {
+pub fn add_template(state: &mut State, call: &Call) -> CallResult {
     let body = &call.body;
-    let id = state.mint("task-");
+    let id = state.new_id("task-");
     let parts = text_and_attachments(state, body, Channel::Broadcast, &id)?;
-    let sender = body.optional_text("sender")?.map(fold);
+    let sender = body.optional_text("sender")?.map(staff_key);
     let (to_groups, listed) = match body.optional_text("chat_type")?.unwrap_or("single") {
         "single" => (false, body.texts("external_userid", 10_000)?),
         "group" if sender.is_some() => (true, body.texts("chat_id_list", 2000)?),
@@ -32,7 +33,7 @@ pub fn add_template(state: &mut State, call: &Call) -> Outcome {
     };
     let mut recipients: Vec<Id> = listed.into_iter().map(Id::from).collect();
     if recipients.is_empty() {
-        state.ledger.violation("externalcontact/add_msg_template", "an empty recipient list");
+        state.history.violation("externalcontact/add_msg_template", "an empty recipient list");
         // As in WeCom, this selects every one of the sender's customers.
         if let Some(sender) = sender.as_ref().filter(|_| !to_groups) {
             recipients = state.corp.customers_of(sender);
@@ -47,7 +48,7 @@ pub fn add_template(state: &mut State, call: &Call) -> Outcome {
                 .corp
                 .customers
                 .get(id)
-                .is_some_and(|customer| customer.followers.iter().any(may_send))
+                .is_some_and(|customer| customer.salespeople.iter().any(may_send))
         }
     });
     if reached.is_empty() {

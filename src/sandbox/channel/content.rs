@@ -2,12 +2,12 @@
 
 use serde_json::Value;
 
-use crate::sandbox::call::{Fields, Outcome, misuse};
+use crate::sandbox::call::{CallResult, Fields, misuse};
 use crate::sandbox::state::State;
 use crate::sandbox::{Channel, Delivered};
 
 /// A field that must hold between one and `most` bytes.
-pub fn limited<'a>(object: &'a Value, name: &str, most: usize) -> Outcome<&'a str> {
+pub fn limited<'a>(object: &'a Value, name: &str, most: usize) -> CallResult<&'a str> {
     match object.optional_text(name)? {
         None => Err(misuse(44004, format!("`{name}` is empty"))),
         Some(text) if text.len() > most => {
@@ -17,7 +17,7 @@ pub fn limited<'a>(object: &'a Value, name: &str, most: usize) -> Outcome<&'a st
     }
 }
 
-pub fn unsupported<T>(kind: &str) -> Outcome<T> {
+pub fn unsupported<T>(kind: &str) -> CallResult<T> {
     Err(misuse(40058, format!("msgtype `{kind}` is not available here")))
 }
 
@@ -27,7 +27,7 @@ pub fn text_and_attachments(
     body: &Value,
     channel: Channel,
     id: &str,
-) -> Outcome<Vec<Delivered>> {
+) -> CallResult<Vec<Delivered>> {
     let attachments = body.list("attachments", 9)?;
     let mut parts = Vec::new();
     if attachments.is_empty() || body["text"].optional_text("content")?.is_some() {

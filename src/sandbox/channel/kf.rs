@@ -6,16 +6,23 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 use crate::model::time::{HOUR, MINUTE, Millis, SECOND};
-use crate::sandbox::admission::Window;
+use crate::sandbox::admission::RateWindow;
 use crate::sandbox::state::State;
 use crate::sandbox::{Channel, Event, Receiver, Sandbox};
 
 pub const REPLY_WINDOW: Millis = 48 * HOUR;
 pub const SHORT_CODE_LIFE: Millis = 20 * SECOND;
 
+/// The values of a message's `origin`.
 const FROM_CUSTOMER: u8 = 3;
 const FROM_SYSTEM: u8 = 4;
 const FROM_SERVICER: u8 = 5;
+
+/// The values of `change_type` in a `session_status_change` event.
+const TAKEN_FROM_QUEUE: u8 = 1;
+const TRANSFERRED: u8 = 2;
+const ENDED_BY_SERVICER: u8 = 3;
+const REOPENED: u8 = 4;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum ServiceState {
@@ -23,7 +30,7 @@ pub enum ServiceState {
     Bot = 1,
     Queued = 2,
     Human = 3,
-    /// Or not begun.
+    /// Also the state of a session that has not begun.
     #[default]
     Ended = 4,
 }
@@ -32,11 +39,11 @@ pub enum ServiceState {
 pub struct Kf {
     /// Accounts besides the first, each with whether the app manages it.
     pub more_accounts: BTreeMap<String, bool>,
-    /// By account.
+    /// Each account's messages and events, with their times, for `kf/sync_msg`.
     pub logs: HashMap<String, Vec<(Millis, Value)>>,
-    /// The notifications' tokens, with their ends.
+    /// The notifications' tokens, each with when it expires.
     pub tokens: HashMap<String, Millis>,
-    pub tokenless_pulls: Window,
+    pub tokenless_pulls: RateWindow,
     pub sessions: HashMap<Visitor, Session>,
     pub off_duty: HashSet<String>,
     pub used_ids: HashSet<String>,
@@ -54,26 +61,28 @@ pub struct Session {
     pub state: ServiceState,
     pub began: Millis,
     pub servicer: String,
+    /// When the visitor last wrote.
     pub wrote: Option<Millis>,
     pub welcomed: Option<Millis>,
-    /// Since the visitor last wrote.
+    /// How many messages the visitor was sent since they last wrote.
     pub replies: u32,
 }
 
 /// Allows one `kf/send_msg_on_event`.
 pub struct EventCode {
     pub visitor: Visitor,
-    pub ends: Millis,
+    pub expires_at: Millis,
     pub allows_menu: bool,
     pub is_welcome: bool,
 }
 
-/// These use the first account, unless they name another.
+/// These methods use the account in the credentials, unless they take an `account`.
 impl Sandbox {
     fn kf_visitor(&self, customer: &str) -> Visitor {
         Visitor { account: self.credentials().kf_account.clone(), id: customer.into() }
     }
 
+    /// Adds an account. If the app does not manage it, calls that name it get 48007.
     pub fn add_kf_account(&self, account: &str, is_managed: bool) {
         self.state().channels.kf.more_accounts.insert(account.into(), is_managed);
     }
@@ -119,9 +128,13 @@ impl Sandbox {
         let mut event = json!({ "scene": scene, "scene_param": scene_param });
         let session = state.kf_session(&visitor);
         if session.wrote.max(session.welcomed).is_none_or(|last| now - last >= REPLY_WINDOW) {
-            let ends = now + SHORT_CODE_LIFE;
-            let code =
-                EventCode { visitor: visitor.clone(), ends, allows_menu: true, is_welcome: true };
+            let expires_at = now + SHORT_CODE_LIFE;
+            let code = EventCode {
+                visitor: visitor.clone(),
+                expires_at,
+                allows_menu: true,
+                is_welcome: true,
+            };
             event["welcome_code"] = state.issue_kf_code(code).into();
         }
         state.log_kf_event(&visitor, "enter_session", event)
@@ -131,9 +144,9 @@ impl Sandbox {
     pub fn kf_servicer_takes(&self, customer: &str, servicer: &str) -> Event {
         let (visitor, mut state) = (self.kf_visitor(customer), self.state());
         let change_type = match state.give_to_servicer(&visitor, servicer) {
-            ServiceState::Human => 2,
-            ServiceState::Ended => 4,
-            _ => 1,
+            ServiceState::Human => TRANSFERRED,
+            ServiceState::Ended => REOPENED,
+            _ => TAKEN_FROM_QUEUE,
         };
         let event = json!({ "change_type": change_type, "new_servicer_userid": servicer });
         state.log_kf_event(&visitor, "session_status_change", event)
@@ -144,7 +157,7 @@ impl Sandbox {
         self.state().give_to_servicer(&self.kf_visitor(customer), servicer);
     }
 
-    /// A servicer writes, and so has the session.
+    /// A servicer writes to the visitor, which also gives them the session.
     pub fn kf_servicer_says(&self, customer: &str, servicer: &str, text: &str) -> Event {
         let (visitor, mut state) = (self.kf_visitor(customer), self.state());
         state.give_to_servicer(&visitor, servicer);
@@ -160,16 +173,18 @@ impl Sandbox {
         let (visitor, mut state) = (self.kf_visitor(customer), self.state());
         let session = state.kf_session(&visitor);
         session.state = ServiceState::Ended;
-        let event = json!({ "change_type": 3, "old_servicer_userid": session.servicer });
+        let event =
+            json!({ "change_type": ENDED_BY_SERVICER, "old_servicer_userid": session.servicer });
         state.log_kf_event(&visitor, "session_status_change", event)
     }
 
     pub fn kf_set_on_duty(&self, servicer: &str, is_on_duty: bool) {
         let off_duty = &mut self.state().channels.kf.off_duty;
-        match is_on_duty {
-            true => off_duty.remove(servicer),
-            false => off_duty.insert(servicer.into()),
-        };
+        if is_on_duty {
+            off_duty.remove(servicer);
+        } else {
+            off_duty.insert(servicer.into());
+        }
     }
 
     /// WeCom's `service_state`: 2 is queued, 3 is with a servicer and 4 has ended.
@@ -181,7 +196,7 @@ impl Sandbox {
     /// `msg_send_fail` is logged. `None` if no such message was delivered.
     pub fn kf_fail_send(&self, msgid: &str, fail_type: u8) -> Option<Event> {
         let mut state = self.state();
-        let delivered = &mut state.ledger.delivered;
+        let delivered = &mut state.history.delivered;
         let index =
             delivered.iter().position(|sent| sent.channel == Channel::Kf && sent.id == msgid)?;
         let visitor = self.kf_visitor(&delivered.remove(index).to?);
@@ -208,9 +223,9 @@ impl State {
         std::mem::replace(&mut session.state, ServiceState::Human)
     }
 
-    pub(super) fn issue_kf_code(&mut self, grant: EventCode) -> String {
-        let code = self.mint("code-");
-        self.channels.kf.codes.insert(code.clone(), grant);
+    pub(super) fn issue_kf_code(&mut self, event_code: EventCode) -> String {
+        let code = self.new_id("code-");
+        self.channels.kf.codes.insert(code.clone(), event_code);
         code
     }
 
@@ -237,7 +252,7 @@ impl State {
         self.log_kf(&visitor.account, FROM_CUSTOMER, kind, message)
     }
 
-    /// An event has the two ids inside it, not beside it.
+    /// Unlike a message, an event has `open_kfid` and `external_userid` inside its `event` object.
     fn log_kf_event(&mut self, visitor: &Visitor, kind: &str, mut event: Value) -> Event {
         event["event_type"] = kind.into();
         event["open_kfid"] = json!(visitor.account);
@@ -249,13 +264,13 @@ impl State {
         if origin != FROM_SYSTEM {
             message["open_kfid"] = account.into();
         }
-        message["msgid"] = self.mint("kf-").into();
+        message["msgid"] = self.new_id("kf-").into();
         message["send_time"] = self.unix_seconds.into();
         message["origin"] = origin.into();
         message["msgtype"] = kind.into();
         self.channels.kf.logs.entry(account.into()).or_default().push((self.now, message));
 
-        let token = self.mint("token-");
+        let token = self.new_id("token-");
         self.channels.kf.tokens.insert(token.clone(), self.now + 10 * MINUTE);
         let xml = self.xml("", "event").text("Event", "kf_msg_or_event").text("Token", &token);
         xml.text("OpenKfId", account).to(Receiver::App)

@@ -7,17 +7,18 @@ use super::kf::ServiceState::{Bot, Ended, Human, New, Queued};
 use super::kf::{EventCode, REPLY_WINDOW, SHORT_CODE_LIFE, Visitor};
 use crate::model::time::DAY;
 use crate::sandbox::call::{
-    Call, Fields, Outcome, bad_cursor, bad_parameter, misuse, read_cursor, refusal, write_cursor,
+    Call, CallResult, Fields, bad_cursor, bad_parameter, misuse, read_cursor, refusal, write_cursor,
 };
-use crate::sandbox::corp::fold;
+use crate::sandbox::corp::staff_key;
 use crate::sandbox::state::State;
 use crate::sandbox::{Channel, Delivered};
 
+/// How many messages may be sent to a visitor after each of theirs.
 const ALLOWANCE: u32 = 5;
 /// Marks a cursor that came with an empty page.
 const AFTER_EMPTY_PAGE: &str = "e";
 
-pub fn sync(state: &mut State, call: &Call) -> Outcome {
+pub fn sync(state: &mut State, call: &Call) -> CallResult {
     let account = managed_account(state, call)?;
     let limit = call.body.number("limit")?.unwrap_or(1000);
     if !(1..=1000).contains(&limit) {
@@ -27,14 +28,14 @@ pub fn sync(state: &mut State, call: &Call) -> Outcome {
     if let Some(token) = call.body.optional_text("token")? {
         kf.tokens
             .get(token)
-            .filter(|&&ends| now < ends)
+            .filter(|&&expires_at| now < expires_at)
             .ok_or_else(|| refusal(95007, "invalid msg token"))?;
     } else if kf
         .tokenless_pulls
-        .admit(now, state.quirks.kf_tokenless_per_minute, usize::MAX)
+        .admit(now, state.variations.kf_tokenless_per_minute, usize::MAX)
         .is_err()
     {
-        state.ledger.quota_trips += 1;
+        state.history.quota_trips += 1;
         return Err(refusal(45009, "too many pulls without a token"));
     }
     let (position, mark) = read_cursor(call.body.optional_text("cursor")?)?;
@@ -44,8 +45,8 @@ pub fn sync(state: &mut State, call: &Call) -> Outcome {
     let start = log.partition_point(|(at, _)| *at <= now - 3 * DAY).max(position);
     let waiting = log.get(start..).ok_or_else(bad_cursor)?;
     let empty_page =
-        state.quirks.kf_empty_pages && !waiting.is_empty() && *mark != *AFTER_EMPTY_PAGE;
-    let size = if empty_page { 0 } else { state.quirks.page_size(limit).min(waiting.len()) };
+        state.variations.kf_empty_pages && !waiting.is_empty() && *mark != *AFTER_EMPTY_PAGE;
+    let size = if empty_page { 0 } else { state.variations.page_size(limit).min(waiting.len()) };
     Ok(json!({
         "next_cursor": write_cursor(start + size, if empty_page { AFTER_EMPTY_PAGE } else { "" }),
         "has_more": u8::from(size < waiting.len()),
@@ -53,7 +54,7 @@ pub fn sync(state: &mut State, call: &Call) -> Outcome {
     }))
 }
 
-pub fn send(state: &mut State, call: &Call) -> Outcome {
+pub fn send(state: &mut State, call: &Call) -> CallResult {
     let (visitor, now) = (visitor(state, call, "touser")?, state.now);
     let message = read_message(state, &call.body, 50)?.for_person(&visitor.id);
     let session = state.kf_session(&visitor);
@@ -72,9 +73,9 @@ pub fn send(state: &mut State, call: &Call) -> Outcome {
     match obstacle {
         None => {
             session.replies += 1;
-            state.ledger.delivered.push(message.clone());
+            state.history.delivered.push(message.clone());
         }
-        Some((_, fail_type)) if state.quirks.kf_refuses_late => {
+        Some((_, fail_type)) if state.variations.kf_refuses_late => {
             state.log_kf_failure(&visitor, &message.id, fail_type);
         }
         Some((refusal, _)) => return Err(refusal),
@@ -82,24 +83,24 @@ pub fn send(state: &mut State, call: &Call) -> Outcome {
     Ok(accept(state, message.id))
 }
 
-pub fn send_on_event(state: &mut State, call: &Call) -> Outcome {
+pub fn send_on_event(state: &mut State, call: &Call) -> CallResult {
     let (code, now) = (call.body.text("code")?, state.now);
     let message = read_message(state, &call.body, 10)?;
     let kf = &mut state.channels.kf;
-    let grant = kf.codes.get(code).filter(|grant| now < grant.ends);
-    let grant = grant.ok_or_else(|| refusal(41050, "invalid, used or expired code"))?;
-    if message.kind != "text" && !(grant.allows_menu && message.kind == "msgmenu") {
+    let event_code = kf.codes.get(code).filter(|event_code| now < event_code.expires_at);
+    let event_code = event_code.ok_or_else(|| refusal(41050, "invalid, used or expired code"))?;
+    if message.kind != "text" && !(event_code.allows_menu && message.kind == "msgmenu") {
         return unsupported(&message.kind);
     }
-    if grant.is_welcome {
-        kf.sessions.entry(grant.visitor.clone()).or_default().welcomed = Some(now);
+    if event_code.is_welcome {
+        kf.sessions.entry(event_code.visitor.clone()).or_default().welcomed = Some(now);
     }
-    state.ledger.delivered.push(message.clone().for_person(&grant.visitor.id));
+    state.history.delivered.push(message.clone().for_person(&event_code.visitor.id));
     kf.codes.remove(code);
     Ok(accept(state, message.id))
 }
 
-pub fn add_contact_way(state: &mut State, call: &Call) -> Outcome {
+pub fn add_contact_way(state: &mut State, call: &Call) -> CallResult {
     let account = managed_account(state, call)?;
     let scene = short_id(&call.body, "scene")?
         .map(|scene| format!("?enc_scene={scene}"))
@@ -107,7 +108,7 @@ pub fn add_contact_way(state: &mut State, call: &Call) -> Outcome {
     Ok(json!({ "url": format!("https://kf.example/kfid/{account}{scene}") }))
 }
 
-pub fn service_state(state: &mut State, call: &Call) -> Outcome {
+pub fn service_state(state: &mut State, call: &Call) -> CallResult {
     let visitor = visitor(state, call, "external_userid")?;
     let session = state.kf_session(&visitor);
     let mut reply = json!({ "service_state": session.state as u8 });
@@ -118,7 +119,7 @@ pub fn service_state(state: &mut State, call: &Call) -> Outcome {
 }
 
 /// Any employee in the visible range counts as a servicer.
-pub fn transition(state: &mut State, call: &Call) -> Outcome {
+pub fn transition(state: &mut State, call: &Call) -> CallResult {
     let visitor = visitor(state, call, "external_userid")?;
     let target = call
         .body
@@ -126,7 +127,7 @@ pub fn transition(state: &mut State, call: &Call) -> Outcome {
         .and_then(|code| [New, Bot, Queued, Human, Ended].get(code).copied());
     let target = target.ok_or_else(|| bad_parameter("service_state"))?;
     let servicer = if target == Human { call.body.text("servicer_userid")? } else { "" };
-    if target == Human && state.visible_staff(&fold(servicer)).is_none() {
+    if target == Human && state.visible_staff(&staff_key(servicer)).is_none() {
         return Err(refusal(95014, "not a servicer"));
     }
     if state.channels.kf.off_duty.contains(servicer) {
@@ -139,18 +140,19 @@ pub fn transition(state: &mut State, call: &Call) -> Outcome {
         (Human, Ended) => Some(SHORT_CODE_LIFE),
         _ => return Err(refusal(95016, "illegal transition")),
     };
-    (session.state, session.servicer) = (target, servicer.into());
+    session.state = target;
+    session.servicer = servicer.into();
     let Some(life) = code_life else { return Ok(json!({})) };
     let code = EventCode {
         visitor,
-        ends: state.now + life,
+        expires_at: state.now + life,
         allows_menu: target == Ended,
         is_welcome: false,
     };
     Ok(json!({ "msg_code": state.issue_kf_code(code) }))
 }
 
-pub fn list_accounts(state: &mut State, call: &Call) -> Outcome {
+pub fn list_accounts(state: &mut State, call: &Call) -> CallResult {
     let offset = call.body.number("offset")?.unwrap_or(0);
     let limit = call.body.number("limit")?.unwrap_or(100);
     if !(1..=100).contains(&limit) {
@@ -163,7 +165,7 @@ pub fn list_accounts(state: &mut State, call: &Call) -> Outcome {
     Ok(json!({ "account_list": all.skip(offset).take(limit).map(describe).collect::<Vec<_>>() }))
 }
 
-fn managed_account(state: &State, call: &Call) -> Outcome<String> {
+fn managed_account(state: &State, call: &Call) -> CallResult<String> {
     let account = call.body.optional_text("open_kfid")?;
     let account = account.ok_or_else(|| misuse(95000, "invalid open_kfid"))?;
     match state.channels.kf.more_accounts.get(account) {
@@ -173,12 +175,12 @@ fn managed_account(state: &State, call: &Call) -> Outcome<String> {
     }
 }
 
-fn visitor(state: &State, call: &Call, field: &str) -> Outcome<Visitor> {
+fn visitor(state: &State, call: &Call, field: &str) -> CallResult<Visitor> {
     Ok(Visitor { account: managed_account(state, call)?, id: call.body.text(field)?.into() })
 }
 
-/// Up to 32 letters, digits, `_` and `-`.
-fn short_id<'a>(body: &'a Value, name: &str) -> Outcome<Option<&'a str>> {
+/// Reads an optional id of up to 32 letters, digits, `_` and `-`.
+fn short_id<'a>(body: &'a Value, name: &str) -> CallResult<Option<&'a str>> {
     let fits = |id: &str| {
         id.len() <= 32
             && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
@@ -193,8 +195,8 @@ fn accept(state: &mut State, id: String) -> Value {
     reply
 }
 
-fn read_message(state: &mut State, body: &Value, menu_items: usize) -> Outcome<Delivered> {
-    let id = short_id(body, "msgid")?.map_or_else(|| state.mint("kf-"), String::from);
+fn read_message(state: &mut State, body: &Value, menu_items: usize) -> CallResult<Delivered> {
+    let id = short_id(body, "msgid")?.map_or_else(|| state.new_id("kf-"), String::from);
     if state.channels.kf.used_ids.contains(&id) {
         return Err(refusal(95033, "repeated msgid"));
     }
@@ -217,7 +219,7 @@ fn read_message(state: &mut State, body: &Value, menu_items: usize) -> Outcome<D
     Ok(Delivered::new(Channel::Kf, kind, &lines.join("\n"), &id))
 }
 
-fn menu_lines(menu: &Value, most: usize) -> Outcome<Vec<&str>> {
+fn menu_lines(menu: &Value, most: usize) -> CallResult<Vec<&str>> {
     let items = menu.list("list", most)?;
     if items.iter().filter(|item| item["type"] != "text").count() > 10 {
         return Err(misuse(40058, "a menu has at most 10 items that can be tapped"));
@@ -231,6 +233,6 @@ fn menu_lines(menu: &Value, most: usize) -> Outcome<Vec<&str>> {
     if lines.is_empty() { Err(bad_parameter("msgmenu")) } else { Ok(lines) }
 }
 
-fn optional_line<'a>(object: &'a Value, name: &str, most: usize) -> Outcome<Option<&'a str>> {
+fn optional_line<'a>(object: &'a Value, name: &str, most: usize) -> CallResult<Option<&'a str>> {
     object.optional_text(name)?.map(|_| limited(object, name, most)).transpose()
 }

@@ -1,4 +1,4 @@
-//! Temporary media, which last three days.
+//! Uploading and downloading temporary media, which WeCom keeps for three days.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::model::time::{DAY, Millis};
 use crate::sandbox::Sandbox;
-use crate::sandbox::call::{Call, Fields, Outcome, bad_parameter, misuse, refusal};
+use crate::sandbox::call::{Call, CallResult, Fields, bad_parameter, misuse, refusal};
 use crate::sandbox::state::State;
 
 const LIFE: Millis = 3 * DAY;
@@ -25,24 +25,24 @@ impl Sandbox {
 
 impl State {
     pub(super) fn store_media(&mut self, bytes: Bytes) -> String {
-        let id = self.mint("media-");
+        let id = self.new_id("media-");
         self.channels.media.0.insert(id.clone(), (bytes, self.now + LIFE));
         id
     }
 
-    /// A field that must name live media.
-    pub(super) fn media_id<'a>(&self, object: &'a Value, name: &str) -> Outcome<&'a str> {
+    /// Reads a field that must hold the id of media that has not expired.
+    pub(super) fn media_id<'a>(&self, object: &'a Value, name: &str) -> CallResult<&'a str> {
         let id = object.text(name)?;
         self.media(id).map(|_| id)
     }
 
-    fn media(&self, id: &str) -> Outcome<&Bytes> {
-        let live = self.channels.media.0.get(id).filter(|(_, ends)| self.now < *ends);
+    fn media(&self, id: &str) -> CallResult<&Bytes> {
+        let live = self.channels.media.0.get(id).filter(|(_, expires_at)| self.now < *expires_at);
         live.map(|(bytes, _)| bytes).ok_or_else(|| refusal(40007, "invalid media_id"))
     }
 }
 
-pub fn upload(state: &mut State, call: &Call) -> Outcome {
+pub fn upload(state: &mut State, call: &Call) -> CallResult {
     let kind: String = call.param("type")?;
     let file = call
         .upload
@@ -64,6 +64,6 @@ pub fn upload(state: &mut State, call: &Call) -> Outcome {
     Ok(json!({ "type": kind, "media_id": id, "created_at": state.unix_seconds.to_string() }))
 }
 
-pub fn download(state: &mut State, call: &Call) -> Outcome<Bytes> {
+pub fn download(state: &mut State, call: &Call) -> CallResult<Bytes> {
     state.media(&call.param::<String>("media_id")?).cloned()
 }

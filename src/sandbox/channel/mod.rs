@@ -1,4 +1,4 @@
-//! The ways in and out for messages, a file each.
+//! The sandbox's side of each channel, in a file each.
 
 pub mod app;
 pub mod bot;

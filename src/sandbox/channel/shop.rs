@@ -30,7 +30,7 @@ impl Sandbox {
         format!("http://{}/shop", self.server.address(Address::Shop))
     }
 
-    /// The reply is `{}` at first.
+    /// Sets the JSON with which the shop answers every request. The default is `{}`.
     pub fn set_shop_reply(&self, reply: Value) {
         self.state().channels.shop.reply = Some(reply);
     }

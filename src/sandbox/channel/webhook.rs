@@ -3,13 +3,13 @@
 use serde_json::json;
 
 use super::content::{limited, unsupported};
-use crate::sandbox::admission::Window;
-use crate::sandbox::call::{Call, Fields, Outcome, refusal};
+use crate::sandbox::admission::RateWindow;
+use crate::sandbox::call::{Call, CallResult, Fields, refusal};
 use crate::sandbox::state::State;
 use crate::sandbox::{Channel, Delivered, Sandbox};
 
 #[derive(Default)]
-pub struct Webhook(Window);
+pub struct Webhook(RateWindow);
 
 impl Sandbox {
     pub fn webhook_url(&self) -> String {
@@ -17,7 +17,7 @@ impl Sandbox {
     }
 }
 
-pub fn send(state: &mut State, call: &Call) -> Outcome {
+pub fn send(state: &mut State, call: &Call) -> CallResult {
     if call.query.get("key") != Some(&state.credentials.webhook_key) {
         return Err(refusal(93000, "invalid webhook url"));
     }
@@ -38,11 +38,11 @@ pub fn send(state: &mut State, call: &Call) -> Outcome {
         mentions.extend(text.split("<@").skip(1).filter_map(|rest| Some(rest.split_once('>')?.0)));
     }
     if state.channels.webhook.0.admit(state.now, 20, usize::MAX).is_err() {
-        state.ledger.quota_trips += 1;
+        state.history.quota_trips += 1;
         return Err(refusal(45009, "api freq out of limit"));
     }
     let mentions = mentions.into_iter().map(String::from).collect();
     let message = Delivered::new(Channel::Webhook, kind, text, "").for_chat("webhook");
-    state.ledger.delivered.push(Delivered { mentions, ..message });
+    state.history.delivered.push(Delivered { mentions, ..message });
     Ok(json!({}))
 }

@@ -1,4 +1,4 @@
-//! The real intake over a real database. No stage runs, so nothing is ever called.
+//! The real intake over a real database. No stage runs, so no request leaves the process.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -9,16 +9,16 @@ use wecom_edge::intake::Intake;
 use wecom_edge::model::time::Clock;
 
 /// Nothing prunes the database, so it is replaced after this many inputs.
-const LIFE: u32 = 20_000;
+const INPUTS_PER_DATABASE: u32 = 20_000;
 
-struct Door {
+struct Fixture {
     intake: Intake,
     runtime: tokio::runtime::Runtime,
     inputs: u32,
     _folder: tempfile::TempDir,
 }
 
-impl Door {
+impl Fixture {
     fn open() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let config = Config::parse(include_str!("config.toml"), &folder.path().join("config.toml"));
@@ -28,13 +28,14 @@ impl Door {
     }
 }
 
-pub fn knock<T>(request: impl AsyncFnOnce(&Intake) -> T) -> T {
-    thread_local!(static DOOR: RefCell<Door> = RefCell::new(Door::open()));
-    DOOR.with_borrow_mut(|door| {
-        door.inputs += 1;
-        if door.inputs > LIFE {
-            *door = Door::open();
+/// Runs one request against an intake that is kept from one input to the next.
+pub fn with_intake<T>(request: impl AsyncFnOnce(&Intake) -> T) -> T {
+    thread_local!(static FIXTURE: RefCell<Fixture> = RefCell::new(Fixture::open()));
+    FIXTURE.with_borrow_mut(|fixture| {
+        fixture.inputs += 1;
+        if fixture.inputs > INPUTS_PER_DATABASE {
+            *fixture = Fixture::open();
         }
-        door.runtime.block_on(request(&door.intake))
+        fixture.runtime.block_on(request(&fixture.intake))
     })
 }

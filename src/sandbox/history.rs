@@ -1,4 +1,5 @@
-//! What the sandbox has seen: calls, deliveries and misuse.
+//! The record of what the appliance did: its calls, the messages that it delivered, and its misuse
+//! of the API. Tests make their assertions on it.
 
 use std::collections::HashMap;
 
@@ -27,7 +28,7 @@ pub struct Delivered {
     pub kind: String,
     /// What the reader sees, with the parts of a card or menu on separate lines; for media, its id.
     pub text: String,
-    /// The sender's id for it, else WeCom's, else empty.
+    /// The id that the sender gave it, or else the id that WeCom gave it. Empty if it has neither.
     pub id: String,
 }
 
@@ -47,7 +48,7 @@ impl Delivered {
 }
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct History {
     pub delivered: Vec<Delivered>,
     pub quota_trips: u64,
     violations: Vec<String>,
@@ -60,7 +61,7 @@ struct Traffic {
     in_flight: usize,
 }
 
-impl Ledger {
+impl History {
     pub fn violation(&mut self, endpoint: &str, what: impl std::fmt::Display) {
         self.violations.push(format!("{endpoint}: {what}"));
     }
@@ -81,48 +82,50 @@ impl Ledger {
 impl Sandbox {
     /// Everything that reached a person or a group, on any channel, in order.
     pub fn delivered(&self) -> Vec<Delivered> {
-        self.state().ledger.delivered.clone()
+        self.state().history.delivered.clone()
     }
 
     pub fn delivered_count(&self) -> usize {
-        self.state().ledger.delivered.len()
+        self.state().history.delivered.len()
     }
 
     /// Calls that no correct client makes, each as `endpoint: what was wrong`.
     pub fn violations(&self) -> Vec<String> {
-        self.state().ledger.violations.clone()
+        self.state().history.violations.clone()
     }
 
-    /// Calls that arrived at one endpoint, whatever became of them.
+    /// How many calls arrived at one endpoint, including those that were refused.
     pub fn calls(&self, endpoint: &str) -> u64 {
         endpoints::assert_known(endpoint);
         self.count_calls(|name| name == endpoint)
     }
 
-    /// Calls that read customers, groups, tags or the directory.
+    /// How many calls read customers, groups, tags or the directory.
     pub fn reads(&self) -> u64 {
         self.count_calls(|name| endpoints::find(name).is_some_and(|endpoint| endpoint.is_read))
     }
 
-    /// Calls to WeCom's API, `gettoken` included; not those to the bridge or the shop.
+    /// How many calls WeCom's API got, including `gettoken`. The bridge and the shop are not counted.
     pub fn total_calls(&self) -> u64 {
         self.count_calls(|name| endpoints::find(name).is_some())
     }
 
     /// How often a caller went over a quota. Calls during the block that follows do not add to it.
     pub fn quota_trips(&self) -> u64 {
-        self.state().ledger.quota_trips
+        self.state().history.quota_trips
     }
 
-    /// Zeroes the counts of calls and trips. Quotas and deliveries are not affected.
+    /// Zeroes the counts of calls and of exceeded quotas. Quotas and deliveries are not affected.
     pub fn reset_counts(&self) {
-        let ledger = &mut self.state().ledger;
-        ledger.quota_trips = 0;
-        ledger.traffic.values_mut().for_each(|traffic| traffic.calls = 0);
+        let history = &mut self.state().history;
+        history.quota_trips = 0;
+        for traffic in history.traffic.values_mut() {
+            traffic.calls = 0;
+        }
     }
 
     fn count_calls(&self, counts: impl Fn(&str) -> bool) -> u64 {
-        let traffic = &self.state().ledger.traffic;
+        let traffic = &self.state().history.traffic;
         traffic.iter().filter(|(name, _)| counts(name)).map(|(_, traffic)| traffic.calls).sum()
     }
 }

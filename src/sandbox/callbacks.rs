@@ -17,7 +17,8 @@ use crate::wecom::crypto::Cipher;
 const VERIFY_DEADLINE: Duration = Duration::from_secs(1);
 const DELIVERY_DEADLINE: Duration = Duration::from_secs(5);
 
-pub struct Courier {
+pub struct CallbackSender {
+    /// The appliance's base URL, once `connect` has been called.
     appliance: Mutex<Option<String>>,
     agent: Agent,
     app: Cipher,
@@ -25,7 +26,7 @@ pub struct Courier {
     bot: Cipher,
 }
 
-impl Courier {
+impl CallbackSender {
     pub fn new(credentials: &Credentials) -> anyhow::Result<Self> {
         let cipher = |keys: &CallbackKeys, id| Cipher::new(&keys.token, &keys.encoding_aes_key, id);
         Ok(Self {
@@ -37,6 +38,7 @@ impl Courier {
         })
     }
 
+    /// The receiver's path on the appliance, and its cipher. A bridge has no cipher.
     fn route(&self, receiver: Receiver) -> (&'static str, Option<&Cipher>) {
         match receiver {
             Receiver::App => ("/callback/app", Some(&self.app)),
@@ -59,16 +61,17 @@ pub(super) fn agent(deadline: Duration) -> Agent {
 impl Sandbox {
     /// Names the appliance's public listener, such as `http://127.0.0.1:8080`.
     pub fn connect(&self, public_base_url: &str) {
-        *self.courier.appliance.lock() = Some(public_base_url.trim_end_matches('/').to_owned());
+        *self.callbacks.appliance.lock() = Some(public_base_url.trim_end_matches('/').to_owned());
     }
 
-    /// Runs the console's URL check, which wants the bare echo within a second.
+    /// Checks a callback URL as WeCom's admin console does: the appliance must answer with the
+    /// decrypted `echostr` within a second.
     pub fn verify_url(&self, receiver: Receiver) -> anyhow::Result<()> {
-        let (path, cipher) = self.courier.route(receiver);
+        let (path, cipher) = self.callbacks.route(receiver);
         let echo = fastrand::u128(..).to_string();
         let (query, sealed) = self.sign(cipher.context("a bridge has no URL check")?, &echo);
         let sealed: String = form_urlencoded::byte_serialize(sealed.as_bytes()).collect();
-        let url = self.courier.url(&format!("{path}?{query}&echostr={sealed}"));
+        let url = self.callbacks.url(&format!("{path}?{query}&echostr={sealed}"));
         let mut reply = agent(VERIFY_DEADLINE).get(url.context("call `connect` first")?).call()?;
         let (status, body) = (reply.status(), reply.body_mut().read_to_string()?);
         ensure!(status == 200 && body == echo, "{path} answered {status} {body:?}, not {echo}");
@@ -78,7 +81,7 @@ impl Sandbox {
     /// The path with its query, and the body, of a POST that delivers `event`. A bridge's message
     /// also needs the bearer token.
     pub fn seal(&self, event: &Event) -> (String, String) {
-        let (path, cipher) = self.courier.route(event.receiver);
+        let (path, cipher) = self.callbacks.route(event.receiver);
         let Some(cipher) = cipher else { return (path.to_owned(), event.plaintext.clone()) };
         let (query, sealed) = self.sign(cipher, &event.plaintext);
         let envelope = || {
@@ -96,7 +99,7 @@ impl Sandbox {
 
     /// Sends once and gives the HTTP status, or 0 if none came within WeCom's five seconds.
     pub fn deliver(&self, event: &Event) -> u16 {
-        self.post(&self.courier.agent, event).unwrap_or(0)
+        self.post(&self.callbacks.agent, event).unwrap_or(0)
     }
 
     /// Sends over several kept-alive connections at once. The statuses are in the events' order.
@@ -123,7 +126,7 @@ impl Sandbox {
     /// Sends in order, and fails at the first answer that is not 200.
     pub fn announce(&self, events: impl AsRef<[Event]>) -> anyhow::Result<()> {
         for event in events.as_ref() {
-            let status = self.post(&self.courier.agent, event)?;
+            let status = self.post(&self.callbacks.agent, event)?;
             ensure!(status == 200, "the appliance answered {status} to {}", event.plaintext);
         }
         Ok(())
@@ -132,7 +135,7 @@ impl Sandbox {
     fn post(&self, agent: &Agent, event: &Event) -> anyhow::Result<u16> {
         let (path_and_query, body) = self.seal(event);
         let request =
-            agent.post(self.courier.url(&path_and_query).context("call `connect` first")?);
+            agent.post(self.callbacks.url(&path_and_query).context("call `connect` first")?);
         let request = match event.receiver {
             Receiver::App | Receiver::Directory => request.content_type("text/xml"),
             Receiver::SmartBot => request.content_type("application/json"),
@@ -144,12 +147,12 @@ impl Sandbox {
         // Reading to the end frees the connection for the next event.
         let answer = reply.body_mut().read_to_vec()?;
         if event.receiver == Receiver::SmartBot && reply.status() == 200 && !answer.is_empty() {
-            bot::passive_reply(&mut self.state(), &self.courier.bot, event, &answer);
+            bot::passive_reply(&mut self.state(), &self.callbacks.bot, event, &answer);
         }
         Ok(reply.status().as_u16())
     }
 
-    /// The signed query and the ciphertext.
+    /// Encrypts `plaintext`, and returns the signed query and the ciphertext.
     fn sign(&self, cipher: &Cipher, plaintext: &str) -> (String, String) {
         let (timestamp, nonce) = (self.state().unix_seconds.to_string(), random_text(10));
         let sealed = cipher.seal(fastrand::u128(..).to_be_bytes(), plaintext.as_bytes());

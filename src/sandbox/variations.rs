@@ -2,6 +2,7 @@
 
 use crate::model::time::{DAY, Millis};
 
+/// Each field is one way in which the real WeCom might behave.
 #[derive(Debug, Clone)]
 pub struct Quirks {
     /// `gettoken` also refuses an address that is not trusted.
@@ -18,11 +19,11 @@ pub struct Quirks {
     pub empty_batch_is_84061: bool,
     /// One unknown, departed or hidden userid fails a whole batch, instead of being skipped.
     pub bad_userid_fails_batch: bool,
-    /// For a customer with no followers: 84061 or 40096.
-    pub no_followers_code: i64,
-    /// For a dismissed group: 49008, 40050 or 86003.
+    /// The error for a customer with no salesperson: 84061 or 40096.
+    pub no_salesperson_code: i64,
+    /// The error for a dismissed group: 49008, 40050 or 86003.
     pub dismissed_group_code: i64,
-    /// For a missing department: 60003 or 60123.
+    /// The error for a missing department: 60003 or 60123.
     pub missing_department_code: i64,
     /// A half-added contact can be pulled before the employee accepts.
     pub half_added_is_served: bool,
@@ -34,13 +35,13 @@ pub struct Quirks {
     pub user_list_limit: usize,
     /// In `kf/sync_msg`, an empty page with `has_more` comes before each page of messages.
     pub kf_empty_pages: bool,
-    /// `kf/send_msg` past the allowance succeeds, and `msg_send_fail` follows.
+    /// `kf/send_msg` succeeds where it would be refused, and a `msg_send_fail` event follows.
     pub kf_refuses_late: bool,
-    /// How often `kf/sync_msg` may be called without a doorbell's token.
+    /// How often `kf/sync_msg` may be called without a notification's token.
     pub kf_tokenless_per_minute: usize,
     /// How long the `req_id` of a message to the smart bot can be answered.
     pub bot_req_id_life: Millis,
-    /// On this paged endpoint the cursors go A, B, A for ever, and each page is the first.
+    /// This endpoint never ends its listing. It repeats the first page, with cursors A, B, A….
     pub looping_listing: Option<&'static str>,
 }
 
@@ -54,7 +55,7 @@ impl Default for Quirks {
             short_pages: false,
             empty_batch_is_84061: false,
             bad_userid_fails_batch: false,
-            no_followers_code: 84061,
+            no_salesperson_code: 84061,
             dismissed_group_code: 49008,
             missing_department_code: 60003,
             half_added_is_served: false,
@@ -71,7 +72,8 @@ impl Default for Quirks {
 }
 
 impl Quirks {
-    /// A seeded mix of the switches that leave the same truth within reach of a correct client.
+    /// A random mix, for property tests. It sets only those switches under which a correct client
+    /// still ends up with the same data.
     pub fn random(seed: u64) -> Self {
         let mut rng = fastrand::Rng::with_seed(seed);
         Self {
@@ -82,7 +84,7 @@ impl Quirks {
             short_pages: rng.bool(),
             empty_batch_is_84061: rng.bool(),
             bad_userid_fails_batch: rng.bool(),
-            no_followers_code: [84061, 40096][rng.usize(..2)],
+            no_salesperson_code: [84061, 40096][rng.usize(..2)],
             dismissed_group_code: [49008, 40050, 86003][rng.usize(..3)],
             missing_department_code: [60003, 60123][rng.usize(..2)],
             departure_announces_customers: rng.bool(),
@@ -91,7 +93,8 @@ impl Quirks {
         }
     }
 
-    /// The cursor to read from, and the cursor to give instead of the true one if `endpoint` loops.
+    /// Returns the cursor to read from and, if `endpoint` is the looping one, the next cursor to
+    /// send in place of the real one.
     pub(super) fn cursors<'a>(
         &self,
         endpoint: &str,

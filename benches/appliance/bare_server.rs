@@ -1,5 +1,5 @@
-//! The least that a durable receiver can do: bare hyper, verify, decrypt, parse, and a
-//! group-committed append before the 200. It has no deduplication, rules or replies.
+//! The bare server, which shows the best throughput that a durable receiver could have. It only
+//! verifies, decrypts, parses and commits each callback, with no deduplication, rules or replies.
 
 use std::env::var;
 use std::net::Ipv4Addr;
@@ -26,7 +26,7 @@ struct Append {
     committed: oneshot::Sender<()>,
 }
 
-struct Limit {
+struct BareServer {
     cipher: Cipher,
     appends: mpsc::Sender<Append>,
 }
@@ -40,21 +40,21 @@ pub fn serve() -> Result<()> {
     let (appends, queue) = mpsc::channel();
     std::thread::spawn(move || commit_in_groups(database, &queue).expect("the writer failed"));
     let cipher = Cipher::new(&var("TOKEN")?, &var("AES_KEY")?, &var("CORP_ID")?)?;
-    let limit = Arc::new(Limit { cipher, appends });
+    let server = Arc::new(BareServer { cipher, appends });
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let port: u16 = var("PORT")?.parse()?;
         let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         loop {
             let (stream, _) = listener.accept().await?;
             stream.set_nodelay(true)?;
-            let limit = limit.clone();
-            let service = service_fn(move |request| limit.clone().answer(request));
+            let server = server.clone();
+            let service = service_fn(move |request| server.clone().answer(request));
             tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
         }
     })
 }
 
-impl Limit {
+impl BareServer {
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<String>> {
         if request.method() == Method::GET {
             let stored: i64 = Connection::open(DATABASE)?.query_row(

@@ -1,9 +1,9 @@
-//! The present state, ahead of any lag and whatever the visible range, for comparing with a shadow.
-//! Every list is sorted, and userids are in lower case.
+//! The company's actual data, for comparing with the appliance's shadow. It ignores the lag and the
+//! visible range. Every list is sorted, and userids are in lower case.
 
 use super::Sandbox;
 use super::corp::{StaffStatus, Standing};
-use super::lagged::View::Truth;
+use super::lagged::View::Actual;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TrueRelation {
@@ -83,7 +83,7 @@ impl Sandbox {
         let corp = &self.state().corp;
         sorted(corp.relations.entries(..).into_iter().filter_map(|((staff, id), relation)| {
             let customer = corp.customers.get(id)?;
-            let tags = relation.tags.iter().filter(|tag| corp.live_tag(Truth, tag).is_some());
+            let tags = relation.tags.iter().filter(|tag| corp.live_tag(Actual, tag).is_some());
             Some(TrueRelation {
                 staff: staff.to_string(),
                 customer: id.to_string(),
@@ -115,11 +115,11 @@ impl Sandbox {
         }))
     }
 
-    /// Corp customer tags, without the deleted.
+    /// The corp tags that have not been deleted.
     pub fn tags(&self) -> Vec<TrueTag> {
         let corp = &self.state().corp;
         sorted(corp.tags.entries(..).into_iter().filter_map(|(id, _)| {
-            let (tag, group) = corp.live_tag(Truth, id)?;
+            let (tag, group) = corp.live_tag(Actual, id)?;
             let group_id = tag.group.as_deref()?.into();
             Some(TrueTag {
                 id: id.to_string(),
@@ -130,11 +130,11 @@ impl Sandbox {
         }))
     }
 
-    /// Without the departed.
+    /// The employees who have not left.
     pub fn staff(&self) -> Vec<TrueStaff> {
         let corp = &self.state().corp;
-        let serving = corp.staff.entries(..).into_iter().filter(|(_, staff)| !staff.departed);
-        sorted(serving.map(|(key, staff)| TrueStaff {
+        let current = corp.staff.entries(..).into_iter().filter(|(_, staff)| !staff.departed);
+        sorted(current.map(|(key, staff)| TrueStaff {
             userid: key.to_string(),
             name: staff.name.clone(),
             status: staff.status,
