@@ -40,6 +40,7 @@ pub mod ops;
 pub mod org;
 pub mod outbox;
 pub mod problems;
+#[cfg(feature = "sandbox")]
 pub mod sandbox;
 pub mod shadow;
 pub mod sheet;

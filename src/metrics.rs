@@ -17,8 +17,9 @@ pub struct Metrics {
     pub received: Counter,
     pub ack_seconds: Histogram,
     pub reply_seconds: Histogram,
+    /// Verified callbacks that were not understood.
     pub strays: Counter,
-    /// The sum of `errors`, which exists before the first one so that rates can be taken.
+    /// The sum of `errors`. Unlike their series it exists from the start, so a rate can be taken.
     pub error_total: Counter,
     errors: Counters<1>,
     refusals: Counters<1>,
@@ -87,7 +88,8 @@ impl Default for Metrics {
             ),
             registry,
         };
-        // A series that begins at 1 shows no increase, so the likeliest errors begin at 0.
+        // Prometheus sees no increase in a series that first appears at 1, so the likeliest
+        // errors are created at 0.
         for reason in ["send_failed", "send_unknown", "send_expired", "expired_waiting"] {
             drop(metrics.errors.get_or_create(&[("reason", reason.into())]));
         }

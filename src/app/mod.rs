@@ -43,7 +43,7 @@ const DRAIN: Duration = Duration::from_secs(2);
 
 pub struct Appliance {
     pub hub: Arc<Hub>,
-    pub api: Api,
+    pub api: Arc<Admin>,
     pub reloader: Arc<Reloader>,
     pub public: SocketAddr,
     pub admin: SocketAddr,
@@ -111,7 +111,8 @@ impl Appliance {
             .saturating_sub(RESERVED_DESCRIPTORS)
             .clamp(128, MAX_PUBLIC_CONNECTIONS) as usize;
         let (stop_listening, stop) = watch::channel(());
-        let api = Api::new(hub.clone(), channels.clone(), book.clone(), graphs);
+        let api =
+            Arc::new(Admin::new(Api::new(hub.clone(), channels.clone(), book.clone(), graphs)));
         let listeners = vec![
             tokio::spawn(listener::serve(
                 public,
@@ -123,7 +124,7 @@ impl Appliance {
             tokio::spawn(listener::serve(
                 admin,
                 admin_tls.clone(),
-                Arc::new(Admin::new(api.clone())),
+                api.clone(),
                 MAX_ADMIN_CONNECTIONS,
                 stop,
             )),

@@ -1,10 +1,11 @@
-//! `check`: is the config right, and do WeCom and this machine agree with it?
+//! `check`: validates the config, then tries it against WeCom and this machine.
 
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
+use super::output::show;
 use super::remote::Remote;
 use crate::bot::{LoadedModels, Rulebook};
 use crate::config::Config;
@@ -37,7 +38,7 @@ pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
         findings.extend(running_problems(&config).into_iter().map(Finding::from));
     }
     let faults = findings.iter().filter(|finding| finding.verdict == Verdict::Fault).count();
-    super::show(&Report { ok: faults == 0, findings }, json, |report| {
+    show(&Report { ok: faults == 0, findings }, json, |report| {
         let valid = format!("{} is valid", config.file.display());
         [valid].into_iter().chain(report.findings.iter().map(describe)).collect()
     })?;

@@ -1,4 +1,4 @@
-//! `completions`: a script that teaches a shell the commands.
+//! `completions`: prints a tab-completion script for a shell.
 
 use std::io::Write;
 
@@ -6,6 +6,7 @@ use anyhow::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The shell to write the script for
     shell: clap_complete::Shell,
 }
 

@@ -1,15 +1,17 @@
-//! `import`: customer attributes from a file.
+//! `import`: sets customer attributes from a file.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::output::show;
 use super::remote::Access;
 use crate::config::Config;
+use crate::http::admin::status_of;
 use crate::hub::Hub;
 use crate::ops::import::{self, FileOptions, Imported};
-use crate::ops::{Rejection, masking};
+use crate::ops::masking;
 use crate::sheet::limits::FILE_BYTES;
 use crate::sheet::{KeyColumn, Sum};
 use crate::store::audit::{self, AuditedAction};
@@ -18,7 +20,7 @@ const ROWS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// With a column external_userid, unionid or phone; every other column is an attribute
+    /// A CSV or xlsx file with a column external_userid, unionid or phone; every other column is an attribute
     file: PathBuf,
     /// The key's kind and column, such as phone=买家手机号
     #[arg(long, value_name = "KIND=COLUMN")]
@@ -35,10 +37,10 @@ pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
     let options = FileOptions { preview: args.preview, key: args.key, sums: args.sum };
     let import = || -> Result<Imported> {
         let file = File::open(&args.file)?;
-        let about = file.metadata()?;
-        ensure!(about.is_file(), "this is a folder or a pipe; give a saved file");
+        let metadata = file.metadata()?;
+        ensure!(metadata.is_file(), "this is a folder or a pipe; give a saved file");
         ensure!(
-            about.len() <= FILE_BYTES,
+            metadata.len() <= FILE_BYTES,
             "the file is over {} MiB; split it into smaller files",
             FILE_BYTES >> 20
         );
@@ -49,7 +51,7 @@ pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
             Access::Stopped(hub) => import_directly(&hub, &args.file, options),
         }
     };
-    super::show(
+    show(
         &import().with_context(|| format!("nothing was imported from {}", args.file.display()))?,
         json,
         describe,
@@ -72,9 +74,9 @@ fn import_directly(hub: &Hub, file: &Path, options: FileOptions) -> Result<Impor
     let report = import::from_file(hub, file, options);
     let status = match &report {
         Ok(_) => 200,
-        Err(error) => error.downcast_ref::<Rejection>().map_or(500, |rejection| rejection.status),
+        Err(error) => status_of(error).as_u16(),
     };
-    // The entry stands without its end, and the import's own outcome is what to report.
+    // If the status cannot be added to the entry, the import's result is still the one to report.
     hub.store.write(move |tx| audit::end(tx, entry, status)).ok();
     masking::masked(hub, report?)
 }
@@ -91,10 +93,9 @@ fn describe(report: &Imported) -> Vec<String> {
         lines.push(format!("{unmatched} unmatched, and left out:"));
         let shown = report.unmatched_rows.iter().take(ROWS_SHOWN);
         lines.extend(shown.map(|row| format!("  row {} {}: {}", row.row, row.key, row.reason)));
-        lines.extend(
-            (report.unmatched_rows.len() > ROWS_SHOWN)
-                .then(|| "  … --json lists the first thousand".into()),
-        );
+        if report.unmatched_rows.len() > ROWS_SHOWN {
+            lines.push("  … --json lists the first thousand".into());
+        }
     }
     if report.repeated > 0 {
         lines.push(format!("{} repeated:", report.repeated));

@@ -1,4 +1,4 @@
-//! `init`: a config to start from.
+//! `init`: writes an example config with fresh secrets.
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use crate::config::EXAMPLE;
 use crate::model::ids::random_token;
 
+/// Each placeholder in the example, and its secret's length.
 /// WeCom takes a token of up to 32 characters, and a key of exactly 43.
 const SECRETS: [(&str, usize); 5] = [
     ("@SIGNING_KEY@", 40),
@@ -21,10 +22,12 @@ const SECRETS: [(&str, usize); 5] = [
 
 pub fn run(path: &Path) -> Result<()> {
     let mut text = EXAMPLE.to_owned();
-    for (place, length) in SECRETS {
-        text = text.replace(place, &random_token(length)?);
+    for (placeholder, length) in SECRETS {
+        text = text.replace(placeholder, &random_token(length)?);
     }
-    path.parent().map(std::fs::create_dir_all).transpose()?;
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
     let mut file = match File::options().write(true).create_new(true).mode(0o600).open(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             bail!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::output::show;
 use crate::bot::{LoadedModels, NewText, Rulebook};
 use crate::config::Config;
 use crate::infer::{Report, evaluate};
@@ -13,7 +14,7 @@ const CONFUSIONS_SHOWN: usize = 20;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Print accuracy, the share rejected and the confusions
+    /// Print the accuracy, the share below the threshold, and which intents are confused
     Eval {
         /// A CSV or xlsx file with the columns text and intent
         file: PathBuf,
@@ -40,10 +41,11 @@ pub fn run(config: Config, Command::Eval { file }: Command, json: bool) -> Resul
         rows.into_iter().map(|(_, [text, intent])| (NewText::of(&text, None).spaced, intent));
     let report =
         evaluate(book.classifier.as_ref().context("no intents")?, labelled, book.threshold());
-    super::show(&report, json, describe)
+    show(&report, json, describe)
 }
 
-/// A spreadsheet may have changed a label's case or width.
+/// The intent that a label names. A spreadsheet may have changed the label's case or width, so
+/// those are ignored if only one intent then fits.
 fn intent_named<'a>(config: &'a Config, label: &str) -> Option<&'a str> {
     let names = || config.ruleset.intents.iter().map(|intent| intent.name.as_str());
     names().find(|name| *name == label).or_else(|| {
@@ -60,10 +62,10 @@ fn describe(report: &Report) -> Vec<String> {
         format!("rejected by the threshold:  {:.1}%", report.rejected * 100.0),
     ];
     let confusions = report.confusions.iter().take(CONFUSIONS_SHOWN);
-    lines.extend(confusions.map(|mix| {
+    lines.extend(confusions.map(|confusion| {
         format!(
             "{} × {} taken for {}, as in: {}",
-            mix.count, mix.expected, mix.guessed, mix.example
+            confusion.count, confusion.expected, confusion.guessed, confusion.example
         )
     }));
     lines

@@ -1,4 +1,4 @@
-//! Logs on stderr: only our own, and without floods.
+//! Sets up logging to stderr. Only our own lines are logged, and repeats are limited.
 
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
@@ -12,7 +12,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
 
-const LINES_OF_A_KIND: u64 = 10;
+/// How many lines one log statement may write in each window.
+const MAX_LINES: u64 = 10;
 const WINDOW: Duration = Duration::from_secs(60);
 
 pub fn start(level: LevelFilter, json: bool) {
@@ -33,25 +34,31 @@ pub fn start(level: LevelFilter, json: bool) {
 
 /// A full disk fails every request, and a line for each would fill the log's disk too.
 #[derive(Default)]
-struct Throttle(Mutex<HashMap<Identifier, (Instant, u64)>>);
+struct Throttle(Mutex<HashMap<Identifier, Window>>);
+
+struct Window {
+    began: Instant,
+    lines: u64,
+}
 
 impl<S: Subscriber> Layer<S> for Throttle {
     fn event_enabled(&self, event: &Event, _: Context<S>) -> bool {
+        // The throttle's own warning is never throttled.
         if event.metadata().target() == module_path!() {
             return true;
         }
-        let mut kinds = self.0.lock();
-        let (since, count) =
-            kinds.entry(event.metadata().callsite()).or_insert((Instant::now(), 0));
-        if since.elapsed() >= WINDOW {
-            (*since, *count) = (Instant::now(), 0);
+        let new_window = || Window { began: Instant::now(), lines: 0 };
+        let mut windows = self.0.lock();
+        let window = windows.entry(event.metadata().callsite()).or_insert_with(new_window);
+        if window.began.elapsed() >= WINDOW {
+            *window = new_window();
         }
-        *count += 1;
-        let count = *count;
-        drop(kinds);
-        if count == LINES_OF_A_KIND {
+        window.lines += 1;
+        let count = window.lines;
+        drop(windows);
+        if count == MAX_LINES {
             tracing::warn!("more lines like the next are left out for up to a minute");
         }
-        count <= LINES_OF_A_KIND
+        count <= MAX_LINES
     }
 }

@@ -3,6 +3,7 @@
 mod backup;
 mod check;
 mod completions;
+#[cfg(feature = "sandbox")]
 mod demo;
 mod export;
 mod import;
@@ -10,6 +11,7 @@ mod init;
 mod intent;
 mod logging;
 mod model;
+mod output;
 mod remote;
 mod restore;
 mod say;
@@ -43,10 +45,10 @@ struct Cli {
     /// Print the result as JSON
     #[arg(long, global = true)]
     json: bool,
-    /// error, warn, info, debug or trace
+    /// How much to log: error, warn, info, debug or trace
     #[arg(long, global = true, value_name = "LEVEL", env = "WECOM_EDGE_LOG")]
     log_level: Option<LevelFilter>,
-    /// Write logs as JSON, a line each
+    /// Write each log entry as a line of JSON
     #[arg(long, global = true, env = "WECOM_EDGE_LOG_JSON")]
     log_json: bool,
     #[command(subcommand)]
@@ -56,10 +58,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the appliance against a built-in stand-in for WeCom, with no config
+    #[cfg(feature = "sandbox")]
     Demo(demo::Args),
     /// Write an annotated config with fresh secrets
     Init,
-    /// Run the appliance until SIGTERM or SIGINT; SIGHUP reloads rules and certificates
+    /// Run the appliance until SIGTERM or SIGINT; SIGHUP reloads the config and certificates
     Serve,
     /// Validate the config and try the credentials
     Check(check::Args),
@@ -73,15 +76,15 @@ enum Command {
     Export(export::Args),
     /// Show what a message would be answered with, and why; nothing is sent
     Say(say::Args),
-    /// Score the configured intents
+    /// Measure how well the configured intents classify sentences
     #[command(subcommand)]
     Intent(intent::Command),
-    /// Get models for intents and OCR
+    /// Download models for intents and OCR
     #[command(subcommand)]
     Model(model::Command),
     /// Write a verified copy of the database; works while the appliance runs
     Backup(backup::Args),
-    /// Put a backup in place; the appliance must be stopped
+    /// Replace the database with a backup; the appliance must be stopped
     Restore(restore::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
@@ -89,11 +92,11 @@ enum Command {
 
 pub fn run() -> ExitCode {
     let cli = Cli::parse();
-    let usual =
+    let default_level =
         if matches!(cli.command, Command::Serve) { LevelFilter::INFO } else { LevelFilter::ERROR };
-    logging::start(cli.log_level.unwrap_or(usual), cli.log_json);
+    logging::start(cli.log_level.unwrap_or(default_level), cli.log_json);
     let Err(error) = dispatch(cli) else { return ExitCode::SUCCESS };
-    // As after `| head`.
+    // The reader closed the pipe, as `| head` does. That is not a failure.
     if error
         .downcast_ref::<std::io::Error>()
         .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
@@ -106,11 +109,12 @@ pub fn run() -> ExitCode {
 
 fn dispatch(Cli { config: file, json, command, .. }: Cli) -> Result<()> {
     let config = || Config::load(&file);
-    // These may share a core with the appliance.
+    // These are heavy, and may share a core with the running appliance.
     if matches!(command, Command::Backup(_) | Command::Export(_) | Command::Import(_)) {
         crate::stage::yield_to_live_work();
     }
     match command {
+        #[cfg(feature = "sandbox")]
         Command::Demo(args) => demo::run(args),
         Command::Init => init::run(&file),
         Command::Serve => serve::run(config()?),
@@ -126,18 +130,4 @@ fn dispatch(Cli { config: file, json, command, .. }: Cli) -> Result<()> {
         Command::Restore(args) => restore::run(&config()?, args, json),
         Command::Completions(args) => completions::run(Cli::command(), args),
     }
-}
-
-/// Prints a result as JSON, or as the lines that `describe` makes of it.
-fn show<T: serde::Serialize>(
-    result: &T,
-    json: bool,
-    describe: impl FnOnce(&T) -> Vec<String>,
-) -> Result<()> {
-    let lines = if json { vec![serde_json::to_string(result)?] } else { describe(result) };
-    // People's text must not drive the terminal.
-    let plain = |line: &String| line.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");
-    Ok(lines.iter().try_for_each(|line| {
-        writeln!(std::io::stdout(), "{}", if json { line.clone() } else { plain(line) })
-    })?)
 }

@@ -1,4 +1,4 @@
-//! `model fetch`: a model from its publisher.
+//! `model fetch`: downloads a model for intents or OCR.
 
 use std::path::PathBuf;
 
@@ -16,6 +16,7 @@ pub enum Kind {
 pub enum Command {
     /// Download from Hugging Face, or from the mirror in HF_ENDPOINT
     Fetch {
+        /// Which model: sentence for intents, or ocr for text in images
         kind: Kind,
         /// The folder; by default models/sentence or models/ocr
         #[arg(long, value_name = "DIR")]

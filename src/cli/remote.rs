@@ -10,11 +10,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::Response;
 use ureq::tls::TlsConfig;
+use ureq::unversioned::resolver::DefaultResolver;
 use ureq::{Agent, AsSendBody, Body};
 
 use crate::config::Config;
 use crate::hub::Hub;
 use crate::model::time::Clock;
+use crate::net::Dialler;
 use crate::store::file::{InUse, Lock};
 
 pub struct Remote {
@@ -34,17 +36,25 @@ impl Remote {
                 Ipv6Addr::LOCALHOST.into()
             });
         }
-        // A certificate names the public host, not this address. Only an address of this machine
-        // can be bound, and nobody can stand between us and that.
+        // The certificate names the public host and not this address, so it would not verify. That
+        // is safe to skip for an address of this machine, which is one that we can bind.
         let is_local = address.ip().is_loopback() || UdpSocket::bind((address.ip(), 0)).is_ok();
-        let agent = Agent::config_builder()
-            .tls_config(TlsConfig::builder().disable_verification(is_local).build())
+        let settings = Agent::config_builder()
             .proxy(None)
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_connect(Some(Duration::from_secs(5)));
+        let agent = if is_local {
+            settings
+                .tls_config(TlsConfig::builder().disable_verification(true).build())
+                .build()
+                .into()
+        } else {
+            // Trusts the same roots as every other call that we make.
+            Agent::with_parts(settings.build(), Dialler, DefaultResolver::default())
+        };
         Self {
-            agent: agent.build().into(),
+            agent,
             scheme: if config.admin.tls.is_some() { "https" } else { "http" },
             address,
             authorization: format!("Bearer {}", config.admin.token.expose()),
@@ -96,7 +106,8 @@ impl Remote {
     }
 }
 
-/// Only one process writes, so a command that must write asks whoever holds the lock.
+/// Only one process may write to the database. So a command goes through the appliance if that is
+/// running, and otherwise opens the database itself.
 pub enum Access {
     Running(Remote),
     Stopped(Arc<Hub>),

@@ -4,23 +4,27 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::output::show;
 use super::remote::Access;
 use crate::bot::{LoadedModels, Rulebook};
 use crate::config::Config;
+use crate::ops::dry_run::{self, Said, SayRequest};
 use crate::ops::masking;
-use crate::ops::messages::{self, Said, SayRequest};
 use crate::store::decisions::Outcome;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Who writes: a customer's external_userid or an employee's userid
     #[arg(long, value_name = "ID")]
     sender: String,
-    /// The group; without it the message is one to one
+    /// The group's chat_id; without it the message is one to one
     #[arg(long, value_name = "ID")]
     chat: Option<String>,
-    /// By default the first bridge
+    /// The channel that the message comes in by. By default the first bridge; without one, the
+    /// archive for a group message, else kf, else app, skipping any that is not configured
     #[arg(long, value_name = "NAME")]
     channel: Option<String>,
+    /// The message's text
     text: String,
 }
 
@@ -35,50 +39,58 @@ pub fn run(config: Config, args: Args, json: bool) -> Result<()> {
         Access::Running(remote) => remote.post("/v1/say", serde_json::to_string(&request)?)?,
         Access::Stopped(hub) => {
             let book = Rulebook::compile(hub.config(), LoadedModels::load(&hub.config())?)?;
-            masking::masked(&hub, messages::say(&hub, Arc::new(book), request)?)?
+            masking::masked(&hub, dry_run::say(&hub, Arc::new(book), request)?)?
         }
     };
-    super::show(&said, json, describe)
+    show(&said, json, describe)
 }
 
 fn describe(Said { trail, sends }: &Said) -> Vec<String> {
     let mut join = format!("join:    {}", trail.relation.as_deref().unwrap_or_default());
-    join.extend(trail.owner.iter().map(|owner| format!(" (group owner {owner})")));
-    join.extend(trail.tags.iter().map(|tag| format!(", tag {tag}")));
-    join.extend((trail.vip_level > 0).then(|| format!(", VIP level {}", trail.vip_level)));
+    if let Some(owner) = &trail.owner {
+        join += &format!(" (group owner {owner})");
+    }
+    for tag in &trail.tags {
+        join += &format!(", tag {tag}");
+    }
+    if trail.vip_level > 0 {
+        join += &format!(", VIP level {}", trail.vip_level);
+    }
     let mut lines = vec![join];
-    lines.extend(trail.rule.iter().map(|rule| {
-        format!("rule:    {rule}, by {}", trail.matched.as_deref().unwrap_or_default())
-    }));
-    lines.extend(
-        (1..)
-            .zip(&trail.passed_over)
-            .map(|(number, key)| format!("case {number}:  `{key}` does not hold")),
-    );
-    lines.extend(trail.case.map(|number| format!("case {number}:  holds")));
-    lines.extend(trail.dialogue.iter().map(|phase| format!("dialogue: {phase}")));
-    lines.extend(trail.error.iter().map(|error| format!("problem: {error}")));
-    lines.extend(sends.iter().map(|send| match (&send.to, &send.chat_id) {
-        (Some(to), _) => format!("send:    by {}, privately to {to}: {}", send.channel, send.text),
-        (_, chat) => format!(
-            "send:    by {}, into {}: {}",
-            send.channel,
-            chat.as_deref().unwrap_or_default(),
-            send.text
-        ),
-    }));
+    if let Some(rule) = &trail.rule {
+        lines.push(format!("rule:    {rule}, by {}", trail.matched.as_deref().unwrap_or_default()));
+    }
+    for (number, key) in (1..).zip(&trail.passed_over) {
+        lines.push(format!("case {number}:  `{key}` does not hold"));
+    }
+    if let Some(number) = trail.case {
+        lines.push(format!("case {number}:  holds"));
+    }
+    if let Some(phase) = &trail.dialogue {
+        lines.push(format!("dialogue: {phase}"));
+    }
+    if let Some(error) = &trail.error {
+        lines.push(format!("problem: {error}"));
+    }
+    for send in sends {
+        let target = match &send.to {
+            Some(to) => format!("privately to {to}"),
+            None => format!("into {}", send.chat_id.as_deref().unwrap_or_default()),
+        };
+        lines.push(format!("send:    by {}, {target}: {}", send.channel, send.text));
+    }
     let why_not = match trail.outcome {
         Outcome::Answered => return lines,
         Outcome::NoRule => "no rule matches",
-        Outcome::Waiting => "it would wait for a fetch or the first import",
+        Outcome::Waiting => "it would wait for a pull or the first import",
         Outcome::NoCase => "no case holds",
         Outcome::Cooldown => "the rule is cooling down for this sender",
-        Outcome::Staff => "staff are not answered here",
+        Outcome::Staff => "employees are not answered here",
         Outcome::GroupClosed => "the group is dismissed or cannot be read",
-        Outcome::Paused => "a pause switch covers it",
+        Outcome::Paused => "a pause covers it",
         Outcome::HandedOver => "a person has taken over",
         Outcome::Repeat | Outcome::Stale | Outcome::Expired => "it is a repeat, or too old",
-        Outcome::Recalled => "its sender took it back",
+        Outcome::Recalled => "its sender recalled it",
         Outcome::Throttled => "too many answers to this sender are still waiting",
         Outcome::NoRoute => "the archive cannot send; see archive.reply_via",
         Outcome::Error => "a text cannot be rendered",

@@ -1,4 +1,4 @@
-//! `serve`: the appliance, until it is told to stop or a worker dies.
+//! `serve`: runs the appliance until it is told to stop or a worker dies.
 
 use std::time::Duration;
 
@@ -22,17 +22,17 @@ pub fn run(config: Config) -> Result<()> {
     })
 }
 
-/// Signals are caught from before `start`, so that one sent as soon as a port opens is not fatal.
+/// Signals are caught before `start` runs, so that a SIGHUP during the start does not kill us.
 pub fn until_stopped(start: impl FnOnce() -> Result<Appliance>) -> Result<()> {
     let signals = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let caught = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
-        .map(|kind| signals.block_on(async { signal(kind) }));
-    let [terminate, interrupt, hangup] = caught;
-    let (mut terminate, mut interrupt, mut hangup) = (terminate?, interrupt?, hangup?);
+    let catch = |kind| signals.block_on(async { signal(kind) });
+    let mut terminate = catch(SignalKind::terminate())?;
+    let mut interrupt = catch(SignalKind::interrupt())?;
+    let mut hangup = catch(SignalKind::hangup())?;
     let appliance = start()?;
     stage::release_memory();
     let ended = signals.block_on(async {
-        let mut pulse = tokio::time::interval(Duration::from_millis(250));
+        let mut health_check = tokio::time::interval(Duration::from_millis(250));
         loop {
             tokio::select! {
                 _ = terminate.recv() => return Ok(()),
@@ -42,7 +42,7 @@ pub fn until_stopped(start: impl FnOnce() -> Result<Appliance>) -> Result<()> {
                     let (reloader, hub) = (appliance.reloader.clone(), appliance.hub.clone());
                     tokio::task::spawn_blocking(move || report_reload(&hub, reloader.reload()));
                 }
-                _ = pulse.tick() => if let Some(why) = appliance.hub.failure() {
+                _ = health_check.tick() => if let Some(why) = appliance.hub.failure() {
                     return Err(anyhow!(why));
                 },
             }

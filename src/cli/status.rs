@@ -1,14 +1,15 @@
-//! `status`: the running appliance's state.
+//! `status`: prints the running appliance's state.
 
 use anyhow::Result;
 
+use super::output::show;
 use super::remote::Remote;
 use crate::config::Config;
 use crate::ops::status::Status;
 use crate::store::reconciles::{Report, Tally};
 
 pub fn run(config: &Config, json: bool) -> Result<()> {
-    super::show(&Remote::new(config).get("/v1/status")?, json, describe)
+    show(&Remote::new(config).get("/v1/status")?, json, describe)
 }
 
 fn describe(status: &Status) -> Vec<String> {
@@ -38,22 +39,25 @@ fn describe(status: &Status) -> Vec<String> {
     }
     let backed_up = status.last_backup_ms.and_then(|at| jiff::Timestamp::from_millisecond(at).ok());
     lines.push(backed_up.map_or("backup:  none yet".into(), |at| format!("backup:  {at:.0}")));
-    lines.extend(status.restored.then(|| "restored: each record is refetched before use".into()));
-    lines.extend(status.quotas.iter().filter_map(|quota| {
-        Some(format!("blocked: {}: {}", quota.endpoint, quota.blocked_by.as_ref()?))
-    }));
-    lines.extend(
-        status
-            .pauses
-            .iter()
-            .map(|pause| format!("paused:  {} {}", <&str>::from(pause.scope), pause.name)),
-    );
+    if status.restored {
+        lines.push("restored: each record is refetched before use".into());
+    }
+    for quota in &status.quotas {
+        if let Some(reason) = &quota.blocked_by {
+            lines.push(format!("blocked: {}: {reason}", quota.endpoint));
+        }
+    }
+    for pause in &status.pauses {
+        lines.push(format!("paused:  {} {}", <&str>::from(pause.scope), pause.name));
+    }
     if let Some(run) = &status.sync.current {
         lines.push(format!(
             "reconcile under way: {} calls made, about {} left",
             run.report.calls, status.sync.calls_left
         ));
-        lines.extend(run.report.last_error.iter().map(|error| format!("  backing off: {error}")));
+        if let Some(error) = &run.report.last_error {
+            lines.push(format!("  backing off: {error}"));
+        }
     }
     if let Some(run) = &status.sync.last {
         let ended = jiff::Timestamp::from_millisecond(run.finished_ms.unwrap_or_default())
@@ -74,10 +78,8 @@ pub fn describe_report(report: &Report) -> Vec<String> {
         format!("tags: {} changed; {} calls", report.tags_changed, report.calls),
     ];
     lines.extend(report.problems.iter().map(|problem| format!("could not read {problem}")));
-    lines.extend(
-        report.mass_removal.then(|| {
-            "many records were removed: has the app's visible range been narrowed?".into()
-        }),
-    );
+    if report.mass_removal {
+        lines.push("many records were removed: has the app's visible range been narrowed?".into());
+    }
     lines
 }

@@ -1,5 +1,7 @@
-//! Accepts connections and bounds them. One sweep closes the stalled and the idle, so a request
-//! costs no timer, and when they run out the stalest make room rather than newcomers being refused.
+//! Accepts connections and limits their number.
+//!
+//! A sweep every tick closes the connections that are stalled or idle, so a request needs no timer
+//! of its own. At the limit, the least active connections are closed to make room for new ones.
 
 use std::io;
 use std::net::IpAddr;
@@ -22,16 +24,19 @@ use tokio_rustls::TlsAcceptor;
 use super::tls::Certificate;
 
 const TICK: Duration = Duration::from_millis(100);
-/// WeCom itself hangs up after five seconds.
+/// How long a request's head may take to arrive. WeCom itself hangs up after five seconds.
 const HEAD_TICKS: u32 = 50;
-/// Longer than nginx keeps an upstream connection, so that it is never the one surprised.
+/// Longer than nginx keeps an idle upstream connection, so that nginx closes it first and never
+/// sends a request on a connection that we are closing.
 const IDLE_TICKS: u32 = 750;
-/// While draining: a connection this quiet is unlikely to have a request on its way.
+/// During shutdown, a connection this quiet is unlikely to have a request on its way.
 const DRAIN_IDLE_TICKS: u32 = 3;
+/// The longest that a shutdown waits for open connections.
 const DRAIN_TICKS: u32 = 60;
 /// Also the largest request head.
 const BUFFER_BYTES: usize = 32 << 10;
 
+// The phases of a connection.
 const READING_HEAD: u8 = 0;
 const BUSY: u8 = 1;
 const IDLE: u8 = 2;
@@ -42,6 +47,7 @@ struct Shared {
     draining: AtomicBool,
 }
 
+/// A connection's phase, and the tick at which it last made progress.
 struct Activity {
     shared: Arc<Shared>,
     phase: AtomicU8,
@@ -62,55 +68,61 @@ impl Activity {
         match self.phase.load(Relaxed) {
             READING_HEAD => self.ticks() > HEAD_TICKS,
             IDLE => {
-                self.ticks()
-                    > if self.shared.draining.load(Relaxed) { DRAIN_IDLE_TICKS } else { IDLE_TICKS }
+                let is_draining = self.shared.draining.load(Relaxed);
+                let limit = if is_draining { DRAIN_IDLE_TICKS } else { IDLE_TICKS };
+                self.ticks() > limit
             }
             _ => false,
         }
     }
 }
 
-/// A socket that notes when a request begins, and that a long reply is still moving.
-struct Watched(TcpStream, Arc<Activity>);
+/// A socket that records progress: the start of a request, and each write of a long reply.
+struct TrackedSocket {
+    socket: TcpStream,
+    activity: Arc<Activity>,
+}
 
-impl Watched {
-    fn after_idle(&self, phase: u8) {
-        if self.1.phase.load(Relaxed) == IDLE {
-            self.1.enter(phase);
+impl TrackedSocket {
+    fn enter_if_idle(&self, phase: u8) {
+        if self.activity.phase.load(Relaxed) == IDLE {
+            self.activity.enter(phase);
         }
     }
 }
 
-impl AsyncRead for Watched {
+impl AsyncRead for TrackedSocket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context,
         buffer: &mut ReadBuf,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(context, buffer).map_ok(|()| self.after_idle(READING_HEAD))
+        Pin::new(&mut self.socket)
+            .poll_read(context, buffer)
+            .map_ok(|()| self.enter_if_idle(READING_HEAD))
     }
 }
 
-impl AsyncWrite for Watched {
+impl AsyncWrite for TrackedSocket {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.after_idle(IDLE);
-        Pin::new(&mut self.0).poll_write(context, bytes)
+        self.enter_if_idle(IDLE);
+        Pin::new(&mut self.socket).poll_write(context, bytes)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(context)
+        Pin::new(&mut self.socket).poll_flush(context)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(context)
+        Pin::new(&mut self.socket).poll_shutdown(context)
     }
 }
 
-/// As an extension of a response: the connection is closed instead of answered.
+/// A response extension which says to close the connection instead of sending the response.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("closed without an answer")]
 pub struct HangUp;
@@ -127,26 +139,26 @@ pub trait Handler: Send + Sync + 'static {
     ) -> impl Future<Output = Response<Self::Body>> + Send;
 }
 
-/// The handshake counts as part of the first request's head, so the sweep bounds it too.
-async fn greet(
-    stream: Watched,
+/// The TLS handshake counts as part of the first request's head, so it has the same timeout.
+async fn serve_connection(
+    stream: TrackedSocket,
     tls: Option<TlsAcceptor>,
     peer: IpAddr,
     handler: Arc<impl Handler>,
 ) {
-    let activity = stream.1.clone();
-    let Some(tls) = tls else { return converse(stream, activity, peer, handler).await };
+    let activity = stream.activity.clone();
+    let Some(tls) = tls else { return serve_requests(stream, activity, peer, handler).await };
     // Boxed, so that a plain connection's task does not carry room for TLS.
     Box::pin(async move {
         match tls.accept(stream).await {
-            Ok(stream) => converse(stream, activity, peer, handler).await,
+            Ok(stream) => serve_requests(stream, activity, peer, handler).await,
             Err(error) => tracing::debug!(%peer, "a TLS handshake failed: {error}"),
         }
     })
     .await
 }
 
-async fn converse(
+async fn serve_requests(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     activity: Arc<Activity>,
     peer: IpAddr,
@@ -172,12 +184,12 @@ async fn converse(
     }
 }
 
-struct Open {
+struct OpenConnection {
     activity: Arc<Activity>,
     task: JoinHandle<()>,
 }
 
-impl Drop for Open {
+impl Drop for OpenConnection {
     fn drop(&mut self) {
         self.task.abort();
     }
@@ -192,10 +204,10 @@ pub async fn serve(
     mut stop: watch::Receiver<()>,
 ) {
     let shared = Arc::new(Shared::default());
-    let mut open: Vec<Open> = Vec::new();
+    let mut open: Vec<OpenConnection> = Vec::new();
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    let sweep = |open: &mut Vec<Open>| {
+    let sweep = |open: &mut Vec<OpenConnection>| {
         shared.tick.fetch_add(1, Relaxed);
         open.retain(|connection| {
             !connection.task.is_finished() && !connection.activity.is_overdue()
@@ -209,8 +221,9 @@ pub async fn serve(
         };
         if open.len() >= max_connections || accepted.is_err() {
             make_room(&mut open, max_connections);
-            // Lets the closed connections give their descriptors back.
-            tokio::time::sleep(Duration::from_millis(u64::from(accepted.is_err()) * 10)).await;
+            // Lets the closed connections release their file descriptors.
+            let pause_ms = if accepted.is_err() { 10 } else { 0 };
+            tokio::time::sleep(Duration::from_millis(pause_ms)).await;
         }
         let Ok((stream, peer)) = accepted else { continue };
         stream.set_nodelay(true).ok();
@@ -221,9 +234,9 @@ pub async fn serve(
         });
         activity.enter(READING_HEAD);
         let tls = certificate.as_deref().map(Certificate::acceptor);
-        let stream = Watched(stream, activity.clone());
-        let task = tokio::spawn(greet(stream, tls, peer.ip(), handler.clone()));
-        open.push(Open { activity, task });
+        let stream = TrackedSocket { socket: stream, activity: activity.clone() };
+        let task = tokio::spawn(serve_connection(stream, tls, peer.ip(), handler.clone()));
+        open.push(OpenConnection { activity, task });
     }
     drop(listener);
     shared.draining.store(true, Relaxed);
@@ -236,10 +249,10 @@ pub async fn serve(
     }
 }
 
-/// Closes the tenth that has gone longest without progress.
-fn make_room(open: &mut Vec<Open>, max_connections: usize) {
+/// Frees a tenth of the limit, by closing the connections that have gone longest without progress.
+fn make_room(open: &mut Vec<OpenConnection>, max_connections: usize) {
     open.retain(|connection| !connection.task.is_finished());
-    // Among equals the newest stay: they have had no chance to speak yet.
+    // Reversed, so that among equals the newest stay: they have had no time to send a request yet.
     open.reverse();
     open.sort_by_cached_key(|connection| {
         (connection.activity.ticks(), connection.activity.phase.load(Relaxed) != BUSY)

@@ -1,4 +1,4 @@
-//! The two listeners: public routes on bare hyper, for speed, and the admin API on axum.
+//! The two HTTP listeners. The public one uses hyper directly, for speed, and the admin one uses axum.
 
 pub mod admin;
 mod console;

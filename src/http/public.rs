@@ -26,15 +26,17 @@ const BODY_DEADLINE: Duration = Duration::from_secs(4);
 /// WeCom's callbacks are smaller than this, so slow large bodies can never keep one out.
 const SMALL_BODY_BYTES: u64 = 16 << 10;
 const LARGE_BODIES_AT_ONCE: usize = 32;
+/// After a refusal, how long and how much of the request's body is still read and discarded.
 const LINGER: Duration = Duration::from_secs(2);
 const LINGER_BYTES: usize = 32 << 20;
 
 pub struct Public {
     hub: Arc<Hub>,
     intake: Arc<Intake>,
-    /// Anyone can begin a callback, so those have their own and cannot keep a bridge's out.
+    /// Permits for reading large bodies. Anyone can start a callback, so bridges have separate ones.
     large_callbacks: Semaphore,
     large_bridge_posts: Semaphore,
+    /// When a refusal was last logged. At most one is logged each second.
     last_logged: AtomicI64,
 }
 
@@ -67,11 +69,13 @@ impl Public {
         peer: IpAddr,
     ) -> Result<Response<Full<Bytes>>, Refusal> {
         let mut segments = head.uri.path().trim_end_matches('/').splitn(4, '/').skip(1);
-        let [kind, name, path_rest] = [(); 3].map(|()| segments.next().unwrap_or_default());
+        let kind = segments.next().unwrap_or_default();
+        let name = segments.next().unwrap_or_default();
+        let path_rest = segments.next().unwrap_or_default();
         let query = head.uri.query().unwrap_or_default();
         let credentials = Credentials { peer, headers: &head.headers, path_rest, query };
         match (kind, &head.method) {
-            // Nothing listens until the index is loaded, so whatever answers is ready.
+            // Nothing listens until the index is loaded, so being healthy also means being ready.
             ("health" | "ready", &Method::GET | &Method::HEAD) if name.is_empty() => {
                 return Ok(if self.hub.is_healthy() {
                     reply(200, "text/plain", "ok\n")
@@ -91,8 +95,9 @@ impl Public {
         if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
             return Err(Refusal::TooLarge);
         }
-        let room = if kind == "bridge" { &self.large_bridge_posts } else { &self.large_callbacks };
-        let (bytes, _permit) = timeout(BODY_DEADLINE, Self::read(body, room))
+        let permits =
+            if kind == "bridge" { &self.large_bridge_posts } else { &self.large_callbacks };
+        let (bytes, _permit) = timeout(BODY_DEADLINE, Self::read(body, permits))
             .await
             .map_err(|_| Refusal::Stalled)??;
         let arrived = Instant::now();
@@ -108,18 +113,22 @@ impl Public {
     /// A large body holds a permit until it is stored, which bounds the memory of all of them.
     async fn read<'a>(
         body: &mut Incoming,
-        room: &'a Semaphore,
+        permits: &'a Semaphore,
     ) -> Result<(Bytes, Option<SemaphorePermit<'a>>), Refusal> {
-        let (mut limited, mut permit) = (Limited::new(body, MAX_BODY_BYTES), None);
+        let mut limited = Limited::new(body, MAX_BODY_BYTES);
+        let mut permit = None;
         let mut whole = Bytes::new();
         while let Some(frame) = limited.frame().await {
-            let frame = frame.map_err(|error| match error.is::<LengthLimitError>() {
-                true => Refusal::TooLarge,
-                false => Refusal::Malformed("the body was cut short".into()),
+            let frame = frame.map_err(|error| {
+                if error.is::<LengthLimitError>() {
+                    Refusal::TooLarge
+                } else {
+                    Refusal::Malformed("the body was cut short".into())
+                }
             })?;
             let Ok(piece) = frame.into_data() else { continue };
             if permit.is_none() && (whole.len() + piece.len()) as u64 > SMALL_BODY_BYTES {
-                permit = room.acquire().await.ok();
+                permit = permits.acquire().await.ok();
             }
             whole = if whole.is_empty() {
                 piece
@@ -135,7 +144,8 @@ impl Public {
     fn refuse(&self, refusal: &Refusal, peer: IpAddr) -> Response<Full<Bytes>> {
         let (status, code) = refusal.status_and_code();
         self.hub.metrics.count_refusal(code);
-        // Only our own failures count as errors: anyone can send rubbish, and must not page someone with it.
+        // Only our own failures count as errors. Anyone can send a bad request, and that must not
+        // raise an alert.
         if status >= 500 {
             self.hub.metrics.count_error(code);
         }
@@ -161,7 +171,7 @@ impl Handler for Public {
             Ok(response) => return response,
             Err(refusal) => refusal,
         };
-        // Closing on unread bytes resets the connection, and the client would never see why.
+        // Closing a socket with unread bytes resets it, and the client would not get our reply.
         if !body.is_end_stream()
             && !head.headers.contains_key(EXPECT)
             && !matches!(refusal, Refusal::Stalled)
@@ -172,7 +182,8 @@ impl Handler for Public {
             }));
         }
         let mut response = self.refuse(&refusal, peer);
-        // One of WeCom's pages says that it repeats a callback only after a network failure.
+        // One of WeCom's pages says that it repeats a callback only after a network failure, so
+        // we close the connection instead of answering 503.
         if refusal.is_temporary() && head.uri.path().starts_with("/callback/") {
             response.extensions_mut().insert(HangUp);
         }

@@ -21,7 +21,7 @@ pub struct Certificate {
 }
 
 impl Certificate {
-    /// Those of the public and of the admin listener, where they have one.
+    /// The public listener's certificate and the admin listener's; `None` for one without TLS.
     pub fn load_both(config: &Config) -> Result<[Option<Arc<Self>>; 2], ConfigError> {
         let load = |files: &Option<TlsFiles>, key| {
             let Some(files) = files.clone() else { return Ok(None) };
@@ -33,7 +33,9 @@ impl Certificate {
 
     /// After an error the old certificate stays. Open connections keep theirs in any case.
     pub fn reload(&self) -> Result<()> {
-        read(&self.files).map(|acceptor| *self.current.write() = acceptor)
+        let acceptor = read(&self.files)?;
+        *self.current.write() = acceptor;
+        Ok(())
     }
 
     pub(super) fn acceptor(&self) -> TlsAcceptor {

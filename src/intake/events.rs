@@ -20,6 +20,9 @@ use crate::store::{Tx, erase, groups, inbox, member_chain, org, reconciles, tags
 use crate::wecom::event::{Callback, ContactChange, ContactEvent, GroupChange, TagChange};
 
 pub fn apply(tx: &mut Tx, hub: &Hub, event: Callback) -> Result<()> {
+    if !settings::has(tx, Setting::EventSeen)? {
+        settings::put(tx, Setting::EventSeen, true)?;
+    }
     let is_customer_event =
         matches!(event, Callback::Contact(_) | Callback::Group { .. } | Callback::Tag { .. });
     if is_customer_event && !settings::has(tx, Setting::CustomerEventSeen)? {

@@ -140,7 +140,7 @@ struct Unconnected(String);
 /// ureq reports a refused certificate or a cut handshake as it does a reply cut short. This tells
 /// them apart, so that a request which never left is tried again.
 #[derive(Debug)]
-struct Dialler;
+pub struct Dialler;
 
 impl Dialler {
     fn dial(details: &ConnectionDetails) -> Result<Box<dyn Transport>, Error> {

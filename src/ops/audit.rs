@@ -1,4 +1,4 @@
-//! Reading the audit log.
+//! Reads the audit log.
 
 use anyhow::Result;
 
@@ -10,5 +10,5 @@ use crate::store::audit::{self, Entry};
 pub fn page(hub: &Hub, query: &PageQuery) -> Result<Page<Entry>> {
     let before = query.numeric_cursor()?.unwrap_or(i64::MAX);
     let items = hub.store.read(|db| audit::before(db, query.q.trim(), before, query.limit()))?;
-    Ok(Page { next_cursor: query.after(&items, |last| last.id.to_string()), items })
+    Ok(Page { next_cursor: query.next_cursor(&items, |last| last.id.to_string()), items })
 }

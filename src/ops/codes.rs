@@ -10,7 +10,7 @@ use crate::store::{Store, offers};
 
 const BLANK: &str = "••••";
 
-/// The character as it stands in a code. Codes have no `I`, `O`, `0` or `1`.
+/// The character as a code would have it, if a code can. Codes have no `I`, `O`, `0` or `1`.
 pub fn code_char(c: char) -> Option<char> {
     Some(half_width(c).to_ascii_uppercase())
         .filter(|c| matches!(c, 'A'..='H' | 'J'..='N' | 'P'..='Z' | '2'..='9'))
@@ -20,7 +20,7 @@ fn is_separator(c: char) -> bool {
     matches!(half_width(c), ' ' | '-' | '_' | '.' | '\u{200B}')
 }
 
-/// Each stretch of the text that could be a code, with its place.
+/// Each part of the text that could be a code, with its place.
 fn candidates(text: &str) -> Vec<(Range<usize>, String)> {
     let mut found = Vec::new();
     let mut run: Vec<(usize, char)> = Vec::new();
@@ -39,7 +39,7 @@ fn candidates(text: &str) -> Vec<(Range<usize>, String)> {
 }
 
 /// Blanks each code that was given out, in any case or width, and with or without separators.
-/// Shape alone would not do: in lower case it also fits ids, links and English.
+/// Each candidate is looked up, because ids, links and English words can have a code's shape too.
 pub fn blank(store: &Store, text: &mut String) -> Result<()> {
     let candidates = candidates(text);
     if candidates.is_empty() {

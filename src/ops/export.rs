@@ -1,4 +1,5 @@
-//! Tables out, a page at a time, so that neither memory nor the WAL grows with their size.
+//! Exports a table. It reads a page at a time, so that neither memory nor the WAL grows with the
+//! table's size.
 
 use std::io::Write;
 
@@ -19,15 +20,15 @@ use crate::store::{Connection, attributes, customers, file, listing, tags};
 
 const PAGE: usize = 1000;
 
-#[derive(Debug, Clone, Copy, Deserialize, clap::ValueEnum, strum::IntoStaticStr, JsonSchema)]
+#[derive(Debug, Clone, Copy, Deserialize, strum::IntoStaticStr, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Table {
-    /// A row for each relation with a salesperson
+    /// A row for each relation with a salesperson.
     Customers,
     Groups,
     Members,
-    /// Group members who are not the owner's contacts
+    /// Group members who are not the owner's contacts.
     Strangers,
 }
 
@@ -129,7 +130,9 @@ fn export_customers(
     };
     let mut columns: Vec<String> =
         FIXED.map(String::from).into_iter().chain(names.iter().map(heading)).collect();
-    columns.extend((format == Format::Jsonl).then(|| "attributes".into()));
+    if format == Format::Jsonl {
+        columns.push("attributes".into());
+    }
     let mut output =
         Output { writer: Writer::new(out, format, &columns)?, fixed_columns: &FIXED, phones };
     let library = tags::library(db)?;
@@ -165,7 +168,9 @@ fn export_customers(
                 contact.unionid.into(),
             ];
             row.extend(names.iter().map(|name| attributes.remove(name).unwrap_or_default()));
-            row.extend((format == Format::Jsonl).then_some(Value::Object(attributes)));
+            if format == Format::Jsonl {
+                row.push(Value::Object(attributes));
+            }
             output.write_row(row)?;
         }
     }

@@ -1,4 +1,4 @@
-//! Messages, reply times and lost sends over a stretch of time that ends now.
+//! Messages, reply times and lost sends over a recent period, for the console's charts.
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -12,7 +12,7 @@ const STEPS: i64 = 60;
 const REPLIES_SAMPLED: i64 = 60;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
-pub struct Stretch {
+pub struct HistoryQuery {
     /// How far back to look: 5 by default, and at most a week.
     pub minutes: Option<u32>,
 }
@@ -35,14 +35,15 @@ pub struct History {
     pub points: Vec<Point>,
 }
 
-pub fn history(hub: &Hub, stretch: &Stretch) -> Result<History> {
-    let step_ms = Millis::from(stretch.minutes.unwrap_or(5).clamp(1, 7 * 24 * 60)) * SECOND;
+pub fn history(hub: &Hub, query: &HistoryQuery) -> Result<History> {
+    // With 60 steps, each step has as many seconds as the period has minutes.
+    let step_ms = Millis::from(query.minutes.unwrap_or(5).clamp(1, 7 * 24 * 60)) * SECOND;
     let now = hub.clock.now();
-    // On a fixed grid, so that a finished step reads the same at every look.
+    // On a fixed grid, so that a finished step is the same in every request.
     let moments = Vec::from_iter((1 - STEPS..=1).map(|step| (now / step_ms + step) * step_ms));
     hub.store.read(|db| {
-        let (inbox, outbox) =
-            (history::inbox_places(db, &moments)?, history::outbox_places(db, &moments)?);
+        let inbox = history::inbox_places(db, &moments)?;
+        let outbox = history::outbox_places(db, &moments)?;
         let point = |at: usize| {
             let mut times =
                 history::reply_times(db, outbox[at], outbox[at + 1], REPLIES_SAMPLED, now)?;
@@ -59,7 +60,9 @@ pub fn history(hub: &Hub, stretch: &Stretch) -> Result<History> {
         let mut points = (0..STEPS as usize).map(point).collect::<Result<Vec<_>>>()?;
         for id in history::lost_sends(db, outbox[0], moments[0])? {
             let step = outbox.partition_point(|&place| place <= id) - 1;
-            points.get_mut(step).into_iter().for_each(|point| point.errors += 1);
+            if let Some(point) = points.get_mut(step) {
+                point.errors += 1;
+            }
         }
         Ok(History { step_ms, points })
     })

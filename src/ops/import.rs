@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::Rejection;
+use super::{Rejection, RejectionKind};
 use crate::config::Config;
 use crate::disk;
 use crate::hub::Hub;
@@ -28,7 +28,7 @@ const BATCH_ROWS: usize = 1000;
 const LARGE_FILE_BYTES: u64 = 2 << 20;
 const SAMPLE_ROWS: usize = 5;
 
-/// A customer has room for one unfinished change.
+/// A customer's row can hold only one unfinished change, so imports take turns.
 static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 #[derive(Debug, Default)]
@@ -39,20 +39,24 @@ pub struct FileOptions {
 }
 
 pub fn from_file(hub: &Hub, path: &Path, options: FileOptions) -> Result<Imported> {
-    let (config, FileOptions { preview, key, sums }) = (hub.config(), options);
+    let config = hub.config();
+    let FileOptions { preview, key, sums } = options;
     let is_summing = !sums.is_empty();
     let names = BTreeSet::from_iter(sums.iter().map(|sum| &sum.attribute));
     ensure!(names.len() == sums.len(), Rejection::invalid("give each --sum a name of its own"));
-    let (numeric, compared) = (config.ruleset.numeric_attributes(), compared_values(&config));
+    let numeric = config.ruleset.numeric_attributes();
+    let compared = compared_values(&config);
     let options = sheet::Options { key, sums, numeric, compared };
     let import = || {
         run(hub, !preview, is_summing, |add| {
             let summary =
                 sheet::read(path, &options, add).map_err(|error| match error.downcast_ref() {
                     Some(too_large @ SheetError::TooLarge(_)) => {
-                        Rejection::new(413, "too_large", too_large.to_string()).into()
+                        Rejection::too_large(too_large.to_string()).into()
                     }
-                    Some(fault) => Rejection::new(400, "bad_file", fault.to_string()).into(),
+                    Some(fault) => {
+                        Rejection::new(RejectionKind::Invalid, "bad_file", fault.to_string()).into()
+                    }
                     None => error,
                 })?;
             Ok((summary.format, summary.attributes))
@@ -95,7 +99,8 @@ pub fn from_rows(hub: &Hub, rows: Vec<Attributes>, apply: bool) -> Result<Import
 
 type AddRow<'a> = &'a mut dyn FnMut(Row) -> Result<()>;
 
-/// `read` returns the format and the attributes' names.
+/// Matches the rows to customers, and stores their attributes if `apply` is true. `read` passes
+/// each row to its argument, and returns the format and the attributes' names.
 fn run(
     hub: &Hub,
     apply: bool,
@@ -103,11 +108,11 @@ fn run(
     read: impl FnOnce(AddRow) -> Result<(String, Vec<String>)>,
 ) -> Result<Imported> {
     let data_dir = &hub.config().data_dir;
-    let bench = Workbench::new(data_dir)?;
+    let matcher = Workbench::new(data_dir)?;
     let mut report = Imported { applied: apply, ..Imported::default() };
-    (report.format, report.attributes) = read(&mut |row| {
+    let (format, attribute_names) = read(&mut |row| {
         let RowKey::Given(kind, key) = &row.key else {
-            report.count_stray(&row);
+            report.count_without_key(&row);
             return Ok(());
         };
         if !apply && report.sample.len() < SAMPLE_ROWS {
@@ -118,11 +123,13 @@ fn run(
             Key::Unionid => KeyKind::Unionid,
             Key::Phone => KeyKind::Phone,
         };
-        bench.add(row.line, kind, key, &row.attributes)
+        matcher.add(row.line, kind, key, &row.attributes)
     })?;
+    report.format = format;
+    report.attributes = attribute_names;
     let not_yet = "the first import from WeCom has not finished, so customers cannot be matched yet; let `serve` finish it";
-    ensure!(hub.store.index().switches().imported, Rejection::new(409, "not_ready", not_yet));
-    bench.find_owners(data_dir)?;
+    ensure!(hub.store.index().switches().imported, Rejection::conflict("not_ready", not_yet));
+    matcher.find_owners(data_dir)?;
 
     let _turn = ONE_AT_A_TIME.lock();
     let import = if apply { Some(hub.store.write(attributes::begin)?) } else { None };
@@ -136,7 +143,7 @@ fn run(
         })
     };
     let mut batch: Vec<Customer> = Vec::new();
-    bench.each(&hub.store, |row| {
+    matcher.each(&hub.store, |row| {
         report.count(&row);
         if row.fits != 1 {
             return Ok(());

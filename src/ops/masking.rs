@@ -1,6 +1,6 @@
 //! Hiding phone numbers and offer codes in whatever leaves the API.
 //!
-//! It works on the finished JSON, so a new field is covered without being told. Only the fields
+//! It works on the finished JSON, so a new field is masked by default. Only the fields
 //! that are named here are exempt.
 
 use anyhow::Result;
@@ -33,7 +33,7 @@ const ID_FIELDS: [&str; 15] = [
 ];
 /// Names that the shop gave in its config, and that callers pass back.
 const SHOP_FIELDS: [&str; 5] = ["rule", "offer", "channel", "permission", "permissions"];
-/// Other people choose the field names inside these, so nothing there is exempt.
+/// The field names inside these come from outside, so nothing there is exempt.
 const FREE_FORM_FIELDS: [&str; 4] = ["attributes", "sample", "slots", "result"];
 /// In an object whose `from_gateway` is true, these may hold nicknames.
 const GATEWAY_ID_FIELDS: [&str; 4] = ["sender", "to", "mentions", "chat_id"];
@@ -140,11 +140,11 @@ pub fn masked<T: Serialize + DeserializeOwned>(hub: &Hub, reply: T) -> Result<T>
     Ok(serde_json::from_value(reply)?)
 }
 
-/// The start of a long text. It does not end inside a phone number or a code, since the part that
-/// was left would no longer be recognised.
-pub fn shorten(text: &str, most_chars: usize) -> &str {
+/// The start of a long text. It is never cut inside a phone number or a code, because the part
+/// that was left would not be recognised and masked.
+pub fn shorten(text: &str, max_chars: usize) -> &str {
     const LONGEST_TAIL: usize = 200;
-    let Some((end, _)) = text.char_indices().nth(most_chars) else { return text };
+    let Some((end, _)) = text.char_indices().nth(max_chars) else { return text };
     let may_be_part =
         |c: char| phones::is_digit(c) || phones::is_separator(c) || codes::code_char(c).is_some();
     let start = &text[..end];
@@ -172,7 +172,7 @@ pub fn search_as_masked<T>(
         let (id, name) = texts(item);
         has_it(&id) || !has_it(name) || phones::mask_in(name).is_none_or(|masked| has_it(&masked))
     };
-    // One at a time, so that no cursor tells of a match that was left out.
+    // One at a time, so that no cursor reveals a match that was left out.
     let mut step = PageQuery { q: query.q.clone(), cursor: query.cursor.clone(), limit: Some(1) };
     let mut items = Vec::new();
     loop {

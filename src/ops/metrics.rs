@@ -8,6 +8,7 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
+use rustix::process::{Resource, getrlimit};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::vitals::Vitals;
@@ -18,7 +19,8 @@ use crate::problems::Problem;
 pub use prometheus_text::CONTENT_TYPE;
 
 pub fn render(hub: &Hub) -> Result<String> {
-    let (vitals, mut gauges) = (Vitals::read(hub)?, Registry::default());
+    let vitals = Vitals::read(hub)?;
+    let mut gauges = Registry::default();
     let ours = gauges.sub_registry_with_prefix("wecom");
     add_states(ours, &vitals);
     add_breakdowns(ours, &vitals);
@@ -86,9 +88,9 @@ fn add_breakdowns(registry: &mut Registry, vitals: &Vitals) {
         ("departments", counts.departments),
     ];
     add("records", "Rows in the shadow", "kind", floats(&records));
-    let troubled = [("failed", sends.failed), ("unknown", sends.unknown), ("held", sends.held)];
-    add("troubled_sends", "Stored sends that may need a person", "state", floats(&troubled));
-    // What a first import adds was never missed.
+    let by_state = [("failed", sends.failed), ("unknown", sends.unknown), ("held", sends.held)];
+    add("troubled_sends", "Stored sends that may need a person", "state", floats(&by_state));
+    // Drift means missed events, so the records that a first import adds do not count.
     let last = status.sync.last.as_ref().filter(|run| !run.report.first_import);
     let report = last.map(|run| run.report.clone()).unwrap_or_default();
     let drift = vec![
@@ -96,7 +98,7 @@ fn add_breakdowns(registry: &mut Registry, vitals: &Vitals) {
         ("groups", report.groups.total() as f64),
         ("tags", report.tags_changed as f64),
     ];
-    add("drift_records", "Records that the last reconcile had to mend", "kind", drift);
+    add("drift_records", "Records that the last reconcile had to correct", "kind", drift);
 }
 
 fn add_problems(registry: &mut Registry, problems: &[Problem]) {
@@ -110,7 +112,7 @@ fn add_problems(registry: &mut Registry, problems: &[Problem]) {
     registry.register("problem", "1 for each problem that the status lists", family);
 }
 
-/// Under the names that every Prometheus client uses. Those from /proc are left out without it.
+/// The process's metrics, under Prometheus's standard names. Some need /proc.
 fn add_process(registry: &mut Registry, started_ms: Millis) {
     let cpu = clock_gettime(ClockId::ProcessCPUTime);
     let cpu_seconds = cpu.tv_sec as f64 + cpu.tv_nsec as f64 / 1e9;
@@ -121,7 +123,7 @@ fn add_process(registry: &mut Registry, started_ms: Millis) {
         line.split_whitespace().next()?.parse::<f64>().ok()
     };
     let open = std::fs::read_dir("/proc/self/fd").ok().map(|entries| entries.count() as f64);
-    let limit = rlimit::Resource::NOFILE.get_soft().ok().map(|limit| limit as f64);
+    let limit = getrlimit(Resource::Nofile).current.map(|limit| limit as f64);
     let gauges = [
         ("start_time_seconds", "Unix time of the start", Some(seconds(started_ms))),
         ("resident_memory_bytes", "Resident memory", field("VmRSS:").map(|kib| kib * 1024.0)),

@@ -1,4 +1,4 @@
-//! Staff, departments and permissions.
+//! Looking up employees, departments and permissions.
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -14,14 +14,14 @@ use crate::store::org::storms::{self, Storm};
 use crate::store::org::{chart, signals, staff, state};
 use crate::store::{Connection, listing};
 
-/// Above WeCom's fifteen levels; ends the climb should a tree be half stored.
+/// WeCom allows fifteen levels. This limit ends the loop if a half-stored tree has a cycle.
 const MAX_ANCESTORS: usize = 64;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Permissions {
     #[serde(flatten)]
     pub snapshot: Snapshot,
-    /// A change is settling, and this is the answer from before it.
+    /// A change is still being applied, and this is the answer from before it.
     pub dirty: bool,
 }
 
@@ -53,8 +53,8 @@ pub struct PersonView {
     pub dirty: bool,
 }
 
-/// Runs `answer` on a person, their settled permissions and the graph, all as of one moment.
-fn about<T>(
+/// Runs `answer` on a person, their stored permissions and the graph, all as of one moment.
+fn with_person<T>(
     hub: &Hub,
     graphs: &GraphCache,
     userid: &str,
@@ -67,19 +67,20 @@ fn about<T>(
         let (person, (snapshot, marked)) = found.ok_or(Rejection::not_found("employee"))?;
         let graph = graphs.get(db, &state, &config)?;
         let above = Vec::from_iter(graph.bearing_on(&person.departments));
-        let names_tags = config.org.rules().any(|rule| !rule.tags.is_empty());
+        let policy_uses_tags = config.org.rules().any(|rule| !rule.tags.is_empty());
         let dirty = marked
             || state.policy != config.org.fingerprint
-            || signals::any_about(db, &person.userid, &above, names_tags)?;
+            || signals::any_about(db, &person.userid, &above, policy_uses_tags)?;
         answer(db, person, Permissions { snapshot, dirty }, &graph)
     })
 }
 
 pub fn permissions(hub: &Hub, graphs: &GraphCache, userid: &str) -> Result<Permissions> {
-    about(hub, graphs, userid, |_, _, settled, _| Ok(settled))
+    with_person(hub, graphs, userid, |_, _, settled, _| Ok(settled))
 }
 
-/// The snapshot decides. While a change settles, reasons that no longer agree with it are left out.
+/// The stored snapshot gives the answer. The reasons come from the current graph, which may be
+/// newer, so those that disagree with the answer are left out.
 fn verdict(permission: &str, settled: &Snapshot, reasons: &[Reason]) -> Verdict {
     let allowed = settled.permissions.iter().any(|held| held == permission);
     let effect = if allowed { Effect::Grant } else { Effect::Deny };
@@ -90,7 +91,7 @@ fn verdict(permission: &str, settled: &Snapshot, reasons: &[Reason]) -> Verdict 
 }
 
 pub fn check(hub: &Hub, graphs: &GraphCache, userid: &str, permission: &str) -> Result<Check> {
-    about(hub, graphs, userid, |_, person, Permissions { snapshot, dirty }, graph| {
+    with_person(hub, graphs, userid, |_, person, Permissions { snapshot, dirty }, graph| {
         let Verdict { allowed, because, .. } =
             verdict(permission, &snapshot, &graph.explain(&person));
         Ok(Check { allowed, because, version: snapshot.version, dirty })
@@ -98,13 +99,17 @@ pub fn check(hub: &Hub, graphs: &GraphCache, userid: &str, permission: &str) -> 
 }
 
 pub fn person(hub: &Hub, graphs: &GraphCache, userid: &str) -> Result<PersonView> {
-    about(hub, graphs, userid, |db, person, Permissions { snapshot, dirty }, graph| {
+    with_person(hub, graphs, userid, |db, person, Permissions { snapshot, dirty }, graph| {
         let reasons = graph.explain(&person);
         let mentioned = reasons.iter().flat_map(|reason| &reason.permissions);
         let names = std::collections::BTreeSet::from_iter(mentioned.chain(&snapshot.permissions));
         let verdicts = names.into_iter().map(|name| verdict(name, &snapshot, &reasons));
         Ok(PersonView {
-            seats: person.departments.iter().map(|&id| named(db, id)).collect::<Result<_>>()?,
+            seats: person
+                .departments
+                .iter()
+                .map(|&id| department_or_unnamed(db, id))
+                .collect::<Result<_>>()?,
             permissions: verdicts.collect(),
             version: snapshot.version,
             person,
@@ -114,26 +119,27 @@ pub fn person(hub: &Hub, graphs: &GraphCache, userid: &str) -> Result<PersonView
 }
 
 /// A department that we know only by its id has no name.
-fn named(db: &Connection, id: DepartmentId) -> Result<Department> {
+fn department_or_unnamed(db: &Connection, id: DepartmentId) -> Result<Department> {
     Ok(chart::department(db, id)?.unwrap_or(Department { id, ..Department::default() }))
 }
 
 /// Narrows a listing to what is directly in a department.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
-pub struct Within {
+pub struct DepartmentFilter {
     /// Only what is directly in this department.
     pub department: Option<DepartmentId>,
 }
 
 fn page_of_people(query: &PageQuery, rows: Vec<(i64, Person)>) -> Page<Person> {
-    let next_cursor = query.after(&rows, |(row, _)| row.to_string());
+    let next_cursor = query.next_cursor(&rows, |(row, _)| row.to_string());
     Page { items: rows.into_iter().map(|(_, person)| person).collect(), next_cursor }
 }
 
-pub fn staff_page(hub: &Hub, query: &PageQuery, within: &Within) -> Result<Page<Person>> {
-    let (text, after) = (query.q.trim(), query.numeric_cursor()?.unwrap_or(0));
+pub fn staff_page(hub: &Hub, query: &PageQuery, filter: &DepartmentFilter) -> Result<Page<Person>> {
+    let text = query.q.trim();
+    let after = query.numeric_cursor()?.unwrap_or(0);
     let rows =
-        hub.store.read(|db| staff::search(db, text, within.department, after, query.limit()))?;
+        hub.store.read(|db| staff::search(db, text, filter.department, after, query.limit()))?;
     Ok(page_of_people(query, rows))
 }
 
@@ -160,11 +166,16 @@ pub fn feed(hub: &Hub, query: &PageQuery) -> Result<Feed> {
     Ok(Feed { changes, next_cursor, has_more })
 }
 
-pub fn department_page(hub: &Hub, query: &PageQuery, within: &Within) -> Result<Page<Department>> {
-    let (text, after) = (query.q.trim(), query.numeric_cursor()?.unwrap_or(0));
+pub fn department_page(
+    hub: &Hub,
+    query: &PageQuery,
+    filter: &DepartmentFilter,
+) -> Result<Page<Department>> {
+    let text = query.q.trim();
+    let after = query.numeric_cursor()?.unwrap_or(0);
     let items =
-        hub.store.read(|db| chart::search(db, text, within.department, after, query.limit()))?;
-    Ok(Page { next_cursor: query.after(&items, |last| last.id.to_string()), items })
+        hub.store.read(|db| chart::search(db, text, filter.department, after, query.limit()))?;
+    Ok(Page { next_cursor: query.next_cursor(&items, |last| last.id.to_string()), items })
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -190,14 +201,14 @@ pub struct DepartmentView {
     pub ancestors: Vec<Department>,
     pub children: Page<Child>,
     pub child_count: i64,
-    /// From it and to it.
+    /// The dotted lines that start or end at it.
     pub dotted_lines: Vec<LineView>,
 }
 
 fn line_view(db: &Connection, graph: &Graph, line: &DottedLine) -> Result<LineView> {
     Ok(LineView {
-        department: named(db, line.department)?,
-        also_under: named(db, line.also_under)?,
+        department: department_or_unnamed(db, line.department)?,
+        also_under: department_or_unnamed(db, line.also_under)?,
         is_loop: graph.loops().contains(line),
     })
 }
@@ -211,7 +222,8 @@ pub fn department(
     let Page { items, next_cursor } = children;
     hub.store.read(|db| {
         let department = chart::department(db, id)?.ok_or(Rejection::not_found("department"))?;
-        let (mut ancestors, mut parent) = (Vec::new(), department.parent);
+        let mut ancestors = Vec::new();
+        let mut parent = department.parent;
         while let Some(above) = chart::department(db, parent)?
             && ancestors.len() < MAX_ANCESTORS
         {
@@ -258,5 +270,5 @@ pub fn policy(hub: &Hub, graphs: &GraphCache) -> Result<PolicyView> {
 pub fn storms(hub: &Hub, query: &PageQuery) -> Result<Page<Storm>> {
     let before = query.numeric_cursor()?.unwrap_or(i64::MAX);
     let items = hub.store.read(|db| storms::before(db, before, query.limit()))?;
-    Ok(Page { next_cursor: query.after(&items, |last| last.id.to_string()), items })
+    Ok(Page { next_cursor: query.next_cursor(&items, |last| last.id.to_string()), items })
 }

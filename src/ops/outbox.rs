@@ -1,4 +1,4 @@
-//! Looking after the outbox: what became of each send, resends, drops and the pause switches.
+//! What became of each send, and resending or dropping one.
 
 use std::sync::Arc;
 
@@ -11,14 +11,13 @@ use super::{Page, PageQuery, Rejection};
 use crate::channel::ending::{self, Ending};
 use crate::channel::{Channel, Channels};
 use crate::hub::Hub;
-use crate::model::ids::{MAX_ID_BYTES, SendId};
+use crate::model::ids::SendId;
 use crate::model::message::Extras;
 use crate::model::outgoing::{Effect, Hold, Outgoing, SendState};
-use crate::model::records::PauseScope;
+
 use crate::model::time::Millis;
 use crate::store::outbox::OutboxRow;
-use crate::store::{Connection, names, outbox_admin, pauses};
-use crate::store::{Tx, outbox};
+use crate::store::{Connection, Tx, names, outbox, outbox_admin};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SendView {
@@ -28,7 +27,7 @@ pub struct SendView {
     pub channel: String,
     pub to: Option<String>,
     pub chat_id: Option<String>,
-    /// Of the person or the group.
+    /// The person's or the group's name.
     pub name: Option<String>,
     pub mentions: Vec<String>,
     /// It answers a message from a gateway, so `to`, `chat_id` and `mentions` may be nicknames.
@@ -56,9 +55,10 @@ impl SendView {
     fn of(db: &Connection, send: OutboxRow) -> Result<Self> {
         let Outgoing { channel, target, to_group, mentions, text, origin, effect, extras, .. } =
             send.outgoing;
-        let name = match to_group {
-            true => names::of_group(db, &target)?,
-            false => names::of_person(db, &target, origin.chat.as_deref())?,
+        let name = if to_group {
+            names::of_group(db, &target)?
+        } else {
+            names::of_person(db, &target, origin.chat.as_deref())?
         };
         let (to, chat_id) = if to_group { (None, Some(target)) } else { (Some(target), None) };
         Ok(Self {
@@ -76,7 +76,7 @@ impl SendView {
             inbox_seq: origin.seq,
             attempts: send.attempts,
             detail: send.detail,
-            // A call's reply is the shop's data, not the send's.
+            // What a call returned is the company's own data, so it is not shown.
             result: send.result.filter(|_| !matches!(effect, Some(Effect::Call { .. }))),
             created_ms: send.created_ms,
             finished_ms: send.finished_ms,
@@ -98,22 +98,33 @@ fn parse_id(id: &str) -> Result<SendId, Rejection> {
     SendId::parse(id).ok_or(Rejection::not_found("message"))
 }
 
+/// A request to several recipients shows the state that has the lowest number here.
+fn precedence(state: SendState) -> u8 {
+    match state {
+        SendState::Sending => 0,
+        SendState::Queued => 1,
+        SendState::Held => 2,
+        SendState::Unknown => 3,
+        SendState::Failed => 4,
+        SendState::Expired => 5,
+        SendState::Sent => 7,
+        _ => 6,
+    }
+}
+
 pub fn look_up(hub: &Hub, id: &str) -> Result<RequestView> {
-    use SendState::{Expired, Failed, Held, Queued, Sending, Sent, Unknown};
     let id = parse_id(id)?;
     let rows = hub.store.read(|db| SendView::of_all(db, outbox_admin::with_siblings(db, id)?))?;
-    let rank = |send: &&SendView| {
-        [Sending, Queued, Held, Unknown, Failed, Expired]
-            .iter()
-            .position(|state| *state == send.state)
-            .unwrap_or(6 + usize::from(send.state == Sent))
-    };
-    let telling = rows.iter().min_by_key(rank).ok_or(Rejection::not_found("message"))?;
+
+    let representative = rows
+        .iter()
+        .min_by_key(|send| precedence(send.state))
+        .ok_or(Rejection::not_found("message"))?;
     Ok(RequestView {
         id,
-        state: telling.state.summary(),
-        hold: telling.hold,
-        detail: telling.detail.clone(),
+        state: representative.state.summary(),
+        hold: representative.hold,
+        detail: representative.detail.clone(),
         recipients: rows,
     })
 }
@@ -123,46 +134,49 @@ pub fn page(hub: &Hub, state: Option<SendState>, query: &PageQuery) -> Result<Pa
     let items = hub
         .store
         .read(|db| SendView::of_all(db, outbox_admin::page(db, state, before, query.limit())?))?;
-    Ok(Page { next_cursor: query.after(&items, |send| send.id.0.to_string()), items })
+    Ok(Page { next_cursor: query.next_cursor(&items, |send| send.id.0.to_string()), items })
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Remedy {
+pub enum SendAction {
     Resend,
     Drop,
 }
 
 /// Applies to every recipient whose state allows it, or with `only_this` to the one row.
-pub fn remedy(
+pub fn resend_or_drop(
     hub: &Arc<Hub>,
     channels: &Arc<Channels>,
     id: &str,
-    remedy: Remedy,
+    action: SendAction,
     only_this: bool,
 ) -> Result<RequestView> {
-    let (first, shared, channels) = (parse_id(id)?, hub.clone(), channels.clone());
+    let send_id = parse_id(id)?;
+    let writer_hub = hub.clone();
+    let channels = channels.clone();
     hub.store.write(move |tx| {
-        let rows = outbox_admin::with_siblings(tx, first)?;
+        let rows = outbox_admin::with_siblings(tx, send_id)?;
         let state: &str = rows.first().ok_or(Rejection::not_found("message"))?.state.into();
         let mut done = false;
-        for send in rows.iter().filter(|send| !only_this || send.id == first) {
-            // A merged reply has no life of its own.
+        for send in rows.iter().filter(|send| !only_this || send.id == send_id) {
+            // For a merged send, act on the send that it was merged into.
             let Some(send) = outbox::get(tx, send.merged_into.unwrap_or(send.id))? else {
                 continue;
             };
             let channel = channels.get(&send.outgoing.channel).map(|channel| &**channel);
-            done |= match remedy {
-                Remedy::Resend => resend(tx, &shared, channel, &send)?,
-                Remedy::Drop => drop_send(tx, &shared, channel, &send)?,
+            done |= match action {
+                SendAction::Resend => resend(tx, &writer_hub, channel, &send)?,
+                SendAction::Drop => drop_send(tx, &writer_hub, channel, &send)?,
             };
         }
-        ensure!(done, Rejection::new(409, "wrong_state", format!("it is {state}")));
+        ensure!(done, Rejection::conflict("wrong_state", format!("it is {state}")));
         Ok(())
     })?;
     look_up(hub, id)
 }
 
-/// Returns whether the send's state allows it. One that may have arrived keeps its id.
+/// Returns whether the send's state allows it. A send that may have arrived keeps its id, so that
+/// the receiver can recognise the repeat.
 fn resend(tx: &mut Tx, hub: &Hub, channel: Option<&dyn Channel>, send: &OutboxRow) -> Result<bool> {
     use SendState::{Expired, Failed, Unknown};
     let is_allowed =
@@ -184,7 +198,7 @@ fn drop_send(
 ) -> Result<bool> {
     use SendState::{Dropped, Expired, Failed, Held, Queued, Unknown};
     match send.state {
-        // What follows from its end has been set off already.
+        // It has already ended, and whatever follows from that has already been done.
         Failed | Unknown | Expired => outbox_admin::mark_dropped(tx, send.id)?,
         Queued | Held => {
             let dropped = Ending { state: Dropped, detail: send.detail.as_deref(), result: None };
@@ -193,25 +207,4 @@ fn drop_send(
         _ => return Ok(false),
     }
     Ok(true)
-}
-
-pub fn set_pause(hub: &Hub, scope: PauseScope, name: &str, paused: bool) -> Result<()> {
-    let config = hub.config();
-    let name = config
-        .channel_named(name)
-        .filter(|_| scope == PauseScope::Channel)
-        .unwrap_or(name)
-        .to_owned();
-    // A misspelt name would look like a pause and stop nothing.
-    let exists = match scope {
-        PauseScope::All | PauseScope::Offers => name.is_empty(),
-        PauseScope::Channel => {
-            config.channel_named(&name).is_some()
-                || crate::model::message::channels::RESERVED.contains(&&*name)
-        }
-        PauseScope::Rule => config.ruleset.rules.iter().any(|rule| rule.name == name),
-        PauseScope::Group => (1..=MAX_ID_BYTES).contains(&name.len()),
-    };
-    ensure!(exists || !paused, Rejection::not_found(scope.into()));
-    hub.store.write(move |tx| pauses::set(tx, scope, &name, paused))
 }

@@ -2,6 +2,7 @@
 
 use crate::model::text::half_width;
 
+const MIN_DIGITS: usize = 8;
 /// The most digits that a number has, with its country code.
 const MAX_DIGITS: usize = 15;
 /// Between two digits, as in `138 - 0000`.
@@ -27,7 +28,9 @@ pub fn mask_number(phone: &str) -> String {
 /// Masks what reads as a Chinese mobile or area-coded number, or as any number after a `+`.
 /// `None` if the text has none.
 pub fn mask_in(text: &str) -> Option<String> {
-    text.chars().filter(|&c| is_digit(c)).nth(7)?;
+    if text.chars().filter(|&c| is_digit(c)).count() < MIN_DIGITS {
+        return None;
+    }
     let mut chars: Vec<char> = text.chars().collect();
     let mut has_any = false;
     // Arabic digits go first, so that the `一` of `13800000001一起` does not lengthen the number.
@@ -66,11 +69,11 @@ fn any_digit(c: char) -> Option<u32> {
 }
 
 pub fn is_separator(c: char) -> bool {
-    // The last two make a digit an emoji.
+    // The last two characters turn a digit into a keycap emoji.
     " -—_.·。/()~\u{200B}\u{200C}\u{200D}\u{FE0F}\u{20E3}".contains(half_width(c))
 }
 
-/// The four digits before the last four; of a short number, the first four.
+/// Hides the four digits before the last four; of a short number, the first four.
 fn hide(chars: &mut [char], places: &[usize]) {
     for &at in places.iter().skip(places.len().saturating_sub(8)).take(4) {
         chars[at] = '*';
@@ -95,7 +98,7 @@ impl Candidate {
 
     fn is_chinese(&self) -> bool {
         let digits = self.digits.as_slice();
-        // Or the `01-04 2027-01-05` between two dates would pass.
+        // A first group of two digits is no area code. It could be the `01` of `01-04 2027-01-05`.
         let starts_with_area_code = self.groups.first() != Some(&2);
         match digits {
             [0, 0, 8, 6, national @ ..] | [8, 6, national @ ..] => {
@@ -117,7 +120,8 @@ fn is_mobile(digits: &[u32]) -> bool {
 /// The places of the digits of the number that starts here.
 fn phone_at(chars: &[char], start: usize, digit: fn(char) -> Option<u32>) -> Option<Vec<usize>> {
     let has_plus = start > 0 && half_width(chars[start - 1]) == '+';
-    let (mut candidate, mut places) = (Candidate::default(), Vec::new());
+    let mut candidate = Candidate::default();
+    let mut places = Vec::new();
     let mut longest_foreign = None;
     let mut at = start;
     loop {
@@ -134,7 +138,7 @@ fn phone_at(chars: &[char], start: usize, digit: fn(char) -> Option<u32>) -> Opt
             if candidate.is_chinese() {
                 return Some(places);
             }
-            if has_plus && places.len() >= 8 {
+            if has_plus && places.len() >= MIN_DIGITS {
                 longest_foreign = Some(places.clone());
             }
         }

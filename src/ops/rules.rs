@@ -16,7 +16,7 @@ pub struct CaseView {
     #[serde(flatten)]
     pub condition: Condition,
     pub offer: Option<String>,
-    /// Its keys that do something, such as `reply`, `private` or `dialogue`.
+    /// The config keys of its actions, such as `reply`, `private` or `dialogue`.
     pub does: Vec<&'static str>,
 }
 
@@ -39,7 +39,7 @@ pub struct RuleView {
 pub struct Rules {
     /// The first that matches answers.
     pub rules: Vec<RuleView>,
-    /// The channels that messages come in by, the usual one first.
+    /// The channels that messages come in by, starting with the bridges.
     pub inbound: Vec<String>,
     /// The channels that only send.
     pub outbound: Vec<String>,
@@ -57,7 +57,8 @@ fn case_view(hub: &Hub, case: &Case) -> CaseView {
 }
 
 pub fn rules(hub: &Hub) -> Rules {
-    let (config, wall) = (hub.config(), hub.clock.wall());
+    let config = hub.config();
+    let wall = hub.clock.wall();
     let view = |rule: &Rule| RuleView {
         name: rule.name.clone(),
         keywords: rule.keywords.clone(),

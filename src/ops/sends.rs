@@ -1,11 +1,11 @@
-//! Sending for the company's other systems.
+//! Checks and queues the messages that the company's other systems ask us to send.
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Rejection;
+use super::{Rejection, RejectionKind};
 use crate::channel::Channels;
 use crate::hub::Hub;
 use crate::model::ids::{MAX_ID_BYTES, SendId, StaffId, fingerprint};
@@ -15,7 +15,7 @@ use crate::model::time::{DAY, Millis, SECOND};
 use crate::store::outbox_admin::{self, Requested};
 
 const MAX_RECIPIENTS: usize = 1000;
-/// Of text and images over all recipients, since each gets a row.
+/// The limit on the content times the number of recipients, since each recipient gets a copy.
 const MAX_STORED_BYTES: usize = 16 << 20;
 const LONGEST_TTL: Millis = 7 * DAY;
 
@@ -42,7 +42,7 @@ pub struct SendRequest {
     pub to: Option<Recipients>,
     pub chat_id: Option<Recipients>,
     pub mentions: Vec<String>,
-    /// With a card or an image: what goes instead where those cannot.
+    /// With a card or an image: what is sent instead on a channel that cannot show it.
     pub text: String,
     pub markdown: bool,
     pub card: Option<Card>,
@@ -63,44 +63,51 @@ fn require(holds: bool, message: &str) -> Result<(), Rejection> {
 impl SendRequest {
     /// The plain text, and the richer form if there is one.
     fn content(&self) -> Result<(String, Option<Content>), Rejection> {
-        let or_else =
-            |made_up: String| if self.text.is_empty() { made_up } else { self.text.clone() };
-        let content = match (self.markdown, &self.card, &self.image_base64, self.menu.is_empty()) {
-            (false, None, None, true) => (self.text.clone(), None),
-            (true, None, None, true) => (self.text.clone(), Some(Content::Markdown)),
-            (false, Some(Card { title, description, url }), None, true) => {
-                let card = Content::Card {
-                    title: title.clone(),
-                    description: description.clone(),
-                    url: url.clone(),
-                };
-                require(!title.is_empty() && !url.is_empty(), "a card needs a title and a url")?;
-                (or_else(format!("{title}\n{description}\n{url}")), Some(card))
-            }
-            (false, None, Some(base64), true) => {
-                let image = BASE64_STANDARD.decode(base64).unwrap_or_default();
-                require(
-                    image.starts_with(b"\x89PNG") || image.starts_with(b"\xff\xd8"),
-                    "image_base64 must be a PNG or JPEG in Base64",
-                )?;
-                (self.text.clone(), Some(Content::Image { base64: base64.clone() }))
-            }
-            (false, None, None, false) => {
-                if let Some(fault) = Content::menu_fault(&self.menu) {
-                    return Err(Rejection::invalid(fault));
+        let (text, content) =
+            match (self.markdown, &self.card, &self.image_base64, self.menu.is_empty()) {
+                (false, None, None, true) => (self.text.clone(), None),
+                (true, None, None, true) => (self.text.clone(), Some(Content::Markdown)),
+                (false, Some(Card { title, description, url }), None, true) => {
+                    let card = Content::Card {
+                        title: title.clone(),
+                        description: description.clone(),
+                        url: url.clone(),
+                    };
+                    require(
+                        !title.is_empty() && !url.is_empty(),
+                        "a card needs a title and a url",
+                    )?;
+                    let text = if self.text.is_empty() {
+                        format!("{title}\n{description}\n{url}")
+                    } else {
+                        self.text.clone()
+                    };
+                    (text, Some(card))
                 }
-                let (text, menu) = Content::menu(self.text.clone(), &self.menu);
-                (text, Some(menu))
-            }
-            _ => {
-                return Err(Rejection::invalid(
-                    "give at most one of markdown, card, image_base64 and menu",
-                ));
-            }
-        };
-        require(!content.0.trim().is_empty() || self.image_base64.is_some(), "text is empty")?;
-        require(content.0.len() <= MAX_TEXT_BYTES, "text is over 64 KiB")?;
-        Ok(content)
+                (false, None, Some(base64), true) => {
+                    let image = BASE64_STANDARD.decode(base64).unwrap_or_default();
+                    require(
+                        image.starts_with(b"\x89PNG") || image.starts_with(b"\xff\xd8"),
+                        "image_base64 must be a PNG or JPEG in Base64",
+                    )?;
+                    (self.text.clone(), Some(Content::Image { base64: base64.clone() }))
+                }
+                (false, None, None, false) => {
+                    if let Some(fault) = Content::menu_fault(&self.menu) {
+                        return Err(Rejection::invalid(fault));
+                    }
+                    let (text, menu) = Content::menu(self.text.clone(), &self.menu);
+                    (text, Some(menu))
+                }
+                _ => {
+                    return Err(Rejection::invalid(
+                        "give at most one of markdown, card, image_base64 and menu",
+                    ));
+                }
+            };
+        require(!text.trim().is_empty() || self.image_base64.is_some(), "text is empty")?;
+        require(text.len() <= MAX_TEXT_BYTES, "text is over 64 KiB")?;
+        Ok((text, content))
     }
 
     /// The targets without repeats, and whether they are groups.
@@ -117,7 +124,7 @@ impl SendRequest {
             _ => return Err(Rejection::invalid("give either `to` or `chat_id`")),
         };
         let listed: Vec<&str> = match given {
-            // As WeCom's own API lists them.
+            // WeCom's own API separates userids with `|`, so that is accepted too.
             Recipients::One(one) if channel == APP => one.split('|').collect(),
             Recipients::One(one) => vec![one],
             Recipients::Many(many) => many.iter().map(String::as_str).collect(),
@@ -187,7 +194,7 @@ pub fn send(hub: &Hub, channels: &Channels, request: SendRequest) -> Result<Send
         targets.into_iter().map(|target| Outgoing { target, ..outgoing.clone() }).collect()
     };
     if let Some(why) = batch.iter().find_map(|outgoing| channels.refusal(outgoing)) {
-        return Err(Rejection::new(400, "no_route", why).into());
+        return Err(Rejection::new(RejectionKind::Invalid, "no_route", why).into());
     }
     let has_room = (hub.store.unsent(channel) as f64) < config.messages.max_backlog.0;
     let digest = fingerprint(&[&serde_json::to_string(&request)?]) as i64;
@@ -199,11 +206,10 @@ pub fn send(hub: &Hub, channels: &Channels, request: SendRequest) -> Result<Send
             digest,
             config.dry_run,
         )?;
-        // A repeat is answered even when there is no room for anything new.
+        // A repeated request gets its id even when the queue is full.
         ensure!(
             has_room || !matches!(requested, Requested::New(_)),
-            Rejection::new(
-                503,
+            Rejection::unavailable(
                 "queue_full",
                 "too many sends are waiting on this channel; try again"
             )
@@ -212,8 +218,7 @@ pub fn send(hub: &Hub, channels: &Channels, request: SendRequest) -> Result<Send
     })?;
     match requested {
         Requested::New(id) | Requested::Repeat(id) => Ok(id),
-        Requested::Conflict => Err(Rejection::new(
-            409,
+        Requested::Conflict => Err(Rejection::conflict(
             "key_reused",
             "this idempotency_key was used for a different request",
         )

@@ -1,4 +1,4 @@
-//! Looking up groups and customers.
+//! Looking up groups and customers in the shadow, and erasing a customer.
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -59,7 +59,7 @@ pub struct CustomerView {
     pub external_userid: CustomerId,
     pub name: String,
     pub unionid: Option<String>,
-    /// One to one, where any salesperson's relation counts.
+    /// Their level in a one-to-one chat, where any salesperson's relation counts.
     pub vip_level: u32,
     pub relations: Vec<RelationView>,
     /// Salespeople whom the customer has removed.
@@ -127,7 +127,7 @@ pub fn group_page(hub: &Hub, query: &PageQuery) -> Result<Page<GroupEntry>> {
     hub.store.read(|db| {
         let found = listing::groups(db, query.q.trim(), &query.cursor, query.limit())?;
         Ok(Page {
-            next_cursor: query.after(&found, |group| group.chat_id.to_string()),
+            next_cursor: query.next_cursor(&found, |group| group.chat_id.to_string()),
             items: found.into_iter().map(|summary| entry(db, summary)).collect::<Result<_>>()?,
         })
     })
@@ -181,23 +181,43 @@ pub fn erase(hub: &Hub, id: &str) -> Result<()> {
     erase::erase(&hub.store, &id.into())
 }
 
-/// A page of a search may be short, or empty, and still have a next one. Without `by_digits` a
-/// number matches only as a whole, or searches could uncover a masked one digit by digit.
-pub fn customer_page(hub: &Hub, query: &PageQuery, by_digits: bool) -> Result<Page<CustomerView>> {
+/// Lets the next pull bring an erased customer back.
+pub fn lift_erasure(hub: &Hub, id: &str) -> Result<()> {
+    let id = id.to_owned();
+    let was_erased = hub.store.write(move |tx| erase::lift(tx, &id))?;
+    anyhow::ensure!(was_erased, Rejection::not_found("erasure"));
+    Ok(())
+}
+
+/// How a search matches text that has four digits or more.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NumberSearch {
+    ByPrefix,
+    /// For callers who see numbers masked. By prefix they could uncover one digit by digit.
+    WholeOnly,
+}
+
+/// A page of a search may be short, or empty, and still have a next one.
+pub fn customer_page(
+    hub: &Hub,
+    query: &PageQuery,
+    numbers: NumberSearch,
+) -> Result<Page<CustomerView>> {
     hub.store.read(|db| {
         let (ids, next_cursor) = match query.q.trim() {
             "" => {
                 let ids = listing::customer_ids(db, &query.cursor, query.limit())?;
-                let next_cursor = query.after(&ids, CustomerId::to_string);
+                let next_cursor = query.next_cursor(&ids, CustomerId::to_string);
                 (ids, next_cursor)
             }
             text => {
                 let text = crate::model::phone::phone(text)
                     .filter(|_| text.starts_with(['+', '1']))
                     .unwrap_or_else(|| text.to_owned());
-                let by_start = by_digits || text.chars().filter(char::is_ascii_digit).count() < 4;
+                let by_prefix = numbers == NumberSearch::ByPrefix
+                    || text.chars().filter(char::is_ascii_digit).count() < 4;
                 let after = query.numeric_cursor()?.unwrap_or(0);
-                let (ids, next) = search::customers(db, &text, by_start, after, query.limit())?;
+                let (ids, next) = search::customers(db, &text, by_prefix, after, query.limit())?;
                 (ids, next.map(|place| place.to_string()))
             }
         };

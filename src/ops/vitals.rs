@@ -1,4 +1,4 @@
-//! One reading of everything that is watched. `/metrics` and the webhook alerts both start from it.
+//! The status, with the ages and sizes that the metrics, the monitor and the overview also need.
 
 use anyhow::Result;
 
@@ -13,17 +13,17 @@ use crate::store::{ages, file};
 pub struct Queue {
     pub name: &'static str,
     pub depth: i64,
-    /// Of its oldest entry.
+    /// How long its oldest entry has waited.
     pub age: Millis,
 }
 
 pub struct Vitals {
     pub status: Status,
     pub queues: Vec<Queue>,
-    /// Since the last one ended; zero before the first has.
+    /// Since the last reconcile ended; zero until the first one has.
     pub reconcile_age: Millis,
     pub reconcile_interval: Millis,
-    /// Counts from the first import while there has been no backup, so that "never" is noticed.
+    /// Since the last backup. If there is none, since the first import, so that this is noticed too.
     pub backup_age: Millis,
     pub database_bytes: u64,
     pub wal_bytes: u64,
@@ -32,7 +32,9 @@ pub struct Vitals {
 
 impl Vitals {
     pub fn read(hub: &Hub) -> Result<Self> {
-        let (config, status, now) = (hub.config(), status::status(hub)?, hub.clock.now());
+        let config = hub.config();
+        let status = status::status(hub)?;
+        let now = hub.clock.now();
         let age = |since: Option<Millis>| since.map_or(0, |since| now.saturating_sub(since).max(0));
         let (queues, imported_ms) = hub.store.read(|db| {
             let queue = |name, depth, since| Queue { name, depth, age: age(since) };
@@ -59,7 +61,7 @@ impl Vitals {
         })
     }
 
-    /// Why the reconcile under way is backing off.
+    /// Why the reconcile under way is waiting to retry.
     pub fn reconcile_error(&self) -> Option<&str> {
         self.status.sync.current.as_ref()?.report.last_error.as_deref()
     }

@@ -101,8 +101,7 @@ fn each_role_reaches_its_own_routes_and_no_others() {
     let viewers = reached(VIEWER);
     for operation in &operations {
         let (name, reads) = (&*operation.name, operation.example.starts_with("GET /v1/"));
-        let is_private =
-            ["export", "list_audit", "sandbox_heard", "get_description"].contains(&name);
+        let is_private = ["export", "list_audit", "get_description"].contains(&name);
         let is_harmless = ["get_metrics", "sign_in", "say"].contains(&name);
         assert_eq!(viewers.contains(&name), (reads && !is_private) || is_harmless, "{name}");
     }
@@ -177,8 +176,10 @@ fn the_cookie_is_kept_from_scripts_and_every_reply_carries_the_policy() {
             .header("set-cookie")
             .to_owned()
     };
-    assert!(cookie("http://localhost").ends_with("; HttpOnly; SameSite=Strict"));
-    assert!(cookie("https://localhost").ends_with("; HttpOnly; SameSite=Strict; Secure"));
+    assert!(cookie("http://localhost").ends_with("; HttpOnly; SameSite=Strict; Max-Age=43200"));
+    assert!(
+        cookie("https://localhost").ends_with("; HttpOnly; SameSite=Strict; Secure; Max-Age=43200")
+    );
     assert!(!cookie("http://localhost").contains(admin_token(&site)));
     for (line, status) in [
         ("GET /", 200),

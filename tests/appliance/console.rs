@@ -223,3 +223,24 @@ fn the_checklist_is_ticked_off_as_things_happen() {
     site.say("wrSale", "wmVip", "金卡口令");
     assert_eq!(to_do(&site), ["backup"]);
 }
+
+#[test]
+fn any_event_ticks_off_the_callback_step_and_a_restart_keeps_it() {
+    let is_done = |site: &Site| {
+        let step = site.get("/v1/overview")["setup"][1].take();
+        assert_eq!(step["name"], "callback");
+        step["done"] == true
+    };
+    let sources: [fn(&Site); 2] = [
+        |site| site.announce(site.sandbox.add_contact("lin", "wmNew", Contact::named("新客户"))),
+        |site| site.announce([site.sandbox.kf_says("wmVip", "你好")]),
+    ];
+    for send_event in sources {
+        let mut site = Site::ready("[kf]");
+        assert!(!is_done(&site));
+        send_event(&site);
+        site.restart();
+        assert_eq!(site.count("inbox"), 0, "no message has arrived");
+        assert!(is_done(&site));
+    }
+}

@@ -2,6 +2,7 @@
 
 use regex::Regex;
 use serde_json::Value;
+use wecom_edge::http::admin::demo::{Heard, Listener, Playground, Spoken, Utterance};
 
 use crate::site::Site;
 
@@ -72,9 +73,9 @@ fn the_docs_have_an_example_of_each_route_and_of_no_other() {
             &operations.iter().find(fits).unwrap_or_else(|| panic!("undescribed: {line}")).name,
         );
     }
-    let is_the_consoles = |path: &str| path == "/session" || path.starts_with("/v1/sandbox/");
+
     for Operation { name, path, .. } in &operations {
-        assert!(shown.contains(&name) || is_the_consoles(path), "{name} has no example");
+        assert!(shown.contains(&name) || path == "/session", "{name} has no example");
     }
 }
 
@@ -117,4 +118,35 @@ fn every_route_refuses_a_query_parameter_that_it_does_not_describe() {
     assert_eq!(site.request("GET", "/v1/messages?q=wmVip", "").0, 400, "it has no search");
     assert_eq!(site.request("PUT", "/v1/pauses/all?preview=true", "").0, 400);
     assert_eq!(site.status()["pauses"], serde_json::json!([]));
+}
+
+#[test]
+fn the_demos_routes_exist_only_once_it_has_added_them() {
+    struct Silent;
+    impl Playground for Silent {
+        fn say(&self, utterance: Utterance) -> anyhow::Result<Spoken> {
+            Ok(Spoken { cursor: utterance.text.len() })
+        }
+        fn heard(&self, _: &Listener) -> Vec<Heard> {
+            Vec::new()
+        }
+        fn rush(&self) -> anyhow::Result<()> {
+            Ok(())
+        }
+    }
+    let site = Site::ready("");
+    let statuses = || {
+        let said = r#"{"sender": "wmVip", "text": "hi"}"#;
+        [
+            site.request("POST", "/v1/sandbox/chat", said).0,
+            site.request("GET", "/v1/sandbox/chat?person=wmVip", "").0,
+            site.request("POST", "/v1/sandbox/rush", "").0,
+        ]
+    };
+    let described = || operations(&site).iter().filter(|it| it.path.contains("sandbox")).count();
+    assert_eq!((statuses(), described()), ([404; 3], 0));
+    assert_eq!(site.request("POST", "/session", "").1["demo"], false);
+    site.app().api.add_demo_routes(Silent);
+    assert_eq!((statuses(), described()), ([200, 200, 204], 3));
+    assert_eq!(site.request("POST", "/session", "").1["demo"], true);
 }

@@ -7,7 +7,7 @@ use crate::hub::Hub;
 use crate::model::ids::fingerprint;
 use crate::model::message::{Message, channels};
 use crate::model::records::GroupStatus;
-use crate::ops::doctor::assumptions::{self, AssumptionState, UNMATCHED_PEOPLE, Wording};
+use crate::ops::assumptions::{self, AssumptionState, UNMATCHED_PEOPLE, Wording};
 use crate::problems::{Code, Problem};
 use crate::store::assumptions::{self as stored, AllEvidence, Assumption};
 use crate::store::{Connection, groups, inbox, kf};

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::shop::{FRIENDS, OTHER_SALES, OTHERS_VIPS, OWNER, PASSPHRASE, SALE, VIPS, customer};
 use super::{Set, org};
-use crate::ops::{import, messages, status};
+use crate::ops::{import, offers, sync};
 use crate::sandbox::{BRIDGE, Contact, Fault, Sandbox, When};
 use crate::store::backup::{self, Destination};
 
@@ -38,7 +38,7 @@ pub fn furnish(set: &Set, folder: &Path) -> Result<()> {
         open_more_groups(sandbox);
         org::open_teams(sandbox);
     });
-    status::request_sync(hub)?;
+    sync::request_sync(hub)?;
     set.settle()?;
 
     let rows = (0..OTHERS_VIPS).map(|n| {
@@ -50,7 +50,7 @@ pub fn furnish(set: &Set, folder: &Path) -> Result<()> {
     let claims = set.after(|| (40..130).try_for_each(|n| set.post(SALE, &customer(n), "领券")))?;
     for claim in claims.iter().step_by(3) {
         if let Some((_, code)) = claim.text.split_once("code=") {
-            messages::redeem(hub, code.into())?;
+            offers::redeem(hub, code.into())?;
         }
     }
 

@@ -128,7 +128,7 @@ pub fn run(args: Args) -> Result<()> {
         }
         life::chatter(Arc::downgrade(&sandbox));
         let playground = playground::Chat { sandbox: sandbox.clone() };
-        appliance.api.playground.get_or_init(|| Box::new(playground));
+        appliance.api.add_demo_routes(playground);
         println!("\nStill serving; Ctrl-C stops it and deletes its data.");
         println!("  console    http://{}", appliance.admin);
         println!("  token      {}", sandbox.credentials().admin_token);

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use super::Set;
-use crate::ops::status::request_sync;
+use crate::ops::sync::request_sync;
 use crate::ops::{PageQuery, org};
 use crate::sandbox::{Event, Organisation, Sandbox};
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::shop::{FRIENDS, OWNER, PASSPHRASE, SALE, VIPS, customer};
+use crate::http::admin::demo::{Heard, Listener, Playground, Spoken, Utterance};
 use crate::model::message::channels;
 use crate::model::time::{MINUTE, Millis};
 use crate::ops::Rejection;
-use crate::ops::sandbox::{Heard, Listener, Playground, Spoken, Utterance};
 use crate::sandbox::{BRIDGE, Contact, Fault, Sandbox, When};
 
 const BY_QR_CODE: u8 = 3;

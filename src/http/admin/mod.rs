@@ -1,136 +1,92 @@
-//! The admin listener: the API and the console. Handlers are thin: each hands its work to `ops` on
-//! a blocking thread.
+//! The admin listener, which serves the API and the console's files.
+//!
+//! A request passes through `guard` and then reaches one of the `handlers`. Imports point down
+//! this list:
+//!
+//! | Files | Job |
+//! | --- | --- |
+//! | `routes`, `demo` | The table of routes, and those that `wecom-edge demo` adds |
+//! | `handlers` | A function for each route, which hands the work to `ops` |
+//! | `guard` | The checks before every handler, and what follows it |
+//! | `authenticate`, `audit`, `mask`, `openapi` | The guard's steps; the OpenAPI document |
+//! | `route`, `caller`, `session_cookie` | What a route is; who is calling; the console's cookie |
+//! | `state`, `reply`, `describe`, `extract`, `error` | What handlers take and return |
+//! | `sessions`, `throttle` | Open sessions; counts of wrong tokens |
 
-mod customers;
+mod audit;
+mod authenticate;
+mod caller;
+#[cfg(feature = "sandbox")]
+pub mod demo;
+mod describe;
 mod error;
+mod extract;
 mod guard;
+mod handlers;
 mod mask;
-mod messages;
 mod openapi;
-mod org;
+mod reply;
 mod route;
 mod routes;
-mod sandbox;
+mod session_cookie;
 mod sessions;
-mod sign_in;
-mod system;
+mod state;
 mod throttle;
 
 use std::net::IpAddr;
-use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::time::Duration;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Request};
-use axum::middleware;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Router, middleware};
 use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
-use parking_lot::Mutex;
+use parking_lot::RwLock;
 use tokio::time::{Instant, timeout_at};
+
+pub use error::status_of;
+pub use state::Api;
 
 use super::console;
 use super::listener::Handler;
-use crate::bot::CurrentRulebook;
-use crate::channel::Channels;
-use crate::hub::Hub;
-use crate::ops::Rejection;
-use crate::ops::overview::Trends;
-use crate::ops::sandbox::Playground;
-use crate::org::GraphCache;
 use error::{ApiError, ApiResult};
-use route::Operation;
-use sessions::Sessions;
-use throttle::Throttle;
+use route::{Operations, Route};
 
-/// Room for an image of ten megabytes in Base64. Files have a limit of their own.
+/// Enough for an image of ten megabytes in Base64. Uploaded files have a limit of their own.
 const MAX_JSON_BYTES: usize = 16 << 20;
 
-const EAGER_BODY_BYTES: usize = 64 << 10;
-const BODY_DEADLINE: std::time::Duration = std::time::Duration::from_secs(5);
+/// A body up to this size is read before the request is routed.
+const READ_AHEAD_BYTES: usize = 64 << 10;
+const READ_AHEAD_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Clone)]
-pub struct Api(Arc<Shared>);
-
-pub struct Shared {
-    hub: Arc<Hub>,
-    channels: Arc<Channels>,
-    book: CurrentRulebook,
-    graphs: Arc<GraphCache>,
-    /// Set by `demo` alone.
-    pub playground: OnceLock<Box<dyn Playground>>,
-    trends: Trends,
-    sessions: Mutex<Sessions>,
-    throttle: Mutex<Throttle>,
+pub struct Admin {
+    #[cfg(feature = "sandbox")]
+    api: Api,
+    /// Behind a lock because the demo adds its routes after the listener has started.
+    router: RwLock<Router>,
 }
-
-impl Deref for Api {
-    type Target = Shared;
-
-    fn deref(&self) -> &Shared {
-        &self.0
-    }
-}
-
-impl Api {
-    pub fn new(
-        hub: Arc<Hub>,
-        channels: Arc<Channels>,
-        book: CurrentRulebook,
-        graphs: Arc<GraphCache>,
-    ) -> Self {
-        Self(Arc::new(Shared {
-            hub,
-            channels,
-            book,
-            graphs,
-            playground: OnceLock::new(),
-            trends: Trends::default(),
-            sessions: Mutex::default(),
-            throttle: Mutex::default(),
-        }))
-    }
-
-    async fn run<T: Send + 'static>(
-        self,
-        work: impl FnOnce(&Self) -> anyhow::Result<T> + Send + 'static,
-    ) -> ApiResult<T> {
-        let (reply, result) = tokio::sync::oneshot::channel();
-        // Boxed, or tokio's task machinery would be compiled anew for each route.
-        let task: Box<dyn FnOnce() + Send> = Box::new(move || drop(reply.send(work(&self))));
-        tokio::task::spawn_blocking(task);
-        Ok(result.await.map_err(|_| anyhow::anyhow!("the work panicked"))??)
-    }
-
-    async fn json<T: Send + 'static>(
-        self,
-        work: impl FnOnce(&Hub) -> anyhow::Result<T> + Send + 'static,
-    ) -> ApiResult<axum::Json<T>> {
-        self.run(|api| work(&api.hub)).await.map(axum::Json)
-    }
-}
-
-pub struct Admin(TowerToHyperService<Router>);
 
 impl Admin {
     pub fn new(api: Api) -> Self {
-        let (mut router, mut operations) = (Router::new(), Vec::<Operation>::new());
-        for (operation, handler) in routes::all() {
-            router = router.route(operation.path, handler);
-            operations.push(operation);
+        Self {
+            #[cfg(feature = "sandbox")]
+            api: api.clone(),
+            router: RwLock::new(build_router(api, routes::all())),
         }
-        let gate = guard::Gate { api: api.clone(), operations: operations.into() };
-        let router = router
-            .layer((
-                middleware::from_fn_with_state(gate, guard::admit),
-                DefaultBodyLimit::max(MAX_JSON_BYTES),
-            ))
-            .with_state(api);
-        Self(TowerToHyperService::new(router))
+    }
+
+    /// Serves and describes the demo's routes from now on, and tells the console that it is a demo.
+    #[cfg(feature = "sandbox")]
+    pub fn add_demo_routes(&self, playground: impl demo::Playground + 'static) {
+        let mut routes = routes::all();
+        routes.extend(demo::routes(Arc::new(playground)));
+        let api = Api { is_demo: true, ..self.api.clone() };
+        *self.router.write() = build_router(api, routes);
     }
 
     async fn answer(&self, request: hyper::Request<Incoming>, peer: IpAddr) -> ApiResult<Response> {
@@ -139,26 +95,45 @@ impl Admin {
         if let Some(file) = console::serve(&head) {
             return Ok(file);
         }
-        head.extensions.insert(guard::Peer(peer.to_canonical()));
-        let Ok(response) = self.0.call(Request::from_parts(head, body)).await;
+        head.extensions.insert(guard::PeerAddress(peer.to_canonical()));
+        let service = TowerToHyperService::new(self.router.read().clone());
+        let Ok(response) = service.call(Request::from_parts(head, body)).await;
         Ok(response)
     }
 }
 
-/// Reads a small body before it is asked for: hyper closes a connection whose body nobody read,
-/// which fails the client's next request.
-async fn read_ahead(mut body: Incoming) -> Result<Body, Rejection> {
-    if body.size_hint().lower() > EAGER_BODY_BYTES as u64 {
+fn build_router(api: Api, routes: Vec<Route>) -> Router {
+    let mut router = Router::new();
+    let mut operations = Vec::new();
+    for Route { operation, handler } in routes {
+        router = router.route(operation.path, handler);
+        operations.push(operation);
+    }
+    let operations: Operations = operations.into();
+    router
+        .layer((
+            Extension(operations),
+            middleware::from_fn_with_state(api.clone(), guard::guard),
+            DefaultBodyLimit::max(MAX_JSON_BYTES),
+        ))
+        .with_state(api)
+}
+
+/// Reads a small body even if the request will be refused. hyper closes a connection whose body
+/// nobody read, and the client's next request on it would fail.
+async fn read_ahead(mut body: Incoming) -> ApiResult<Body> {
+    if body.size_hint().lower() > READ_AHEAD_BYTES as u64 {
         return Ok(Body::new(body));
     }
-    let (mut start, deadline) = (Vec::new(), Instant::now() + BODY_DEADLINE);
-    while start.len() <= EAGER_BODY_BYTES {
+    let deadline = Instant::now() + READ_AHEAD_TIMEOUT;
+    let mut start = Vec::new();
+    while start.len() <= READ_AHEAD_BYTES {
         match timeout_at(deadline, body.frame()).await {
             Ok(None) => return Ok(start.into()),
             Ok(Some(Ok(frame))) => start.extend(frame.into_data().unwrap_or_default()),
-            // Of unknown length, so it may be a slow upload, whose route has a patience of its own.
+            // A body of unknown length may be a slow upload, whose route has its own timeout.
             Err(_) if body.size_hint().upper().is_none() => break,
-            _ => return Err(Rejection::new(408, "stalled", "the body did not arrive in time")),
+            _ => return Err(ApiError::stalled("the body did not arrive in time")),
         }
     }
     Ok(Body::from_stream(stream::iter([Ok(start.into())]).chain(body.into_data_stream())))

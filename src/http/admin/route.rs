@@ -1,22 +1,31 @@
 //! What a route is: a handler, who may call it, and how to describe it.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use axum::handler::Handler;
 use axum::http::Method;
 use axum::routing::{MethodFilter, MethodRouter, on};
+use serde_json::{Value, json};
+use strum::IntoEnumIterator;
 
-use super::Api;
-use super::openapi::{self, Draft, Signature};
+use super::describe::{Draft, Schemas, Signature};
+use super::extract::PhonesQuery;
+use super::state::Api;
 use crate::config::server::Role;
 use crate::ops::Rejection;
 
+/// The name of the operation that trades a token for a session.
+pub const SIGN_IN: &str = "sign_in";
+
+/// What a token's role must allow for a call to a route.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Right {
     /// No token is needed.
     Open,
     AnyToken,
-    Watch,
+    /// Reading the status and the metrics.
+    Monitor,
+    /// Reading customers, messages and employees.
     View,
     ReadPermissions,
     Redeem,
@@ -32,14 +41,18 @@ impl Right {
             (role, self),
             (Role::Admin, _)
                 | (_, Self::Open | Self::AnyToken)
-                | (Role::Viewer, Self::Watch | Self::View | Self::ReadPermissions)
-                | (Role::Monitor, Self::Watch)
+                | (Role::Viewer, Self::Monitor | Self::View | Self::ReadPermissions)
+                | (Role::Monitor, Self::Monitor)
                 | (Role::Erp, Self::ReadPermissions)
                 | (Role::Shop, Self::Redeem)
         )
     }
 }
 
+/// All the operations that are being served.
+pub type Operations = Arc<[Operation]>;
+
+/// Everything about a route except its handler.
 pub struct Operation {
     pub method: Method,
     pub path: &'static str,
@@ -47,17 +60,47 @@ pub struct Operation {
     /// Its `operationId`, and its action in the audit log.
     pub name: &'static str,
     pub summary: &'static str,
-    /// Not called until someone asks for the description.
-    pub describe: fn(&mut Draft),
+    /// Adds what the handler takes and returns to the description.
+    describe_handler: fn(&mut Draft),
     /// Taken from the description when a request first has a query.
     query_parameters: OnceLock<Vec<String>>,
 }
 
 impl Operation {
-    /// A filter that was ignored would return everything, and an ignored `preview` would act.
+    /// Its entry in the OpenAPI document.
+    pub fn description(&self, schemas: &mut Schemas) -> Value {
+        let roles = Vec::from_iter(Role::iter().filter(|&role| self.right.is_held_by(role)));
+        let mut fields = json!({
+            "operationId": self.name,
+            "summary": self.summary,
+            "tags": [self.path.trim_start_matches("/v1").split(['/', '.']).nth(1)],
+            "x-roles": roles,
+            "responses": {"default": {"$ref": "#/components/responses/Error"}},
+        });
+        let needs_token = self.right != Right::Open;
+        if !needs_token {
+            fields["security"] = json!([]);
+        }
+        let mut draft = Draft::new(schemas, self.path, fields);
+        (self.describe_handler)(&mut draft);
+        if needs_token {
+            draft.query::<PhonesQuery>();
+        }
+        draft.finish()
+    }
+
+    fn described_query_parameters(&self) -> Vec<String> {
+        let description = self.description(&mut Schemas::new());
+        let parameters = description["parameters"].as_array().into_iter().flatten();
+        let in_query = parameters.filter(|parameter| parameter["in"] == "query");
+        in_query.filter_map(|parameter| parameter["name"].as_str().map(String::from)).collect()
+    }
+
+    /// Refuses a query parameter that the route does not take. If it were ignored, a misspelt
+    /// filter would return everything, and a misplaced `preview` would make a real change.
     pub fn check_query(&self, query: Option<&str>) -> Result<(), Rejection> {
         let Some(query) = query else { return Ok(()) };
-        let known = self.query_parameters.get_or_init(|| openapi::query_parameters(self));
+        let known = self.query_parameters.get_or_init(|| self.described_query_parameters());
         let mut names = form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name);
         let Some(unknown) = names.find(|name| !known.iter().any(|known| known == name)) else {
             return Ok(());
@@ -73,9 +116,12 @@ impl Operation {
     }
 }
 
-pub type Route = (Operation, MethodRouter<Api>);
+pub struct Route {
+    pub operation: Operation,
+    pub handler: MethodRouter<Api>,
+}
 
-/// `line` is a method and a path.
+/// `line` is a method and a path, such as `GET /v1/status`.
 pub fn route<H, Extracted: 'static, Arguments>(
     line: &'static str,
     right: Right,
@@ -87,11 +133,16 @@ where
     H: Handler<Extracted, Api> + Signature<Arguments>,
 {
     let (method, filter, path) = parse(line).expect("a route is a method, a space and a path");
-    let (describe, query_parameters) = (H::describe, OnceLock::new());
-    (
-        Operation { method, path, right, name, summary, describe, query_parameters },
-        on(filter, handler),
-    )
+    let operation = Operation {
+        method,
+        path,
+        right,
+        name,
+        summary,
+        describe_handler: H::describe,
+        query_parameters: OnceLock::new(),
+    };
+    Route { operation, handler: on(filter, handler) }
 }
 
 fn parse(line: &str) -> Option<(Method, MethodFilter, &str)> {

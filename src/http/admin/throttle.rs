@@ -1,4 +1,4 @@
-//! Counts wrong tokens by address.
+//! Counts wrong tokens for each address, to slow down guessing.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv6Addr};
@@ -10,9 +10,13 @@ const WINDOW: Millis = MINUTE;
 /// Any further addresses share one count.
 const MAX_ADDRESSES: usize = 1024;
 
-/// When each address's window ends, and its wrong tokens in it.
 #[derive(Default)]
-pub struct Throttle(BTreeMap<IpAddr, (Millis, u32)>);
+pub struct Throttle(BTreeMap<IpAddr, Window>);
+
+struct Window {
+    ends_ms: Millis,
+    wrong_tokens: u32,
+}
 
 impl Throttle {
     fn key(&self, address: IpAddr) -> IpAddr {
@@ -27,15 +31,16 @@ impl Throttle {
 
     /// How long the address must wait, if it must.
     pub fn wait(&mut self, address: IpAddr, now: Millis) -> Option<Millis> {
-        self.0.retain(|_, (until, _)| *until > now);
-        let &(until, wrong) = self.0.get(&self.key(address))?;
-        (wrong >= ATTEMPTS).then_some(until - now)
+        self.0.retain(|_, window| window.ends_ms > now);
+        let window = self.0.get(&self.key(address))?;
+        (window.wrong_tokens >= ATTEMPTS).then_some(window.ends_ms - now)
     }
 
     /// Returns whether this was the last attempt that the address had.
-    pub fn count(&mut self, address: IpAddr, now: Millis) -> bool {
-        let (_, wrong) = self.0.entry(self.key(address)).or_insert((now + WINDOW, 0));
-        *wrong += 1;
-        *wrong == ATTEMPTS
+    pub fn count_wrong_token(&mut self, address: IpAddr, now: Millis) -> bool {
+        let new_window = Window { ends_ms: now + WINDOW, wrong_tokens: 0 };
+        let window = self.0.entry(self.key(address)).or_insert(new_window);
+        window.wrong_tokens += 1;
+        window.wrong_tokens == ATTEMPTS
     }
 }

@@ -1,12 +1,12 @@
-//! Each secret, each family of WeCom's API, and our clock against WeCom's. A refused secret is not
-//! tried again: repeating one gets the whole address blocked for an hour.
+//! Tries each secret and each part of WeCom's API, and compares our clock with WeCom's. A refused
+//! secret is not tried again, because WeCom would then block our address for an hour.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Finding, Verdict};
+use super::finding::{Finding, Verdict};
 use crate::config::wecom::Wecom;
 use crate::config::{Config, Positive};
 use crate::model::time::{Clock, MINUTE, SECOND};
@@ -18,47 +18,53 @@ use crate::wecom::errcode::{
 pub fn examine(config: &Config) -> Result<Vec<Finding>> {
     let wecom = &config.wecom;
     let client = client_for(wecom)?;
-    let first = customers(&client, "customers");
+    let first_call = customers(&client, "customers");
     let mut findings = vec![clock(&client)];
-    let is_among = |codes: &[i64]| first.code.is_some_and(|code| codes.contains(&code));
+    let is_among = |codes: &[i64]| first_call.code.is_some_and(|code| codes.contains(&code));
     let secret_refused = is_among(&WRONG_SECRET) || is_among(&WRONG_COMPANY);
-    let unreachable = first.verdict == Verdict::Fault && first.code.is_none();
+    let unreachable = first_call.verdict == Verdict::Fault && first_call.code.is_none();
     let skipped = |subject| Verdict::Skipped.of(subject, "mend the fault above first");
 
     if secret_refused || unreachable || is_among(&[UNTRUSTED_ADDRESS]) {
-        findings.push(Finding { subject: "wecom.app".into(), ..first.clone() });
+        findings.push(Finding { subject: "wecom.app".into(), ..first_call.clone() });
         findings.push(skipped("the app's APIs"));
     } else {
-        findings.push(first.clone());
-        findings.extend(app_families(&client, config));
+        findings.push(first_call.clone());
+        findings.extend(app_apis(&client, config));
     }
     if let Some(directory) = &wecom.directory {
         let subject = "wecom.directory";
         let is_same_secret = directory.secret == wecom.app.secret;
-        let is_hopeless =
+        let would_fail_too =
             unreachable || is_among(&WRONG_COMPANY) || (secret_refused && is_same_secret);
-        findings.push(match is_hopeless {
-            true => skipped(subject),
-            false => judge(subject, Credential::Directory, || client.probe_staff_ids()),
+        findings.push(if would_fail_too {
+            skipped(subject)
+        } else {
+            check_readable(subject, Credential::Directory, || client.probe_staff_ids())
         });
     }
     if let Some(api_base) = wecom.backup_api_base.clone() {
         let subject = "wecom.backup_api_base";
-        findings.push(match secret_refused {
-            true => skipped(subject),
-            false => customers(&client_for(&Wecom { api_base, ..wecom.clone() })?, subject),
+        findings.push(if secret_refused {
+            skipped(subject)
+        } else {
+            customers(&client_for(&Wecom { api_base, ..wecom.clone() })?, subject)
         });
     }
-    findings.extend(config.webhooks.keys().map(|name| {
-        Verdict::Skipped.of(&format!("webhook.{name}"), "a key can be tried only by posting")
-    }));
-    findings.extend(config.smartbot.iter().filter(|bot| bot.secret.is_some()).map(|_| {
-        Verdict::Skipped.of("smartbot", "a second connection would evict the appliance's")
-    }));
+    for name in config.webhooks.keys() {
+        findings.push(
+            Verdict::Skipped.of(&format!("webhook.{name}"), "a key can be tried only by posting"),
+        );
+    }
+    if config.smartbot.as_ref().is_some_and(|bot| bot.secret.is_some()) {
+        findings.push(
+            Verdict::Skipped.of("smartbot", "a second connection would evict the appliance's"),
+        );
+    }
     Ok(findings)
 }
 
-/// With one address, so that each is judged alone, and no pace to wait for.
+/// A client without the backup address, so that each address is tried alone, and with no real rate limit.
 fn client_for(wecom: &Wecom) -> Result<Client> {
     let direct = Wecom { backup_api_base: None, calls_per_minute: Positive(6e4), ..wecom.clone() };
     Client::new(&direct, Clock::system(), Arc::default())
@@ -73,39 +79,39 @@ fn clock(client: &Client) -> Finding {
     let cause = format!("it is {} s {side} WeCom's", lead.abs() / SECOND);
     let remedy = "run `timedatectl set-ntp true`; messages and offers expire by this clock";
     match lead.abs() {
-        skew if skew > 5 * MINUTE => Verdict::Fault.of(SUBJECT, cause).mended_by(remedy),
-        skew if skew > 30 * SECOND => Verdict::Warning.of(SUBJECT, cause).mended_by(remedy),
+        skew if skew > 5 * MINUTE => Verdict::Fault.of(SUBJECT, cause).with_remedy(remedy),
+        skew if skew > 30 * SECOND => Verdict::Warning.of(SUBJECT, cause).with_remedy(remedy),
         _ => Verdict::Ok.of(SUBJECT, "it agrees with WeCom's"),
     }
 }
 
 fn customers(client: &Client, subject: &str) -> Finding {
-    match patiently(|| client.follow_users()) {
+    match with_one_retry(|| client.follow_users()) {
         Ok(staff) if staff.is_empty() => (Verdict::Warning
             .of(subject, "the app sees no employee who has customers"))
-        .mended_by("put them in the app's 可见范围 and in 客户联系 → 使用范围"),
+        .with_remedy("put them in the app's 可见范围 and in 客户联系 → 使用范围"),
         Ok(staff) => Verdict::Ok.of(subject, format!("employees with customers: {}", staff.len())),
         Err(error) => explain(subject, Credential::App, &error),
     }
 }
 
-fn app_families(client: &Client, config: &Config) -> Vec<Finding> {
+fn app_apis(client: &Client, config: &Config) -> Vec<Finding> {
     let app = Credential::App;
     let mut findings = vec![
-        judge("customer groups", app, || client.probe_groups()),
-        judge("corp tags", app, || client.tags().map(drop)),
+        check_readable("customer groups", app, || client.probe_groups()),
+        check_readable("corp tags", app, || client.tags().map(drop)),
     ];
     let subject = "wecom.app.agent_id";
-    findings.push(match patiently(|| client.app_is_disabled(config.wecom.app.agent_id)) {
+    findings.push(match with_one_retry(|| client.app_is_disabled(config.wecom.app.agent_id)) {
         Ok(true) => {
-            Verdict::Fault.of(subject, "the app is disabled").mended_by("enable it in 应用管理")
+            Verdict::Fault.of(subject, "the app is disabled").with_remedy("enable it in 应用管理")
         }
         Ok(false) => Verdict::Ok.of(subject, "it is the secret's app"),
-        Err(error) => explain_aside(subject, &error),
+        Err(error) => explain_optional(subject, &error),
     });
-    findings.push(match patiently(|| client.probe_department_names()) {
+    findings.push(match with_one_retry(|| client.probe_department_names()) {
         Ok(()) => Verdict::Ok.of("departments", "readable"),
-        Err(error) => explain_aside("departments", &error),
+        Err(error) => explain_optional("departments", &error),
     });
     if let Some(kf) = &config.kf {
         findings.extend(kf_accounts(client, &kf.accounts));
@@ -116,23 +122,23 @@ fn app_families(client: &Client, config: &Config) -> Vec<Finding> {
 fn kf_accounts(client: &Client, configured: &[String]) -> Vec<Finding> {
     let mut accounts = configured.to_vec();
     if configured.is_empty() {
-        accounts = match patiently(|| client.kf_accounts()) {
+        accounts = match with_one_retry(|| client.kf_accounts()) {
             Ok(managed) => managed,
             Err(error) => return vec![explain("kf", Credential::App, &error)],
         };
     }
     if accounts.is_empty() {
         let finding = Verdict::Fault.of("kf", "the app manages no 微信客服 account");
-        return vec![finding.mended_by("add one under 微信客服 → API → 通过API管理微信客服账号")];
+        return vec![finding.with_remedy("add one under 微信客服 → API → 通过API管理微信客服账号")];
     }
     let probe = |account: &String| {
-        judge(&format!("kf {account}"), Credential::App, || client.probe_kf(account))
+        check_readable(&format!("kf {account}"), Credential::App, || client.probe_kf(account))
     };
     accounts.iter().map(probe).collect()
 }
 
-/// Waits out our own pace, and gives a busy WeCom a second chance.
-fn patiently<T>(call: impl Fn() -> Result<T, CallError>) -> Result<T, CallError> {
+/// Tries once more if our own rate limiter held the call back, or WeCom was busy.
+fn with_one_retry<T>(call: impl Fn() -> Result<T, CallError>) -> Result<T, CallError> {
     match call() {
         Err(CallError::Wait { why: Pause::Pace, .. }) => {}
         Err(CallError::Refused(refusal)) if refusal.class() == Class::Retry => {}
@@ -142,19 +148,19 @@ fn patiently<T>(call: impl Fn() -> Result<T, CallError>) -> Result<T, CallError>
     call()
 }
 
-fn judge(
+fn check_readable(
     subject: &str,
     credential: Credential,
     call: impl Fn() -> Result<(), CallError>,
 ) -> Finding {
-    match patiently(call) {
+    match with_one_retry(call) {
         Ok(()) => Verdict::Ok.of(subject, "readable"),
         Err(error) => explain(subject, credential, &error),
     }
 }
 
-/// For a call that answers do not depend on: only a wrong setting is a fault.
-fn explain_aside(subject: &str, error: &CallError) -> Finding {
+/// For a call that the appliance can answer messages without. Only a wrong setting is a fault.
+fn explain_optional(subject: &str, error: &CallError) -> Finding {
     let verdict = if error.is_setup() { Verdict::Fault } else { Verdict::Warning };
     Finding { verdict, ..explain(subject, Credential::App, error) }
 }
@@ -163,13 +169,14 @@ fn explain(subject: &str, credential: Credential, error: &CallError) -> Finding 
     let (CallError::Refused(refusal) | CallError::Wait { why: Pause::After(refusal), .. }) = error
     else {
         return (Verdict::Fault.of(subject, format!("WeCom does not answer: {error}")))
-            .mended_by("check wecom.api_base, wecom.proxy, DNS and the firewall");
+            .with_remedy("check wecom.api_base, wecom.proxy, DNS and the firewall");
     };
     let (cause, remedy) = advice(refusal, credential);
-    Finding { code: Some(refusal.errcode), ..Verdict::Fault.of(subject, cause).mended_by(remedy) }
+    Finding { code: Some(refusal.errcode), ..Verdict::Fault.of(subject, cause).with_remedy(remedy) }
 }
 
-/// The table of codes speaks of the app; the sync assistant has its settings on another page.
+/// The cause and the remedy. The general advice for each code is about the app, so contact sync,
+/// whose settings are on another page of WeCom's console, gets its own.
 fn advice(refusal: &Refusal, credential: Credential) -> (String, String) {
     const SYNC_PAGE: &str = "管理工具 → 通讯录同步";
     let is_app = credential == Credential::App;

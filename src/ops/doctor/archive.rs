@@ -1,8 +1,8 @@
-//! The archive's library, secret and keys. It uses a helper of its own and moves no cursor.
+//! Tries the archive's library, secret and keys. It starts its own helper and moves no cursor.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Finding, Verdict};
+use super::finding::{Finding, Verdict};
 use crate::archive::{Error, Helper, Launcher, Row};
 use crate::config::Config;
 use crate::config::archive::KeyEntry;
@@ -11,7 +11,7 @@ const LIBRARY: &str = "archive.library";
 const SECRET: &str = "archive.secret";
 const PAGE_ROWS: u32 = 20;
 const MAX_PULLS: usize = 100;
-/// Tried for each key, so that one damaged record does not condemn it.
+/// Records to try with each key, so that one damaged record does not make a good key look wrong.
 const SAMPLES: usize = 5;
 
 pub fn examine(config: &Config) -> Vec<Finding> {
@@ -38,19 +38,23 @@ pub fn examine(config: &Config) -> Vec<Finding> {
 }
 
 fn fault(subject: &str, error: &Error) -> Finding {
-    let finding = Verdict::Fault.of(subject, error.cause()).mended_by(error.remedy());
+    let finding = Verdict::Fault.of(subject, error.cause()).with_remedy(error.remedy());
     Finding { code: error.code(), ..finding }
 }
 
-/// A few rows of each key version. Five days may hold millions of records, and the newest matter
-/// most, so it skips ahead by a stride that grows, and shrinks again when it overshoots the end.
+/// Collects a few records of each key version. The archive may hold millions, and the newest matter
+/// most. So each pull skips twice as far as the last, and less again once it passes the end.
 fn sample(helper: &mut Helper) -> Result<BTreeMap<u32, Vec<Row>>, Error> {
     let mut samples: BTreeMap<u32, Vec<Row>> = BTreeMap::new();
-    let (mut after, mut stride) = (0_u64, 0_u64);
+    let mut after = 0_u64;
+    let mut stride = 0_u64;
     for _ in 0..MAX_PULLS {
         let rows = helper.pull(after.saturating_add(stride), PAGE_ROWS)?;
         match rows.last() {
-            Some(last) => (after, stride) = (last.seq, stride.saturating_mul(2).saturating_add(1)),
+            Some(last) => {
+                after = last.seq;
+                stride = stride.saturating_mul(2).saturating_add(1);
+            }
             None if stride == 0 => break,
             None => stride /= 4,
         }
@@ -77,12 +81,12 @@ fn try_key(
         Some(KeyEntry::Key(key)) => key,
         _ if is_newest => {
             let finding = Verdict::Fault.of(&subject, "the newest records need this key");
-            return finding.mended_by(remedy + ", or upload a new public key");
+            return finding.with_remedy(remedy + ", or upload a new public key");
         }
         Some(KeyEntry::Lost) => return Verdict::Skipped.of(&subject, "it is marked as lost"),
         None => {
             let finding = Verdict::Warning.of(&subject, "older records need this key");
-            return finding.mended_by(remedy + ", unless they are from before the first start");
+            return finding.with_remedy(remedy + ", unless they are from before the first start");
         }
     };
     if rows.is_empty() {
@@ -95,5 +99,7 @@ fn try_key(
             Err(error) => return fault(&subject, &error),
         }
     }
-    Verdict::Fault.of(&subject, "it does not decrypt the records of its version").mended_by(remedy)
+    Verdict::Fault
+        .of(&subject, "it does not decrypt the records of its version")
+        .with_remedy(remedy)
 }

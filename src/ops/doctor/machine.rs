@@ -1,11 +1,11 @@
-//! This machine: the data folder, the database and the models.
+//! Checks this machine: the config file's mode, the data folder, the database and the models.
 
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Result;
 use rustix::fs::{Access, access};
 
-use super::{Finding, Verdict};
+use super::finding::{Finding, Verdict};
 use crate::bot::LoadedModels;
 use crate::config::Config;
 use crate::disk;
@@ -21,7 +21,7 @@ fn config_mode(config: &Config) -> Option<Finding> {
     let is_public = config.file.metadata().ok()?.permissions().mode() & 0o004 != 0;
     is_public.then(|| {
         (Verdict::Warning.of("config", "every user of this machine can read it"))
-            .mended_by(format!("chmod o-r {}", config.file.display()))
+            .with_remedy(format!("chmod o-r {}", config.file.display()))
     })
 }
 
@@ -41,14 +41,14 @@ fn data_folder(config: &Config) -> Result<Finding> {
     };
     if let Some(problem) = problem {
         let remedy = "choose another data_dir, or give this one to the user that runs wecom-edge";
-        return Ok(Verdict::Fault.of(SUBJECT, problem).mended_by(remedy));
+        return Ok(Verdict::Fault.of(SUBJECT, problem).with_remedy(remedy));
     }
     let space = disk::space(nearest)?;
     let free = format!("{} has {} MiB free", wanted.display(), space.free >> 20);
     let remedy = "make room, or lower retention.days";
     Ok(match space.free >> 20 {
-        0..16 => Verdict::Fault.of(SUBJECT, free).mended_by(remedy),
-        _ if space.is_low() => Verdict::Warning.of(SUBJECT, free).mended_by(remedy),
+        0..16 => Verdict::Fault.of(SUBJECT, free).with_remedy(remedy),
+        _ if space.is_low() => Verdict::Warning.of(SUBJECT, free).with_remedy(remedy),
         _ => Verdict::Ok.of(SUBJECT, free),
     })
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::model::records::Attributes;
-use crate::ops::Rejection;
+use crate::ops::{Rejection, RejectionKind};
 use crate::sheet::Total;
 use crate::store::import_matching::Matched;
 
@@ -61,7 +61,11 @@ impl Customer {
 }
 
 fn refusal(line: u64, name: &str, problem: &str) -> Rejection {
-    Rejection::new(400, "bad_file", format!("row {line}, column {name:?}: {problem}"))
+    Rejection::new(
+        RejectionKind::Invalid,
+        "bad_file",
+        format!("row {line}, column {name:?}: {problem}"),
+    )
 }
 
 /// An empty cell adds nothing.

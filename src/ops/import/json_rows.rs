@@ -19,7 +19,8 @@ pub fn read(line: u64, fields: Attributes, numeric: &HashSet<String>) -> Result<
             "row {line}: give at most {COLUMNS} values of {CELL_CHARS} characters"
         )));
     }
-    let (mut keys, mut attributes) = (BTreeMap::new(), Attributes::new());
+    let mut keys = BTreeMap::new();
+    let mut attributes = Attributes::new();
     for (name, value) in fields {
         let name = crate::model::text::attribute_name(&name);
         let fault = |problem| Rejection::invalid(format!("row {line}, {name:?}: {problem}"));
@@ -30,7 +31,9 @@ pub fn read(line: u64, fields: Attributes, numeric: &HashSet<String>) -> Result<
             scalar_text(&value).map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
         let all_kinds = [Key::ExternalUserid, Key::Unionid, Key::Phone];
         if let Some(kind) = all_kinds.into_iter().find(|&kind| <&str>::from(kind) == name) {
-            keys.extend(text.map(|text| (kind, text)));
+            if let Some(text) = text {
+                keys.insert(kind, text);
+            }
             continue;
         }
         let value = match text {

@@ -63,7 +63,7 @@ impl Imported {
     }
 
     /// For a row that has no key to match by.
-    pub(super) fn count_stray(&mut self, row: &Row) {
+    pub(super) fn count_without_key(&mut self, row: &Row) {
         let (key, reason) = match &row.key {
             RowKey::Unusable(Key::Phone, text) => (text.as_str(), "it has no whole phone number"),
             RowKey::Unusable(_, text) => (text.as_str(), "it matches nobody"),

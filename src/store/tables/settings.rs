@@ -40,6 +40,8 @@ pub enum Setting {
     StartedAt,
     /// JSON: what the traffic has shown about each assumption.
     Assumptions,
+    /// Present once any verified event or 微信客服 notification has arrived.
+    EventSeen,
 }
 
 pub fn get<T: FromSql>(db: &Connection, setting: Setting) -> Result<Option<T>> {

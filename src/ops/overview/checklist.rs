@@ -1,11 +1,12 @@
-//! What a new install has still to set up. It calls nobody; `check` is what probes WeCom.
+//! The set-up checklist: what a new install has done, and what it has still to do.
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::status::Status;
 use crate::hub::Hub;
+use crate::ops::status::Status;
+use crate::store::settings::{self, Setting};
 use crate::store::status::has_sent;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -18,15 +19,15 @@ pub struct SetupStep {
 
 pub fn steps(hub: &Hub, status: &Status) -> Result<Vec<SetupStep>> {
     let config = hub.config();
-    let has_heard = hub.metrics.received.get() > 0 || hub.store.inbox_head() > 0;
+
     let reaches_customers =
         config.kf.is_some() || config.bridges.values().any(|bridge| bridge.send_url.is_some());
-    // A company that only wants permissions needs nothing that talks.
+    // A company that only wants permissions need not receive or answer messages.
     let only_permissions = config.ruleset.rules.is_empty() && !config.org.grants.is_empty();
     let step = |name, done, optional| SetupStep { name, done, optional };
     Ok(vec![
         step("import", status.ready, false),
-        step("callback", has_heard, only_permissions),
+        step("callback", has_received_anything(hub)?, only_permissions),
         step("rules", !config.ruleset.rules.is_empty(), only_permissions),
         step("reply", hub.store.read(has_sent)?, only_permissions),
         step("backup", status.last_backup_ms.is_some(), false),
@@ -34,4 +35,11 @@ pub fn steps(hub: &Hub, status: &Status) -> Result<Vec<SetupStep>> {
         step("permissions", !config.org.grants.is_empty(), true),
         step("alerts", config.alerts.is_some(), true),
     ])
+}
+
+/// Events and 微信客服 notifications count as well as messages: on the official route, nobody
+/// writes to the app itself.
+fn has_received_anything(hub: &Hub) -> Result<bool> {
+    let has_stored_event = hub.store.read(|db| settings::has(db, Setting::EventSeen))?;
+    Ok(has_stored_event || hub.store.inbox_head() > 0 || hub.metrics.received.get() > 0)
 }

@@ -1,26 +1,27 @@
-//! Staff, departments and permissions.
+//! Routes for employees, departments and permissions.
 
 use axum::extract::State;
 use axum::{Extension, Json};
 
-use super::Api;
-use super::error::{ApiResult, Path, Query};
-use super::guard::Caller;
+use crate::http::admin::caller::ApiCaller;
+use crate::http::admin::error::ApiResult;
+use crate::http::admin::extract::{Path, Query};
+use crate::http::admin::state::Api;
 use crate::model::org::{Department, DepartmentId, Person};
 use crate::ops::org::{
-    self, Check, DepartmentView, Feed, Permissions, PersonView, PolicyView, Within,
+    self, Check, DepartmentFilter, DepartmentView, Feed, Permissions, PersonView, PolicyView,
 };
 use crate::ops::{Page, PageQuery, Paging};
 use crate::store::org::storms::Storm;
 
 pub async fn staff(
     State(api): State<Api>,
-    Extension(caller): Extension<Caller>,
+    Extension(caller): Extension<ApiCaller>,
     Query(query): Query<PageQuery>,
-    Query(within): Query<Within>,
+    Query(filter): Query<DepartmentFilter>,
 ) -> ApiResult<Json<Page<Person>>> {
     api.json(move |hub| {
-        let search = |query: &PageQuery| org::staff_page(hub, query, &within);
+        let search = |query: &PageQuery| org::staff_page(hub, query, &filter);
         caller.search(&query, search, |person| (person.userid.to_string(), &person.name))
     })
     .await
@@ -61,12 +62,12 @@ pub async fn feed(State(api): State<Api>, Query(paging): Query<Paging>) -> ApiRe
 
 pub async fn departments(
     State(api): State<Api>,
-    Extension(caller): Extension<Caller>,
+    Extension(caller): Extension<ApiCaller>,
     Query(query): Query<PageQuery>,
-    Query(within): Query<Within>,
+    Query(filter): Query<DepartmentFilter>,
 ) -> ApiResult<Json<Page<Department>>> {
     api.json(move |hub| {
-        let search = |query: &PageQuery| org::department_page(hub, query, &within);
+        let search = |query: &PageQuery| org::department_page(hub, query, &filter);
         caller.search(&query, search, |department| (department.id.to_string(), &department.name))
     })
     .await
@@ -74,13 +75,13 @@ pub async fn departments(
 
 pub async fn department(
     State(api): State<Api>,
-    Extension(caller): Extension<Caller>,
+    Extension(caller): Extension<ApiCaller>,
     Path(id): Path<DepartmentId>,
     Query(query): Query<PageQuery>,
 ) -> ApiResult<Json<DepartmentView>> {
     let view = move |api: &Api| {
-        let within = Within { department: Some(id) };
-        let search = |query: &PageQuery| org::department_page(&api.hub, query, &within);
+        let filter = DepartmentFilter { department: Some(id) };
+        let search = |query: &PageQuery| org::department_page(&api.hub, query, &filter);
         let children =
             caller.search(&query, search, |child| (child.id.to_string(), &child.name))?;
         org::department(&api.hub, &api.graphs, id, children)

@@ -1,17 +1,20 @@
-//! Sends, the inbox with its trails, rules, dry runs and offers.
+//! Routes for sends, the inbox, rules, dry runs and offers.
 
 use axum::Json;
 use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Api;
-use super::error::{Accepted, ApiResult, Body, Path, Query};
-use super::mask::Unmasked;
+use crate::http::admin::error::ApiResult;
+use crate::http::admin::extract::{Body, Path, Query};
+use crate::http::admin::reply::{Accepted, Unmasked};
+use crate::http::admin::state::Api;
 use crate::model::ids::SendId;
 use crate::model::outgoing::SendState;
-use crate::ops::messages::{self, MessageView, OfferView, Said, SayRequest};
-use crate::ops::outbox::{self, Remedy, RequestView, SendView};
+use crate::ops::dry_run::{self, Said, SayRequest};
+use crate::ops::messages::{self, MessageView};
+use crate::ops::offers::{self, OfferView};
+use crate::ops::outbox::{self, RequestView, SendAction, SendView};
 use crate::ops::rules::{self, Rules};
 use crate::ops::sends::{self, SendRequest};
 use crate::ops::{Page, PageQuery, Paging};
@@ -38,20 +41,20 @@ pub async fn look_up(
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct InState {
+pub struct StateFilter {
     state: Option<SendState>,
 }
 
 pub async fn sends(
     State(api): State<Api>,
-    Query(InState { state }): Query<InState>,
+    Query(StateFilter { state }): Query<StateFilter>,
     Query(paging): Query<Paging>,
 ) -> ApiResult<Json<Page<SendView>>> {
     api.json(move |hub| outbox::page(hub, state, &paging.into())).await
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Reach {
+pub struct RecipientFilter {
     /// Only this recipient, where the id also names a whole request.
     #[serde(default)]
     only_this: bool,
@@ -60,10 +63,10 @@ pub struct Reach {
 pub async fn resend(
     State(api): State<Api>,
     Path(id): Path<String>,
-    Query(reach): Query<Reach>,
+    Query(filter): Query<RecipientFilter>,
 ) -> ApiResult<Json<RequestView>> {
     api.run(move |api| {
-        outbox::remedy(&api.hub, &api.channels, &id, Remedy::Resend, reach.only_this)
+        outbox::resend_or_drop(&api.hub, &api.channels, &id, SendAction::Resend, filter.only_this)
     })
     .await
     .map(Json)
@@ -72,23 +75,25 @@ pub async fn resend(
 pub async fn drop_send(
     State(api): State<Api>,
     Path(id): Path<String>,
-    Query(reach): Query<Reach>,
+    Query(filter): Query<RecipientFilter>,
 ) -> ApiResult<Json<RequestView>> {
-    api.run(move |api| outbox::remedy(&api.hub, &api.channels, &id, Remedy::Drop, reach.only_this))
-        .await
-        .map(Json)
+    api.run(move |api| {
+        outbox::resend_or_drop(&api.hub, &api.channels, &id, SendAction::Drop, filter.only_this)
+    })
+    .await
+    .map(Json)
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Wanted {
-    /// Only messages that a rule or a dialogue wanted.
+pub struct MatchFilter {
+    /// Only messages that matched a rule or belonged to a dialogue.
     #[serde(default)]
     matched: bool,
 }
 
 pub async fn inbox(
     State(api): State<Api>,
-    Query(Wanted { matched }): Query<Wanted>,
+    Query(MatchFilter { matched }): Query<MatchFilter>,
     Query(query): Query<PageQuery>,
 ) -> ApiResult<Json<Page<MessageView>>> {
     api.json(move |hub| messages::page(hub, matched, &query)).await
@@ -103,12 +108,12 @@ pub async fn rules(State(api): State<Api>) -> ApiResult<Unmasked<Rules>> {
 }
 
 pub async fn say(State(api): State<Api>, Body(request): Body<SayRequest>) -> ApiResult<Json<Said>> {
-    let book = api.book.read().clone();
-    api.json(move |hub| messages::say(hub, book, request)).await
+    let rulebook = api.rulebook.read().clone();
+    api.json(move |hub| dry_run::say(hub, rulebook, request)).await
 }
 
 pub async fn offers(State(api): State<Api>) -> ApiResult<Unmasked<Vec<OfferView>>> {
-    api.run(|api| messages::offers(&api.hub)).await.map(Unmasked)
+    api.run(|api| offers::list(&api.hub)).await.map(Unmasked)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -120,5 +125,5 @@ pub async fn redeem(
     State(api): State<Api>,
     Body(Redeem { code }): Body<Redeem>,
 ) -> ApiResult<Json<Claim>> {
-    api.json(move |hub| messages::redeem(hub, code)).await
+    api.json(move |hub| offers::redeem(hub, code)).await
 }

@@ -1,4 +1,5 @@
-//! Judges the assumptions of the official route by the appliance's own traffic.
+//! The official route assumes things about WeCom's ids that its documentation does not promise
+//! (`docs/unconfirmed.md`). This module checks them against the appliance's own traffic.
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -11,9 +12,9 @@ use crate::model::message::channels;
 use crate::store::assumptions::{self, Assumption, Evidence};
 use crate::store::{Connection, status};
 
-/// So many different people in a row are unlikely all to be unknown by chance.
+/// An assumption is contradicted once this many different people, and no match, have been seen.
 pub const UNMATCHED_PEOPLE: usize = 20;
-/// A room may also be an external group that is no customer group.
+/// The same for the archive's `roomid`s. One is too few: not every external group is a customer group.
 const UNMATCHED_ROOMS: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
@@ -50,9 +51,10 @@ pub fn relied_on(config: &Config) -> Vec<Assumption> {
 }
 
 pub fn judge(db: &Connection, config: &Config) -> Result<Vec<Judged>> {
-    let (all, (groups, _)) = (assumptions::get(db)?, status::group_counts(db)?);
+    let evidence = assumptions::get(db)?;
+    let (groups, _) = status::group_counts(db)?;
     let judge_one = |name: Assumption| {
-        let Evidence { has_matched, unmatched } = all.get(&name).cloned().unwrap_or_default();
+        let Evidence { has_matched, unmatched } = evidence.get(&name).cloned().unwrap_or_default();
         let enough = match name {
             Assumption::ArchiveRoomId => UNMATCHED_ROOMS.min(groups.max(1) as usize),
             Assumption::VisitorId | Assumption::ArchiveSenderId => UNMATCHED_PEOPLE,
@@ -71,7 +73,7 @@ pub fn judge(db: &Connection, config: &Config) -> Result<Vec<Judged>> {
 
 pub struct Wording {
     pub claim: &'static str,
-    /// What to do to settle it.
+    /// What the user can do to find out whether it is true.
     pub trial: &'static str,
     /// What is lost if it is false.
     pub consequence: &'static str,
