@@ -39,7 +39,7 @@ fn is_open(mut stream: &TcpStream, kind: usize) -> bool {
 
 /// Delivers callbacks while the server holds at least `held` connections, replacing those it closes.
 fn besiege(descriptors: usize, held: usize) {
-    rlimit::increase_nofile_limit(2 * CROWD as u64).unwrap();
+    wecom_edge::app::raise_descriptor_limit(2 * CROWD as u64).unwrap();
     let site = Site::seeded_in_real_time("");
     let serve = command(&site.config_file(), &["serve", "--log-level", "info"]);
     let server =
