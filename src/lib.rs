@@ -40,6 +40,7 @@ pub mod ops;
 pub mod org;
 pub mod outbox;
 pub mod problems;
+pub mod pulls;
 #[cfg(feature = "sandbox")]
 pub mod sandbox;
 pub mod shadow;

@@ -1,11 +1,10 @@
-//! `cargo run --profile harness --example bench-org --features bench-casbin`.
-//! With `-- casbin` or `-- recompute`, one part.
+//! The benchmarks of permissions. `benches/org/run` builds and runs them.
 
 mod policy;
 mod recompute;
 mod versus_casbin;
 
-/// The same as the binary's.
+/// The allocator that the product uses.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

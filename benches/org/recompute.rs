@@ -16,7 +16,7 @@ const COMPANY: Organisation =
     Organisation { people: 100_000, departments: 30_000, depth: 15, departments_each: 5, seed: 1 };
 const RUNS: usize = 5;
 const POLL: Duration = Duration::from_millis(10);
-const PATIENCE: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
 fn settle(appliance: &Appliance) -> Result<()> {
     let began = Instant::now();
@@ -25,7 +25,7 @@ fn settle(appliance: &Appliance) -> Result<()> {
         if status.ready && status.pending.org + status.pending.sync == 0 {
             return Ok(());
         }
-        ensure!(began.elapsed() < PATIENCE, "still pending: {:?}", status.pending);
+        ensure!(began.elapsed() < TIMEOUT, "still pending: {:?}", status.pending);
         std::thread::sleep(POLL);
     }
 }
@@ -57,8 +57,9 @@ fn with_messages<T>(sandbox: &Sandbox, work: impl FnOnce() -> Result<T>) -> Resu
 }
 
 pub fn run() -> Result<()> {
-    // Beside the build, since the usual temporary folder may be memory and never sync.
-    let folder = tempfile::tempdir_in(concat!(env!("CARGO_MANIFEST_DIR"), "/target"))?;
+    // Under `target`, because the system's temporary folder may be in memory, where an fsync costs
+    // nothing.
+    let folder = tempfile::tempdir_in(concat!(env!("CARGO_MANIFEST_DIR"), "/../../target"))?;
     let sandbox = Sandbox::start(Clock::system())?;
     sandbox.lift_quotas();
     sandbox.seed_organisation(COMPANY);

@@ -1,4 +1,5 @@
-//! Everyone's permissions from one organisation and policy, by our graph and by casbin's RBAC.
+//! Computes everyone's permissions with our graph and with casbin's RBAC, and compares the answers
+//! and the times.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};

@@ -12,7 +12,7 @@ pub mod codes {
     pub const LOWER_THE_LIMIT: i64 = 301058;
 }
 
-/// Its texts hold no secret and nothing that anyone said.
+/// These errors are safe to log: they contain no secret and no message text.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the config has no [archive] section")]
@@ -44,7 +44,7 @@ impl Error {
         matches!(self, Self::Code(-1 | 10001..=10003 | 10008))
     }
 
-    /// Whether the helper that gave this error is of no further use.
+    /// Whether the helper that gave this error must be replaced.
     pub fn ends_the_helper(&self) -> bool {
         !matches!(self, Self::Code(_) | Self::TooLarge)
     }

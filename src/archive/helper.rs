@@ -6,9 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::error::{Error, codes};
 use super::process::{Launcher, Process};
 use super::protocol::{self, Network, Reply, Request};
-use super::{Error, codes};
+
 use crate::config::Config;
 use crate::config::archive::PrivateKey;
 use crate::config::wecom::Wecom;
@@ -43,11 +44,11 @@ impl Helper {
         let archive = config.archive.as_ref().ok_or(Error::NotConfigured)?;
         let network = network(&config.wecom);
         // One call may make two requests, for a token and for the data.
-        let patience = Duration::from_secs(2 * network.timeout_s as u64 + 1);
-        // The loader would look for a bare name in the system's folders.
+        let timeout = Duration::from_secs(2 * network.timeout_s as u64 + 1);
+        // Given a bare file name, the dynamic loader would search the system's folders instead.
         let library = std::path::absolute(&*archive.library)
             .map_err(|error| Error::Unloadable(error.to_string()))?;
-        let mut process = Process::launch(launcher, patience)?;
+        let mut process = Process::launch(launcher, timeout)?;
         process.call(&Request::Load { version: protocol::VERSION, library })?;
         process.call(&Request::Init {
             corp_id: config.wecom.corp_id.clone(),
@@ -100,7 +101,7 @@ impl Helper {
             match next_index {
                 _ if file.len() > max_bytes => return Err(Error::TooLarge),
                 None => return Ok(file),
-                // Empty pieces would never reach the limit.
+                // An endless series of empty pieces would never reach `max_bytes`.
                 Some(_) if base64.is_empty() => return Err(Error::Code(codes::UNPARSABLE)),
                 Some(next) => index = next,
             }
@@ -115,7 +116,7 @@ impl Helper {
     }
 }
 
-/// The library takes a proxy's address and its login separately, and whole seconds.
+/// The library wants the proxy's address and login separately, and its timeout in whole seconds.
 fn network(wecom: &Wecom) -> Network {
     let timeout_s = (wecom.timeout_ms.0 / 1000.0).ceil() as i32;
     let mut network = Network { timeout_s, ..Network::default() };

@@ -13,8 +13,8 @@ pub use process::Launcher;
 
 use crate::config::Config;
 
-/// Starts helpers. The reader keeps one for its pulls; another, kept here, fetches files, so that
-/// a slow download delays no message.
+/// Starts helper processes. The archive's reader keeps one for its pulls. A second one, kept here,
+/// fetches files, so that a slow download delays no message.
 #[derive(Default)]
 pub struct Helpers {
     launcher: Mutex<Launcher>,
@@ -32,7 +32,7 @@ impl Helpers {
         Helper::start(&launcher, config)
     }
 
-    /// The file with this `sdkfileid`.
+    /// Fetches the file with this `sdkfileid`, retrying once after a temporary failure.
     pub fn fetch_file(
         &self,
         config: &Config,

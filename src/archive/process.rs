@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Error;
+use super::error::Error;
 use super::protocol::{self, Reply, Request};
 
 const PROGRAM: &str = "wecom-edge-archive";
@@ -19,7 +19,7 @@ pub enum Launcher {
     #[default]
     BesideThisExecutable,
     Program(PathBuf),
-    /// Gets the helper's end of the socket, and serves it from a thread. The sandbox does this.
+    /// A function that serves the helper's end of the socket from a thread. The sandbox uses this.
     InProcess(Arc<dyn Fn(UnixStream) + Send + Sync>),
 }
 
@@ -30,10 +30,10 @@ pub struct Process {
 }
 
 impl Process {
-    /// A helper that is silent for `patience` during a call counts as hung.
-    pub fn launch(launcher: &Launcher, patience: Duration) -> Result<Self, Error> {
+    /// A helper that does not answer a call within `timeout` counts as hung.
+    pub fn launch(launcher: &Launcher, timeout: Duration) -> Result<Self, Error> {
         let not_started = |cause| Error::NotStarted { program: PROGRAM.into(), cause };
-        let (ours, theirs) = socket_pair(patience).map_err(not_started)?;
+        let (ours, theirs) = socket_pair(timeout).map_err(not_started)?;
         let child = match launcher {
             Launcher::BesideThisExecutable => {
                 let executable = std::env::current_exe().map_err(not_started)?;
@@ -48,7 +48,7 @@ impl Process {
         Ok(Self { socket: BufReader::new(ours), child })
     }
 
-    /// The replies that stand for failures come back as errors.
+    /// Sends a request and waits for its reply. A reply that reports a failure becomes an error.
     pub fn call(&mut self, request: &Request) -> Result<Reply, Error> {
         let reply = protocol::send(self.socket.get_ref(), request)
             .and_then(|()| protocol::receive(&mut self.socket));
@@ -59,11 +59,11 @@ impl Process {
             Ok(Reply::Unexpected) => Err(Error::Mismatched),
             Ok(reply) => Ok(reply),
             Err(error) => {
-                let ending = self.stop();
+                let how_it_ended = self.stop();
                 Err(match error.kind() {
                     ErrorKind::WouldBlock | ErrorKind::TimedOut => Error::Hung,
                     ErrorKind::InvalidData => Error::Mismatched,
-                    _ => Error::Ended(ending),
+                    _ => Error::Ended(how_it_ended),
                 })
             }
         }
@@ -85,14 +85,14 @@ impl Drop for Process {
     }
 }
 
-fn socket_pair(patience: Duration) -> io::Result<(UnixStream, UnixStream)> {
+fn socket_pair(timeout: Duration) -> io::Result<(UnixStream, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
-    ours.set_read_timeout(Some(patience))?;
-    ours.set_write_timeout(Some(patience))?;
+    ours.set_read_timeout(Some(timeout))?;
+    ours.set_write_timeout(Some(timeout))?;
     Ok((ours, theirs))
 }
 
-/// What the library prints is discarded, since it may hold tokens or people's words.
+/// The library's output is discarded, because it may contain tokens or message text.
 fn spawn(program: PathBuf, socket: UnixStream) -> Result<Child, Error> {
     Command::new(&program)
         .stdin(OwnedFd::from(socket))

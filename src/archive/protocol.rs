@@ -10,11 +10,11 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// Raised with any change here, so that a helper from another release is refused.
+/// Increase it with any change to the messages, so that a helper from another release is refused.
 pub const VERSION: u32 = 1;
 /// The helper answers [`Reply::TooLarge`] rather than pass on a larger page.
 pub const MAX_PAGE_BYTES: usize = 8 << 20;
-/// Escaping can double a page.
+/// JSON escaping can double a page's size.
 const MAX_LINE_BYTES: u64 = 3 * MAX_PAGE_BYTES as u64;
 
 /// It has no `Debug`, since it holds secrets.
@@ -36,7 +36,8 @@ pub enum Request {
         after: u64,
         limit: u32,
     },
-    /// `key` is the record's own key, with the RSA already removed.
+    /// `key` is the record's own key, which the appliance has already decrypted with the private
+    /// key.
     Decrypt {
         key: Vec<u8>,
         message: String,
@@ -89,6 +90,6 @@ pub fn receive<T: DeserializeOwned>(stream: &mut impl BufRead) -> io::Result<T> 
     if !line.ends_with(b"\n") {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    // The parser's own error may quote the line.
+    // The parser's error is dropped, because it may quote message text.
     serde_json::from_slice(&line).map_err(|_| io::ErrorKind::InvalidData.into())
 }

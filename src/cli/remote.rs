@@ -16,7 +16,7 @@ use ureq::{Agent, AsSendBody, Body};
 use crate::config::Config;
 use crate::hub::Hub;
 use crate::model::time::Clock;
-use crate::net::Dialler;
+use crate::net::TcpAndTls;
 use crate::store::file::{InUse, Lock};
 
 pub struct Remote {
@@ -51,7 +51,7 @@ impl Remote {
                 .into()
         } else {
             // Trusts the same roots as every other call that we make.
-            Agent::with_parts(settings.build(), Dialler, DefaultResolver::default())
+            Agent::with_parts(settings.build(), TcpAndTls, DefaultResolver::default())
         };
         Self {
             agent,

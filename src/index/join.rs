@@ -1,8 +1,9 @@
-//! Joins a speaker on the shadow. It reports doubt rather than guess.
+//! The join: looks a message's sender up in the index. Where a pending change could alter the
+//! answer, the result says so, and lists in `wants` what to refetch.
 
-use super::{EVERY_TAG, Index, TagLibrary};
-use crate::model::ids::{CustomerId, StaffId, TagId};
-use crate::model::join::{HeldTag, Join, Place, Relation, Speaker};
+use super::Index;
+use crate::model::ids::{CustomerId, StaffId};
+use crate::model::join::{Join, Place, Relation, Speaker};
 use crate::model::records::Subject;
 
 impl Index {
@@ -23,8 +24,8 @@ impl Index {
             }
         }
         let Some(id) = &speaker.id else { return join };
-        let has_ties = self.relations.of(id).next().is_some();
-        if !has_ties && self.staff.contains(&StaffId::from(&**id)) {
+        let has_relations = self.relations.of(id).next().is_some();
+        if !has_relations && self.staff.contains(&StaffId::from(&**id)) {
             if speaker.place != Place::Internal {
                 join.relation = Relation::Staff;
             }
@@ -35,19 +36,23 @@ impl Index {
         }
         let subject = Subject::Customer(id.clone());
         let staff_channel = speaker.place == Place::Internal;
-        if !self.trusts(&subject) && (has_ties || !staff_channel) {
+        if !self.trusts(&subject) && (has_relations || !staff_channel) {
             join.in_doubt = true;
             join.wants.push(subject);
         } else if join.owner_in_doubt {
-            // Nobody's contact is a stranger whoever the new owner turns out to be.
-            join.in_doubt = has_ties || self.ties_in_doubt.contains_key(id);
+            // Someone with no relations is a stranger whoever the new owner is, so only others are
+            // in doubt.
+            join.in_doubt = has_relations || self.relations_in_doubt.contains_key(id);
         } else {
-            self.add_ties(&mut join, id);
+            self.add_relations(&mut join, id);
         }
-        let all_ties_known = self.switches.imported
+        // During the first import, a relation may be missing only because it has not been read yet.
+        let all_relations_known = self.switches.imported
             || staff_channel
             || (join.owner.is_some() && join.relation == Relation::Friend);
-        join.in_doubt |= !all_ties_known;
+        if !all_relations_known {
+            join.in_doubt = true;
+        }
         join
     }
 
@@ -55,10 +60,11 @@ impl Index {
         !self.switches.restored || self.refetched.contains(subject)
     }
 
-    fn add_ties(&self, join: &mut Join, customer: &CustomerId) {
+    /// In a group, only the relation with the group's owner counts. Elsewhere all relations count.
+    fn add_relations(&self, join: &mut Join, customer: &CustomerId) {
         let owner = join.owner.clone();
         let counts = |sales: &StaffId| owner.as_ref().is_none_or(|owner| owner == sales);
-        let in_doubt = self.ties_in_doubt.get(customer).map_or(&[][..], Vec::as_slice);
+        let in_doubt = self.relations_in_doubt.get(customer).map_or(&[][..], Vec::as_slice);
         for (sales, tags) in self.relations.of(customer).filter(|(sales, _)| counts(sales)) {
             join.relation = Relation::Friend;
             if !in_doubt.contains(&sales) {
@@ -75,23 +81,5 @@ impl Index {
         if join.tags.iter().any(|tag| tag.name_in_doubt) {
             join.wants.push(Subject::TagLibrary);
         }
-    }
-}
-
-impl TagLibrary {
-    /// `None` for a deleted tag.
-    pub fn held(&self, id: TagId) -> Option<HeldTag> {
-        if self.deleted.contains(&id) {
-            return None;
-        }
-        let known = self.tags.get(&id);
-        let name_in_doubt = match known {
-            Some(tag) => {
-                [&tag.id, &tag.group, &EVERY_TAG.into()].iter().any(|id| self.in_doubt.contains(id))
-            }
-            None => !self.in_doubt.is_empty(),
-        };
-        let path = known.filter(|_| !name_in_doubt).map(|tag| tag.path.clone());
-        Some(HeldTag { id, path, name_in_doubt })
     }
 }

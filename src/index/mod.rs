@@ -1,18 +1,20 @@
-//! The hash-map join layer: everything needed to say who a sender is, without touching a disk.
+//! The in-memory index, which holds everything needed to say who a sender is without reading the
+//! disk.
 //!
-//! Only the store's writer changes it, and only with what it has just committed, so at any quiet
-//! moment it equals a fresh load. Memberships are not here: whoever speaks in a group is in it.
+//! Only the store's writer changes it, and only with data that it has just committed. So whenever
+//! no write is under way, it equals an index freshly loaded from the database. Group memberships
+//! are not held, because anyone who speaks in a group must be a member.
 
 mod join;
 mod relations;
+mod tag_library;
 
 use foldhash::{HashMap, HashSet};
 
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
-use crate::model::records::{GroupStatus, Pausable, PauseScope, Subject, Tag};
+use crate::model::records::{GroupStatus, Pausable, PauseScope, Subject};
 use relations::Relations;
-
-pub const EVERY_TAG: &str = "*";
+pub use tag_library::{EVERY_TAG, TagLibrary};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct GroupEntry {
@@ -21,25 +23,17 @@ pub struct GroupEntry {
     pub owner_in_doubt: bool,
 }
 
-#[derive(Debug, Default, PartialEq)]
-pub struct TagLibrary {
-    pub tags: HashMap<TagId, Tag>,
-    pub deleted: HashSet<TagId>,
-    /// Tags and tag groups with a pending rename. It may hold [`EVERY_TAG`].
-    pub in_doubt: HashSet<TagId>,
-}
-
-/// Switches that apply to every answer.
+/// Global state that affects every answer.
 #[derive(Debug, Default, PartialEq)]
 pub struct Switches {
-    /// A first import has finished, so someone who is absent is a stranger.
+    /// The first import has finished, so anyone who is not in the index is a stranger.
     pub imported: bool,
-    /// The file came from a backup and has not been reconciled since.
+    /// The database came from a backup and has not been reconciled since.
     pub restored: bool,
     pub pauses: Vec<(PauseScope, String)>,
 }
 
-/// The new state of one key.
+/// An update to the index. It replaces everything that is held for its key.
 #[derive(Debug)]
 pub enum Change {
     /// All of a customer's relations, and the salespeople with whom a change is pending.
@@ -60,12 +54,12 @@ pub enum Change {
 #[derive(Default, PartialEq)]
 pub struct Index {
     relations: Relations,
-    ties_in_doubt: HashMap<CustomerId, Vec<StaffId>>,
+    relations_in_doubt: HashMap<CustomerId, Vec<StaffId>>,
     groups: HashMap<ChatId, GroupEntry>,
     staff: HashSet<StaffId>,
     library: TagLibrary,
     switches: Switches,
-    /// What is trusted again while `switches.restored`.
+    /// After a restore, only these subjects are trusted, because they have been refetched since.
     refetched: HashSet<Subject>,
     erased: HashSet<[u8; 32]>,
 }
@@ -83,14 +77,20 @@ impl Index {
                     self.relations.add(&id, sales, tags);
                 }
                 if in_doubt.is_empty() {
-                    self.ties_in_doubt.remove(&id);
+                    self.relations_in_doubt.remove(&id);
                 } else {
-                    self.ties_in_doubt.insert(id, in_doubt);
+                    self.relations_in_doubt.insert(id, in_doubt);
                 }
             }
-            Change::Group(chat, Some(entry)) => drop(self.groups.insert(chat, entry)),
-            Change::Group(chat, None) => drop(self.groups.remove(&chat)),
-            Change::Staff(userid) => drop(self.staff.insert(userid)),
+            Change::Group(chat, Some(entry)) => {
+                self.groups.insert(chat, entry);
+            }
+            Change::Group(chat, None) => {
+                self.groups.remove(&chat);
+            }
+            Change::Staff(userid) => {
+                self.staff.insert(userid);
+            }
             Change::Library(library) => self.library = library,
             Change::Switches(switches) => {
                 if !switches.restored {
@@ -98,13 +98,20 @@ impl Index {
                 }
                 self.switches = switches;
             }
-            Change::Refetched(subject) => drop(self.refetched.insert(subject)),
-            Change::Erased(digest, true) => drop(self.erased.insert(digest)),
-            Change::Erased(digest, false) => drop(self.erased.remove(&digest)),
+            Change::Refetched(subject) => {
+                self.refetched.insert(subject);
+            }
+            Change::Erased(digest, true) => {
+                self.erased.insert(digest);
+            }
+            Change::Erased(digest, false) => {
+                self.erased.remove(&digest);
+            }
         }
     }
 
-    /// Adds one relation during a load, where a [`Change`] for each would cost seconds.
+    /// Adds one relation at start-up. Building a [`Change`] for each customer would take seconds
+    /// longer.
     pub fn load_relation(&mut self, customer: &str, sales: &StaffId, tags: &[TagId]) {
         self.relations.add(customer, sales, tags);
     }
@@ -121,6 +128,7 @@ impl Index {
         self.groups.get(chat).map(|group| group.status)
     }
 
+    /// `digest` is called only if someone has been erased, which saves hashing most ids.
     pub fn is_erased(&self, digest: impl FnOnce() -> [u8; 32]) -> bool {
         !self.erased.is_empty() && self.erased.contains(&digest())
     }
@@ -139,23 +147,12 @@ impl Index {
         self.relations.count()
     }
 
-    /// Whether a switch covers a send on `channel`, caused by `rule` in any of `chats`.
+    /// Whether a pause covers a send on `channel` that `rule` caused in any of `chats`.
     pub fn is_paused(&self, channel: &str, chats: &[Option<&str>], rule: Option<&str>) -> bool {
         Pausable { channel, chats, rule }.is_covered_by(&self.switches.pauses)
     }
 
     pub fn offers_paused(&self) -> bool {
         self.switches.pauses.iter().any(|(scope, _)| *scope == PauseScope::Offers)
-    }
-}
-
-impl TagLibrary {
-    /// The id of a tag that a rule names by id or as `group/name`.
-    pub fn resolve(&self, name: &str) -> Option<TagId> {
-        if !name.contains('/') {
-            // The library does not list the tags of rule groups, so any id is taken on trust.
-            return name.is_ascii().then(|| name.into());
-        }
-        self.tags.values().find(|tag| tag.path == name).map(|tag| tag.id.clone())
     }
 }

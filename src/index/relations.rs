@@ -1,4 +1,8 @@
-//! A million relations in about 50 MB: a customer is a 16-byte digest, and the rest is small numbers.
+//! A compact table of relations, which holds a million in about 50 MB.
+//!
+//! A customer is identified by 16 bytes of their id's digest. Salespeople and tags are numbered,
+//! and a customer's relations are one list of those numbers: a salesperson, then that relation's
+//! tags, then the next salesperson.
 
 use hashbrown::HashTable;
 use indexmap::IndexSet;
@@ -7,10 +11,11 @@ use smallvec::SmallVec;
 
 use crate::model::ids::{StaffId, TagId};
 
-/// Set on a word that names a salesperson. The words after it are that relation's tags.
+/// Set on a number that stands for a salesperson rather than a tag.
 const SALES: u32 = 1 << 31;
 
-/// Half of an id's SHA-256: a third of the id's room, and no more to be forged than the id.
+/// Half of the id's SHA-256. It takes a third of the id's memory, and a collision is still
+/// infeasible.
 #[derive(Clone, Copy, PartialEq)]
 struct Key([u64; 2]);
 
@@ -29,25 +34,27 @@ impl Key {
 struct Customer {
     key: Key,
     /// One salesperson with up to three tags needs no allocation.
-    words: SmallVec<[u32; 4]>,
+    numbers: SmallVec<[u32; 4]>,
 }
 
 #[derive(Default)]
 pub struct Relations {
-    /// Places in `customers`. A table is up to half empty, so its slots are kept small.
-    places: HashTable<u32>,
+    /// Indexes into `customers`. A hash table can be half empty, so its entries are kept small.
+    positions: HashTable<u32>,
     customers: Vec<Customer>,
-    /// Salespeople (in lower case) and tags.
+    /// The ids of salespeople (in lower case) and tags. An id's position here is its number.
     names: IndexSet<Box<str>, foldhash::fast::RandomState>,
     count: usize,
 }
 
 impl Relations {
-    /// Growing by doubling would leave as much again behind in the allocator.
+    /// Allocates once, with an eighth to spare. Growing by doubling would leave the allocator
+    /// holding as much freed memory again.
     pub fn with_room_for(customers: usize) -> Self {
-        let room = customers + customers / 8;
-        let (places, customers) = (HashTable::with_capacity(room), Vec::with_capacity(room));
-        Self { places, customers, ..Self::default() }
+        let capacity = customers + customers / 8;
+        let (positions, customers) =
+            (HashTable::with_capacity(capacity), Vec::with_capacity(capacity));
+        Self { positions, customers, ..Self::default() }
     }
 
     pub fn count(&self) -> usize {
@@ -58,35 +65,35 @@ impl Relations {
         self.names.contains(name)
     }
 
-    fn place(&self, key: Key) -> Option<usize> {
-        let found = self.places.find(key.hash(), |&at| self.customers[at as usize].key == key);
+    fn position(&self, key: Key) -> Option<usize> {
+        let found = self.positions.find(key.hash(), |&at| self.customers[at as usize].key == key);
         found.map(|&at| at as usize)
     }
 
     pub fn add(&mut self, customer: &str, sales: &StaffId, tags: &[TagId]) {
         let key = Key::of(customer);
-        let at = self.place(key).unwrap_or_else(|| {
+        let at = self.position(key).unwrap_or_else(|| {
             let at = self.customers.len();
-            self.customers.push(Customer { key, words: SmallVec::new() });
+            self.customers.push(Customer { key, numbers: SmallVec::new() });
             let rehash = |&at: &u32| self.customers[at as usize].key.hash();
-            self.places.insert_unique(key.hash(), at as u32, rehash);
+            self.positions.insert_unique(key.hash(), at as u32, rehash);
             at
         });
-        let mut word = |name: &str| {
+        let mut number = |name: &str| {
             let known = self.names.get_index_of(name);
             known.unwrap_or_else(|| self.names.insert_full(name.into()).0) as u32
         };
-        let words = &mut self.customers[at].words;
-        words.reserve_exact(1 + tags.len());
-        words.push(SALES | word(&sales.folded()));
-        words.extend(tags.iter().map(|tag| word(tag)));
+        let numbers = &mut self.customers[at].numbers;
+        numbers.reserve_exact(1 + tags.len());
+        numbers.push(SALES | number(&sales.folded()));
+        numbers.extend(tags.iter().map(|tag| number(tag)));
         self.count += 1;
     }
 
     pub fn clear(&mut self, customer: &str) {
-        if let Some(at) = self.place(Key::of(customer)) {
-            let words = std::mem::take(&mut self.customers[at].words);
-            self.count -= words.iter().filter(|&word| word & SALES != 0).count();
+        if let Some(at) = self.position(Key::of(customer)) {
+            let numbers = std::mem::take(&mut self.customers[at].numbers);
+            self.count -= numbers.iter().filter(|&number| number & SALES != 0).count();
         }
     }
 
@@ -95,32 +102,35 @@ impl Relations {
         &self,
         customer: &str,
     ) -> impl Iterator<Item = (StaffId, impl Iterator<Item = &str>)> {
-        self.ties(Key::of(customer))
+        self.by_key(Key::of(customer))
     }
 
-    fn ties(&self, key: Key) -> impl Iterator<Item = (StaffId, impl Iterator<Item = &str>)> {
-        let words = self.place(key).map_or(&[][..], |at| &self.customers[at].words);
-        words.chunk_by(|_, next| next & SALES == 0).map(|tie| {
-            (self.name(tie[0] & !SALES).into(), tie[1..].iter().map(|&word| self.name(word)))
+    fn by_key(&self, key: Key) -> impl Iterator<Item = (StaffId, impl Iterator<Item = &str>)> {
+        let numbers = self.position(key).map_or(&[][..], |at| &self.customers[at].numbers);
+        numbers.chunk_by(|_, next| next & SALES == 0).map(|relation| {
+            (
+                self.name(relation[0] & !SALES).into(),
+                relation[1..].iter().map(|&number| self.name(number)),
+            )
         })
     }
 
-    fn name(&self, word: u32) -> &str {
-        &self.names[word as usize]
+    fn name(&self, number: u32) -> &str {
+        &self.names[number as usize]
     }
 }
 
-/// By content: the numbers depend on the order in which ids were met.
+/// Compares ids rather than numbers, which depend on the order of insertion.
 impl PartialEq for Relations {
     fn eq(&self, other: &Self) -> bool {
-        let spell = |relations: &Self, key: Key| -> Vec<(StaffId, Vec<TagId>)> {
-            let ties = relations.ties(key);
-            ties.map(|(sales, tags)| (sales, tags.map(TagId::from).collect())).collect()
+        let with_ids = |relations: &Self, key: Key| -> Vec<(StaffId, Vec<TagId>)> {
+            let by_key = relations.by_key(key);
+            by_key.map(|(sales, tags)| (sales, tags.map(TagId::from).collect())).collect()
         };
         self.count == other.count
             && self
                 .customers
                 .iter()
-                .all(|&Customer { key, .. }| spell(self, key) == spell(other, key))
+                .all(|&Customer { key, .. }| with_ids(self, key) == with_ids(other, key))
     }
 }

@@ -1,32 +1,21 @@
-//! Requests from bridges: who may post, and storing what they bring.
+//! Stores what a bridge posts: messages, recalls and delivery reports.
 
-use std::net::IpAddr;
-
-use hyper::HeaderMap;
 use serde_json::Value;
-use subtle::ConstantTimeEq;
 
-use super::{Intake, Refusal};
+use super::Intake;
+use super::bridge_auth::{Credentials, authorize};
+use super::refusal::Refusal;
 use crate::channel::archive::record::DropReason;
 use crate::channel::arrival::stamp;
-use crate::channel::bridge::{self, BadBody, Record, first_text};
+use crate::channel::bridge::{self, BadBody, Record};
 use crate::channel::ending::{self, LateFailure};
-use crate::config::bridge::{Bridge, Pointers, TokenPlace};
+
 use crate::hub::Hub;
 use crate::model::ids::SendId;
-use crate::model::json;
-use crate::model::message::Message;
-use crate::model::signature::{bearer_token, hmac_hex};
-use crate::store::{Tx, erase, inbox, outbox_admin};
 
-/// The parts of a request where a token may be.
-pub struct Credentials<'a> {
-    pub peer: IpAddr,
-    pub headers: &'a HeaderMap,
-    /// What follows the bridge's name in the path.
-    pub path_rest: &'a str,
-    pub query: &'a str,
-}
+use crate::model::message::Message;
+
+use crate::store::{Tx, erase, inbox, outbox_admin};
 
 impl From<BadBody> for Refusal {
     fn from(error: BadBody) -> Self {
@@ -34,46 +23,21 @@ impl From<BadBody> for Refusal {
     }
 }
 
-/// Without the body, a token that lives in the body passes for now.
-fn authorize(bridge: &Bridge, offered: &Credentials, body: Option<&[u8]>) -> Result<(), Refusal> {
-    let addresses = &bridge.auth.addresses;
-    if !addresses.is_empty() && !addresses.contains(&offered.peer.to_canonical()) {
-        return Err(Refusal::WrongAddress);
-    }
-    let header = |name: &str| {
-        offered.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-    };
-    let token = &bridge.token;
-    let is_right = match (&bridge.auth.token_in, body) {
-        (TokenPlace::Bearer, _) => token.matches(bearer_token(header("authorization"))),
-        (TokenPlace::Path, _) => token.matches(offered.path_rest),
-        (TokenPlace::Header(name), _) => token.matches(header(name)),
-        (TokenPlace::Query(name), _) => form_urlencoded::parse(offered.query.as_bytes())
-            .any(|(key, value)| key == **name && token.matches(&value)),
-        (_, None) => true,
-        (TokenPlace::Body(pointer), Some(body)) => {
-            let found = json::parse(body)
-                .ok()
-                .and_then(|root| first_text(&root, &Pointers(vec![pointer.clone()])));
-            found.is_some_and(|found| token.matches(&found))
-        }
-        (TokenPlace::Hmac(name), Some(body)) => {
-            let signature = header(name).trim_start_matches("sha256=").to_ascii_lowercase();
-            hmac_hex(token.expose(), body).as_bytes().ct_eq(signature.as_bytes()).into()
-        }
-    };
-    if is_right { Ok(()) } else { Err(Refusal::Unauthorized) }
-}
-
-/// Any text in it may be its sender, since the mapping could not read it.
-fn names_the_erased(tx: &Tx, record: &Value) -> anyhow::Result<bool> {
+/// Whether any string in the record is an erased customer's id. The mapping could not read the
+/// record, so we do not know which field holds its sender.
+fn mentions_an_erased_customer(tx: &Tx, record: &Value) -> anyhow::Result<bool> {
     let parts: Vec<&Value> = match record {
         Value::String(text) => return erase::is_erased(tx, text),
         Value::Array(items) => items.iter().collect(),
         Value::Object(fields) => fields.values().collect(),
         _ => Vec::new(),
     };
-    parts.into_iter().try_fold(false, |found, part| Ok(found || names_the_erased(tx, part)?))
+    for part in parts {
+        if mentions_an_erased_customer(tx, part)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Returns the reason if the record was dropped.
@@ -96,7 +60,7 @@ fn store_record(
         Record::Dropped(reason) => return Ok(Some(reason)),
         Record::Unread(record) => {
             hub.metrics.strays.inc();
-            if !names_the_erased(tx, &record)? {
+            if !mentions_an_erased_customer(tx, &record)? {
                 let config = hub.config();
                 let token = config.bridges[channel].token.expose();
                 inbox::keep_stray(tx, channel, &record.to_string().replace(token, "[token]"))?;
@@ -125,7 +89,9 @@ fn store_record(
 impl Intake {
     /// Checks what can be checked before the body is read.
     pub fn admit(&self, name: &str, offered: &Credentials) -> Result<(), Refusal> {
-        authorize(self.hub.config().bridges.get(name).ok_or(Refusal::NotFound)?, offered, None)
+        let config = self.hub.config();
+        let bridge = config.bridges.get(name).ok_or(Refusal::NotFound)?;
+        authorize(bridge, offered, None)
     }
 
     /// Returns the status and body that this bridge expects as its acknowledgement.

@@ -1,5 +1,5 @@
-//! What each event does before it is acknowledged: it revokes at once what it takes away, and
-//! marks the rest for a pull.
+//! Applies an event inside the transaction that acknowledges it. A deletion takes effect at once.
+//! For any other change we store a refetch mark, and a pull reads the new data later.
 
 use anyhow::Result;
 
@@ -36,7 +36,7 @@ pub fn apply(tx: &mut Tx, hub: &Hub, event: Callback) -> Result<()> {
         Callback::KfNotification { account, token } => {
             kf::on_notification(tx, hub, &account, token.as_deref())
         }
-        Callback::Disuse(event) => {
+        Callback::AppInactive(event) => {
             hub.problems.report(Problem::new(
                 Code::AppSuspended,
                 "wecom.app",
@@ -45,7 +45,7 @@ pub fn apply(tx: &mut Tx, hub: &Hub, event: Callback) -> Result<()> {
             ));
             Ok(())
         }
-        Callback::InUse => {
+        Callback::AppActive => {
             hub.problems.clear(Code::AppSuspended, "wecom.app");
             Ok(())
         }
@@ -53,14 +53,15 @@ pub fn apply(tx: &mut Tx, hub: &Hub, event: Callback) -> Result<()> {
     }
 }
 
-/// Events have no id. This one makes a redelivery a repeat, and holds nobody's id in the clear.
+/// WeCom's events have no id, so we derive one. A redelivered event gets the same id and is dropped
+/// as a repeat. The parts are hashed, so the id reveals no customer.
 fn event_id(parts: &[&str], at_s: Option<i64>) -> String {
     format!("{:x}-{}", fingerprint(parts), at_s.unwrap_or_default())
 }
 
 fn contact(tx: &mut Tx, hub: &Hub, event: ContactEvent) -> Result<()> {
     let ContactEvent { sales, customer, change, .. } = &event;
-    let (subject, pair) = (Subject::Customer(customer.clone()), sales.folded());
+    let (subject, salesperson) = (Subject::Customer(customer.clone()), sales.folded());
     let at_s = event.at_s.unwrap_or(tx.wall / SECOND);
     customers::note_staff(tx, sales)?;
     match change {
@@ -76,17 +77,18 @@ fn contact(tx: &mut Tx, hub: &Hub, event: ContactEvent) -> Result<()> {
         ContactChange::Other => return marks::after_event(tx, &subject, ANYTHING),
         ContactChange::Deleted => {
             customers::remove(tx, customer, sales)?;
-            return marks::after_event(tx, &subject, &pair);
+            return marks::after_event(tx, &subject, &salesperson);
         }
         ContactChange::Added => customers::note_follow(tx, customer, sales, Follow::Added, at_s)?,
         ContactChange::Edited => {}
     }
-    // Nothing that a pull shows can privilege someone who has removed us, so nobody need wait.
+    // A customer who has removed the salesperson gets no privilege whatever the refetch shows, so
+    // their messages need not wait for it.
     let is_following = !customers::is_unfollowed(tx, customer, sales)?;
     if is_following {
-        marks::after_event_in_doubt(tx, &subject, &pair)?;
+        marks::after_event_in_doubt(tx, &subject, &salesperson)?;
     } else {
-        marks::after_event(tx, &subject, &pair)?;
+        marks::after_event(tx, &subject, &salesperson)?;
     }
     if *change == ContactChange::Added && is_following {
         welcome(tx, hub, &event)?;
@@ -94,7 +96,7 @@ fn contact(tx: &mut Tx, hub: &Hub, event: ContactEvent) -> Result<()> {
     Ok(())
 }
 
-/// Puts the new contact before the rules, if one of them wants that.
+/// Adds a "new contact" message to the inbox, if any rule handles those.
 fn welcome(tx: &mut Tx, hub: &Hub, event: &ContactEvent) -> Result<()> {
     let is_wanted =
         hub.config().ruleset.rules.iter().any(|rule| rule.on == Some(Trigger::NewContact));
@@ -142,12 +144,15 @@ fn group(
         }
     };
     let config = hub.config();
-    let greeters =
+    let greeting_rules =
         config.ruleset.rules.iter().filter(|rule| rule.on == Some(Trigger::StrangerJoined));
-    let mut here = greeters.filter(|rule| rule.groups.is_empty() || rule.groups.contains(chat));
-    let Some(bridge) = here.find_map(|rule| config.greeting_bridge(rule)) else { return Ok(()) };
+    let mut for_this_group =
+        greeting_rules.filter(|rule| rule.groups.is_empty() || rule.groups.contains(chat));
+    let Some(bridge) = for_this_group.find_map(|rule| config.greeting_bridge(rule)) else {
+        return Ok(());
+    };
     for id in erase::others(tx, &joined)? {
-        // Whether they are a stranger is the bot's to judge, once any pending change has settled.
+        // The bot decides whether they are a stranger, after any pending refetch.
         let message = Message {
             channel: bridge.into(),
             id: event_id(&[chat, &id], at_s),
@@ -165,7 +170,8 @@ fn tag(tx: &mut Tx, id: Option<TagId>, change: TagChange) -> Result<()> {
     let library = &Subject::TagLibrary;
     match (change, id) {
         (TagChange::Shuffled, _) => marks::after_event(tx, library, ANYTHING),
-        // The library does not list the tags of rule groups, so only a reconcile tells which went.
+        // WeCom's library omits the tags of 规则组 (rule groups), so only a reconcile can show which
+        // tags were in this tag group.
         (TagChange::GroupDeleted, Some(id)) if !tags::knows_group(tx, &id)? => {
             tags::delete(tx, &id)?;
             reconciles::request(tx)

@@ -1,4 +1,5 @@
-//! Why a public request was turned away. Nothing of it has been stored.
+//! The reasons for refusing a request to the public listener. Nothing of a refused request is
+//! stored.
 
 use crate::store::WriteError;
 use crate::wecom::crypto::CryptoError;

@@ -1,4 +1,5 @@
-//! The smart bot's WebSocket, for a box with no public address.
+//! Keeps the smart bot's WebSocket connected. It lets a machine with no public address receive
+//! messages.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,14 +9,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::Value;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::{Instant, interval_at, sleep, timeout};
 use tokio_tungstenite::Connector;
 use tokio_tungstenite::tungstenite::Message as Frame;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
-use super::{Intake, Refusal, stamp};
+use super::Intake;
+use super::socket_queue::FrameQueue;
 use crate::channel::smartbot::{PendingFrame, Socket};
 use crate::config::wecom::SmartBot;
 use crate::hub::{Hub, Link};
@@ -24,54 +25,42 @@ use crate::model::message::channels::SMARTBOT;
 use crate::model::time::{SECOND, backoff};
 use crate::net;
 use crate::problems::{Code, Problem};
-use crate::store::{Tx, inbox};
+
 use crate::wecom::errcode::{self, Class};
-use crate::wecom::smartbot as frames;
+use crate::wecom::smartbot::{self as frames, req_id_of};
 use crate::wecom::token::WRONG_SECRET_PAUSE;
 
-/// WeCom suggests 30 s. A link that dies in silence takes two of these to notice, and a problem has
-/// to be listed within 20 s.
+/// WeCom suggests 30 s. But noticing a dead connection takes two pings, and a problem must be
+/// listed within 20 s.
 const PING_EVERY: Duration = Duration::from_secs(9);
-/// Subscribing is rate-limited, so a slow link is given this many before it is replaced.
+/// WeCom limits how often we may subscribe, so we reconnect only after this many unanswered pings.
 const MISSED_PINGS_ALLOWED: u32 = 4;
-const ACKNOWLEDGEMENT_LIFE: Duration = Duration::from_secs(120);
+const ACKNOWLEDGEMENT_TIMEOUT: Duration = Duration::from_secs(120);
 const NETWORK_REMEDY: &str =
     "check smartbot.socket_url, wecom.proxy, DNS and the firewall; it reconnects by itself";
 const WRITE_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_FRAME_BYTES: usize = 1 << 20;
-/// Of messages that wait in memory for room on the disk or in the queue.
-const MAX_UNSTORED_BYTES: usize = 8 << 20;
-const FRAMES_A_COMMIT: usize = 64;
-const STORE_RETRY: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the subscription was refused with {0}")]
-struct Unsubscribed(errcode::Refusal);
+struct SubscriptionRefused(errcode::Refusal);
 
 fn report_disconnected(hub: &Hub, cause: &str, remedy: &str) {
     let message = format!("the smart bot is not connected: {cause}");
     hub.problems.report(Problem::new(Code::SmartbotDisconnected, SMARTBOT, message, remedy));
 }
 
-/// Messages on their way to the disk. A frame is never resent, so one that cannot be stored waits.
-struct Unstored {
-    frames: UnboundedSender<(Value, OwnedSemaphorePermit)>,
-    room: Arc<Semaphore>,
-}
-
 /// Stays connected until another program takes the bot over.
 pub async fn keep_connected(intake: Arc<Intake>, bot: SmartBot, socket: Arc<Socket>) {
     let mut failures = 0;
     *intake.hub.smartbot.lock() = Some(Link::Connecting);
-    let (frames, queue) = unbounded_channel();
-    let unstored = Unstored { frames, room: Arc::new(Semaphore::new(MAX_UNSTORED_BYTES)) };
-    tokio::spawn(store_in_order(intake.clone(), queue));
+    let queue = FrameQueue::start(intake.clone());
     loop {
-        let ended = converse(&intake, &bot, &socket, &unstored).await;
+        let ended = run_connection(&intake, &bot, &socket, &queue).await;
         let was_subscribed = socket.0.lock().take().is_some();
         let Err(error) = ended else {
             *intake.hub.smartbot.lock() = Some(Link::Evicted);
-            // Reconnecting would evict the other program, which would evict us, for ever.
+            // Do not reconnect: each program would keep evicting the other.
             return report_disconnected(
                 &intake.hub,
                 "another program connected as this smart bot",
@@ -81,29 +70,29 @@ pub async fn keep_connected(intake: Arc<Intake>, bot: SmartBot, socket: Arc<Sock
         *intake.hub.smartbot.lock() = Some(Link::Connecting);
         failures = if was_subscribed { 1 } else { failures + 1 };
         tracing::warn!("the smart bot is not connected: {error:#}");
-        // Subscribing is rate-limited, so a refusal that lasts is repeated ever less often.
+        // WeCom limits how often we may subscribe, so a refusal is retried much more slowly than a
+        // network error.
         let is_refused = error
             .downcast_ref()
-            .is_some_and(|Unsubscribed(refusal)| refusal.class() != Class::Retry);
-        let remedy = match is_refused {
-            true => "check smartbot.bot_id and smartbot.secret, and restart",
-            false => NETWORK_REMEDY,
+            .is_some_and(|SubscriptionRefused(refusal)| refusal.class() != Class::Retry);
+        let (remedy, pause) = if is_refused {
+            let remedy = "check smartbot.bot_id and smartbot.secret, and restart";
+            (remedy, backoff(failures + 6, WRONG_SECRET_PAUSE))
+        } else {
+            (NETWORK_REMEDY, backoff(failures + 1, 15 * SECOND))
         };
         report_disconnected(&intake.hub, &format!("{error:#}"), remedy);
-        let pause = match is_refused {
-            true => backoff(failures + 6, WRONG_SECRET_PAUSE),
-            false => backoff(failures + 1, 15 * SECOND),
-        };
         sleep(Duration::from_millis(pause as u64)).await;
     }
 }
 
-/// Returns `Ok` only when evicted.
-async fn converse(
+/// Connects, subscribes, and exchanges frames until the connection fails. Returns `Ok` only if
+/// another program has taken the bot over.
+async fn run_connection(
     intake: &Intake,
     bot: &SmartBot,
     socket: &Socket,
-    unstored: &Unstored,
+    queue: &FrameQueue,
 ) -> Result<()> {
     let limits = WebSocketConfig::default()
         .max_message_size(Some(MAX_FRAME_BYTES))
@@ -125,13 +114,14 @@ async fn converse(
             .await?,
         )
     };
-    let (mut link, _) =
+    let (mut connection, _) =
         timeout(WRITE_DEADLINE, connecting).await.context("timed out connecting")??;
     let (sender, mut outgoing) = unbounded_channel::<PendingFrame>();
     let mut unacknowledged: HashMap<String, (Instant, SyncSender<i64>)> = HashMap::new();
     let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
     let mut missed_pings = 0;
-    // Tencent's own SDK starts each req_id with its command, and tells acknowledgements apart by it.
+    // An acknowledgement has no `cmd`. Like Tencent's SDK, we recognise it by the command that
+    // starts its `req_id`.
     let req_id = |command: &str| format!("{command}_{:016x}", fastrand::u64(..));
     let secret = bot.secret.as_ref().map_or("", |secret| secret.expose());
     let mut to_send = Some(frames::subscribe(
@@ -141,7 +131,7 @@ async fn converse(
     ));
     loop {
         if let Some(frame) = to_send.take() {
-            timeout(WRITE_DEADLINE, link.send(Frame::text(frame.to_string())))
+            timeout(WRITE_DEADLINE, connection.send(Frame::text(frame.to_string())))
                 .await
                 .context("timed out writing")??;
         }
@@ -152,19 +142,19 @@ async fn converse(
                     report_disconnected(&intake.hub, "a ping went unanswered", NETWORK_REMEDY);
                 }
                 missed_pings += 1;
-                unacknowledged.retain(|_, (sent, _)| sent.elapsed() < ACKNOWLEDGEMENT_LIFE);
+                unacknowledged.retain(|_, (sent, _)| sent.elapsed() < ACKNOWLEDGEMENT_TIMEOUT);
                 to_send = Some(frames::ping(&req_id("ping")));
             }
             Some(PendingFrame { frame, ack }) = outgoing.recv() => {
                 unacknowledged.insert(req_id_of(&frame).to_owned(), (Instant::now(), ack));
                 to_send = Some(frame);
             }
-            incoming = link.next() => {
+            incoming = connection.next() => {
                 let data = incoming.context("the connection was closed")??.into_data();
                 let Ok(frame) = json::parse::<Value>(&data) else { continue };
                 let (id, errcode) = (req_id_of(&frame), frame["errcode"].as_i64().unwrap_or_default());
                 match frame["cmd"].as_str() {
-                    Some("aibot_msg_callback") => unstored.push(intake, frame, data.len()),
+                    Some("aibot_msg_callback") => queue.push(frame, data.len()),
                     Some(_) if frame["body"]["event"]["eventtype"] == "disconnected_event" => return Ok(()),
                     Some(_) => {}
                     None if id.starts_with("ping") => {
@@ -174,56 +164,19 @@ async fn converse(
                         }
                     }
                     None if id.starts_with("aibot_subscribe") => {
-                        ensure!(errcode == 0, Unsubscribed(errcode::Refusal::new(errcode, "")));
+                        ensure!(errcode == 0, SubscriptionRefused(errcode::Refusal::new(errcode, "")));
                         intake.hub.problems.clear(Code::SmartbotDisconnected, SMARTBOT);
                         *socket.0.lock() = Some(sender.clone());
                         *intake.hub.smartbot.lock() = Some(Link::Subscribed);
                     }
-                    None => drop(unacknowledged.remove(id).map(|(_, ack)| ack.try_send(errcode))),
+                    None => {
+                        if let Some((_, ack)) = unacknowledged.remove(id) {
+                            // The sender may have stopped waiting.
+                            ack.try_send(errcode).ok();
+                        }
+                    }
                 }
             }
         }
     }
-}
-
-fn req_id_of(frame: &Value) -> &str {
-    frame["headers"]["req_id"].as_str().unwrap_or_default()
-}
-
-impl Unstored {
-    fn push(&self, intake: &Intake, frame: Value, bytes: usize) {
-        intake.hub.metrics.received.inc();
-        match self.room.clone().try_acquire_many_owned(bytes as u32) {
-            Ok(room) => drop(self.frames.send((frame, room))),
-            Err(_) => {
-                intake.hub.metrics.count_error(Refusal::QueueFull.status_and_code().1);
-                tracing::error!("a smart bot message was lost: too many are waiting to be stored");
-            }
-        }
-    }
-}
-
-async fn store_in_order(
-    intake: Arc<Intake>,
-    mut queue: UnboundedReceiver<(Value, OwnedSemaphorePermit)>,
-) {
-    let mut waiting = Vec::new();
-    while queue.recv_many(&mut waiting, FRAMES_A_COMMIT).await > 0 {
-        while store(&intake, &waiting).await.is_err() {
-            sleep(STORE_RETRY).await;
-        }
-        waiting.clear();
-    }
-}
-
-async fn store(intake: &Intake, frames: &[(Value, OwnedSemaphorePermit)]) -> Result<(), Refusal> {
-    intake.check_backlog()?;
-    let messages: Vec<_> = (frames.iter())
-        .filter_map(|(frame, _)| frames::read_message(&frame["body"], Some(req_id_of(frame))))
-        .map(|message| stamp(&intake.hub, message, None))
-        .collect();
-    let append = move |tx: &mut Tx| {
-        messages.iter().try_for_each(|message| inbox::append(tx, message).map(drop))
-    };
-    Ok(intake.hub.store.accept(append).await?)
 }

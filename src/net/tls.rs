@@ -1,4 +1,5 @@
-//! Whose certificates we trust, for HTTP calls and the WebSocket alike.
+//! TLS for HTTP calls and the WebSocket. Both trust the compiled-in root certificates and the
+//! system's.
 
 use std::io::{Read, Write};
 use std::sync::{Arc, LazyLock};
@@ -37,7 +38,8 @@ fn roots(system: Vec<CertificateDer<'static>>) -> RootCertStore {
     store
 }
 
-/// A TLS connection for ureq, whose own takes either the compiled-in roots or others, never both.
+/// A TLS connection for ureq. Its built-in one can trust the compiled-in roots or custom roots, but
+/// not both at once.
 #[derive(Debug)]
 pub struct TlsTransport {
     buffers: LazyBuffers,
@@ -58,7 +60,7 @@ impl TlsTransport {
         details: &ConnectionDetails,
         timeout: NextTimeout,
     ) -> Result<Self, Error> {
-        // An IPv6 address stands in brackets.
+        // In a URI, an IPv6 address has brackets around it.
         let host = details.uri.host().unwrap_or_default().trim_matches(['[', ']']);
         let name = ServerName::try_from(host.to_owned())
             .map_err(|_| Error::Tls("the host is not a valid name for TLS"))?;

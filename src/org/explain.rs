@@ -1,5 +1,5 @@
-//! Why a person has a permission or is denied it. The graph says which rules apply; this only finds
-//! a shortest path to each.
+//! Explains why an employee has a permission or is denied it. The graph says which rules apply, and
+//! this file finds the shortest path from the employee to each rule.
 
 use std::collections::VecDeque;
 
@@ -58,17 +58,17 @@ fn tag_step(tag: &DirectoryTag) -> Step {
 impl Graph {
     /// Every grant and deny that applies to the person.
     pub fn explain(&self, person: &Person) -> Vec<Reason> {
-        let (rules, count) = (self.judge(person).0, self.policy().rules().count());
-        rules.iter().take_while(|&at| at < count).map(|at| self.reason(person, at)).collect()
+        self.rules_for(person).into_iter().map(|at| self.reason(person, at)).collect()
     }
 
+    /// `at` is the rule's position in the policy.
     fn reason(&self, person: &Person, at: usize) -> Reason {
         let (key, rule) = self.policy().rule(at);
         let is_deny = self.is_deny(at);
         let paths = match rule.all_departments.as_slice() {
             [] => Vec::from_iter(self.path_to_any(person, at, rule)),
             all => (all.iter())
-                .filter_map(|&goal| self.climb(person, rule, is_deny, |id| id == goal))
+                .filter_map(|&goal| self.shortest_path(person, rule, is_deny, |id| id == goal))
                 .map(|(_, path)| path)
                 .collect(),
         };
@@ -78,47 +78,51 @@ impl Graph {
             name: rule.name.clone(),
             permissions: rule.permissions.clone(),
             paths,
-            tag_unread: self.blind_denies.contains(&at),
+            tag_unread: self.denies_for_everyone.contains(&at),
         }
     }
 
+    /// A path to a userid, tag or department that the rule names, tried in that order.
     fn path_to_any(&self, person: &Person, at: usize, rule: &Rule) -> Option<Vec<Step>> {
         let is_deny = self.is_deny(at);
-        let is_them = |userid: &StaffId| {
+        let is_this_person = |userid: &StaffId| {
             *userid == person.userid || (is_deny && person.former_userid.as_ref() == Some(userid))
         };
-        if let Some(userid) = rule.users.iter().find(|userid| is_them(userid)) {
+        if let Some(userid) = rule.users.iter().find(|userid| is_this_person(userid)) {
             return Some(vec![Step::User { user: userid.clone() }]);
         }
         let is_named = |tag: &&DirectoryTag| self.tags_of_rules[at].contains(&tag.id);
         let tags: Vec<&DirectoryTag> = self.tags.iter().filter(is_named).collect();
-        if let Some(tag) = tags.iter().find(|tag| tag.users.iter().any(is_them)) {
+        if let Some(tag) = tags.iter().find(|tag| tag.users.iter().any(is_this_person)) {
             return Some(vec![tag_step(tag)]);
         }
-        let tag_over = |id| tags.iter().find(|tag| tag.departments.contains(&id));
-        let is_goal = |id| rule.departments.contains(&id) || tag_over(id).is_some();
-        let (top, mut path) = self.climb(person, rule, is_deny, is_goal)?;
+        let tag_containing = |id| tags.iter().find(|tag| tag.departments.contains(&id));
+        let is_goal = |id| rule.departments.contains(&id) || tag_containing(id).is_some();
+        let (top, mut path) = self.shortest_path(person, rule, is_deny, is_goal)?;
         if !rule.departments.contains(&top) {
-            path.extend(tag_over(top).map(|tag| tag_step(tag)));
+            path.extend(tag_containing(top).map(|tag| tag_step(tag)));
         }
         Some(path)
     }
 
-    /// The nearest department above the person that is a goal, and the way there.
-    fn climb(
+    /// Searches upwards, breadth first, from the employee's departments. Returns the nearest
+    /// department for which `is_goal` is true, and the path to it.
+    fn shortest_path(
         &self,
         person: &Person,
         rule: &Rule,
         is_deny: bool,
         is_goal: impl Fn(DepartmentId) -> bool,
     ) -> Option<(DepartmentId, Vec<Step>)> {
+        // As in the graph, a hidden department passes on denies but no grants.
         let is_trusted = |id| is_deny || self.nodes.get(&id).is_some_and(|node| !node.hidden);
-        let (seats, first) = match rule.leaders_only {
-            true => (&person.leads, Link::Leader),
-            false => (&person.departments, Link::Member),
+        let (starts, first) = if rule.leaders_only {
+            (&person.leads, Link::Leader)
+        } else {
+            (&person.departments, Link::Member)
         };
         let mut next: VecDeque<_> =
-            seats.iter().filter(|&&id| is_trusted(id)).map(|&id| (id, first, None)).collect();
+            starts.iter().filter(|&&id| is_trusted(id)).map(|&id| (id, first, None)).collect();
         let mut came_by: HashMap<DepartmentId, (Link, Option<DepartmentId>)> = HashMap::default();
         while let Some((id, link, from)) = next.pop_front() {
             let Some(node) = self.nodes.get(&id).filter(|_| !came_by.contains_key(&id)) else {

@@ -1,4 +1,5 @@
-//! What one pull has learned so far. `None`, or a missing key, always means "not read".
+//! What one directory pull has read so far. `None`, or a missing key, means "not read" unless its
+//! comment says otherwise.
 
 use foldhash::{HashMap, HashSet};
 
@@ -10,35 +11,38 @@ use crate::wecom::directory::{Range, Tree};
 /// Everyone in the company, with their departments.
 pub type Roster = HashMap<StaffId, Vec<DepartmentId>>;
 
+/// WeCom's answer when the app asked for one employee's details.
 #[derive(Debug, Clone)]
-pub enum Sighting {
-    Seen(Person),
-    /// Deleted or outside the visible range: WeCom tells the app the same of both.
-    OutOfSight,
+pub enum PulledPerson {
+    Visible(Person),
+    /// The employee is deleted or outside the visible range. WeCom gives the same error for both.
+    NotVisible,
 }
 
 #[derive(Default)]
 pub struct Findings {
     pub whole_tree: Option<Tree>,
     pub visible_tree: Option<Tree>,
+    /// The ids of the departments in `visible_tree`.
     pub visible: HashSet<DepartmentId>,
-    /// Set only once its last page is in.
+    /// Set once the last page has been read. Until then the pages collect in `roster_pages`.
     pub roster: Option<Roster>,
     pub roster_pages: Roster,
     pub roster_paging: Paging,
     pub range: Option<Range>,
-    pub sightings: HashMap<StaffId, Sighting>,
-    /// Departments whose members were read in full, and people known by id alone from the others.
+    pub pulled_people: HashMap<StaffId, PulledPerson>,
+    /// Departments whose members were read with their details.
     pub listed: HashSet<DepartmentId>,
-    pub glimpsed: HashSet<StaffId>,
+    /// Members of departments that were too large to read with details.
+    pub known_by_id_only: HashSet<StaffId>,
     pub tag_ids: Option<Vec<DirectoryTagId>>,
     /// `None` for a tag that does not exist.
     pub tags: HashMap<DirectoryTagId, Option<DirectoryTag>>,
-    /// Tags that the app read, and whose members outside its range are therefore unknown.
+    /// Tags that were read with the app's secret, so their members outside its range are missing.
     pub partial_tags: HashSet<DirectoryTagId>,
-    /// Old and new userids.
+    /// Changes of userid, as `(old, new)`.
     pub renames: Vec<(StaffId, StaffId)>,
-    /// Something failed that may work later, so what is missing proves nothing.
+    /// A call failed that may work later. Data may then be missing here although it still exists.
     pub interrupted: bool,
 }
 
@@ -47,18 +51,20 @@ impl Findings {
         self.whole_tree.is_some() || self.visible_tree.is_some()
     }
 
+    /// Whether the app's visible range is the whole company.
     pub fn sees_everyone(&self) -> bool {
         self.visible.contains(&ROOT)
     }
 
+    /// Whether the department is in the visible range, or the range is unknown.
     pub fn may_see(&self, department: DepartmentId) -> bool {
         self.visible_tree.is_none() || self.visible.contains(&department)
     }
 
-    pub fn seen(&self, userid: &StaffId) -> Option<&Person> {
-        match self.sightings.get(userid)? {
-            Sighting::Seen(person) => Some(person),
-            Sighting::OutOfSight => None,
+    pub fn visible_person(&self, userid: &StaffId) -> Option<&Person> {
+        match self.pulled_people.get(userid)? {
+            PulledPerson::Visible(person) => Some(person),
+            PulledPerson::NotVisible => None,
         }
     }
 
@@ -66,8 +72,9 @@ impl Findings {
         self.roster.as_ref()?.get(userid)
     }
 
+    /// Whether any reply showed that this employee exists.
     pub fn shows(&self, userid: &StaffId) -> bool {
-        self.seen(userid).is_some() || self.on_roster(userid).is_some()
+        self.visible_person(userid).is_some() || self.on_roster(userid).is_some()
     }
 
     pub fn set_visible_tree(&mut self, tree: Tree) {
@@ -75,13 +82,16 @@ impl Findings {
         self.visible_tree = Some(tree);
     }
 
-    /// Takes over the trees and tags of a pull that began later and has been stored.
+    /// Replaces our departments and tags with those of a pull that began later and has been saved.
     pub fn catch_up(&mut self, newer: Self) {
         if newer.has_tree() {
-            // An older whole tree would override the newer visible one.
+            // Our whole tree is dropped even if the newer pull has none. Otherwise it would take
+            // precedence over the newer visible tree.
             self.interrupted |= newer.interrupted && newer.whole_tree.is_none();
             self.whole_tree = newer.whole_tree;
-            newer.visible_tree.into_iter().for_each(|tree| self.set_visible_tree(tree));
+            if let Some(tree) = newer.visible_tree {
+                self.set_visible_tree(tree);
+            }
         }
         if let Some(ids) = &mut self.tag_ids {
             ids.extend(newer.tags.keys());

@@ -1,65 +1,41 @@
-//! From directory events to everyone's permissions.
+//! Turns directory events into every employee's permissions, in three stages.
 //!
-//! ```text
-//! signals ─→ debounce ─→ pull (plan, ask) ─→ findings ─→ merge ─→ land ─→ dirty marks
-//!                                  dirty marks ─→ recompute (graph) ─→ snapshots ─→ push
-//! ```
+//! 1. [`Debouncer`] keeps our copy of the directory up to date. Each directory event is stored as
+//!    a *signal*. The debouncer pulls from WeCom in three ways: a `refetch` of what the signals
+//!    name, a `second_pull` of the same, and a `reconcile` of the whole directory. Each of these is
+//!    a `pull`: its `plan` chooses each `call`, and the replies collect in its `findings`. Then
+//!    `merge` combines the findings with the stored data, and `save` writes the result and marks
+//!    the affected employees as dirty.
+//! 2. [`Recomputer`] works out the dirty employees' permissions with the [`Graph`], and stores
+//!    them as snapshots.
+//! 3. [`Pusher`] sends the changed snapshots to `org.push_url`.
+//!
+//! The *chart* is the departments and tags, and the *policy* is the config's `[org]` section.
 
-mod ask;
-mod bits;
+mod batches;
+mod call;
 mod debounce;
+mod diff;
 mod explain;
 mod findings;
 mod graph;
+mod graph_cache;
 mod health;
-mod land;
+mod loops;
 mod merge;
 mod plan;
 mod pull;
 mod push;
 mod recompute;
+mod reconcile;
+mod refetch;
+mod save;
+mod second_pull;
 mod unknown_names;
-
-use std::sync::Arc;
-
-use anyhow::Result;
-use parking_lot::Mutex;
 
 pub use debounce::Debouncer;
 pub use explain::{Effect, Reason, Step};
 pub use graph::Graph;
+pub use graph_cache::GraphCache;
 pub use push::Pusher;
 pub use recompute::{Batch, Recomputer};
-
-use crate::config::Config;
-use crate::store::Connection;
-use crate::store::org::chart;
-use crate::store::org::state::State;
-
-/// The graph of the stored chart and a policy, built once for the worker and the API alike.
-#[derive(Default)]
-pub struct GraphCache(Mutex<Option<(u64, Arc<Graph>)>>);
-
-impl GraphCache {
-    /// `state` must have been read from `db`.
-    pub fn get(&self, db: &Connection, state: &State, config: &Config) -> Result<Arc<Graph>> {
-        let mut cached = self.0.lock();
-        match &*cached {
-            Some((chart_version, graph))
-                if *chart_version == state.chart_version
-                    && graph.policy().fingerprint == config.org.fingerprint =>
-            {
-                Ok(graph.clone())
-            }
-            _ => {
-                let graph = Arc::new(Graph::new(&chart::load(db)?, &config.org));
-                let known = cached.as_ref().map_or(&[][..], |(_, graph)| graph.loops());
-                for line in graph.loops().iter().filter(|line| !known.contains(line)) {
-                    tracing::warn!(?line, "an org.dotted_line makes a loop, and grants nothing");
-                }
-                *cached = Some((state.chart_version, graph.clone()));
-                Ok(graph)
-            }
-        }
-    }
-}

@@ -1,4 +1,4 @@
-//! Copies the change feed into the outbox, a batch at a time.
+//! Pushes permission changes to `org.push_url`, by copying the feed into the outbox in batches.
 
 use std::sync::Arc;
 
@@ -16,10 +16,11 @@ use crate::store::org::{PUSH_TARGET, snapshots};
 use crate::store::outbox::{self, Lane};
 
 const BATCH: usize = 500;
-const LIFE: Millis = 30 * DAY;
-/// Beyond this many waiting batches, changes stay in the feed, where later ones replace them.
+const EXPIRES_AFTER: Millis = 30 * DAY;
+/// When this many batches wait in the outbox, further changes stay in the feed. There a newer
+/// change replaces an older one for the same employee, so the backlog stays bounded.
 const MAX_WAITING: usize = 4;
-const WHILE_FULL: Millis = 50;
+const POLL_WHILE_FULL: Millis = 50;
 
 pub struct Pusher(pub Arc<Hub>);
 
@@ -39,17 +40,18 @@ impl Stage for Pusher {
         let waiting = store.read(|db| outbox::queued(db, &lane, SendId(0), MAX_WAITING))?;
         if waiting.len() == MAX_WAITING {
             let is_failing = waiting[0].attempts > 0;
-            return Ok(Next::At(now + if is_failing { SECOND } else { WHILE_FULL }));
+            return Ok(Next::At(now + if is_failing { SECOND } else { POLL_WHILE_FULL }));
         }
         let body = json!({ "type": "permissions", "changes": changes });
         let outgoing = Outgoing {
             channel: channels::CALL.into(),
             target: lane.target,
             effect: Some(Effect::Call { url: url.0.to_string(), body, then: None }),
-            expires_ms: now + LIFE,
+            expires_ms: now + EXPIRES_AFTER,
             ..Outgoing::default()
         };
         store.write(move |tx| {
+            // Skip the batch if the receiver has changed since it was read.
             if state::get(tx)?.push == Some(push) {
                 outbox::enqueue(tx, &outgoing, tx.now, false)?;
                 state::amend(tx, |state| state.push = Some(Push { cursor, ..push }))?;

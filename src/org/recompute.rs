@@ -1,10 +1,10 @@
-//! Turns dirty marks into snapshots, a batch at a time.
+//! Recomputes the permissions of employees who are marked dirty, and stores them as snapshots.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::GraphCache;
+use super::graph_cache::GraphCache;
 use crate::config::org::TagName;
 use crate::hub::Hub;
 use crate::stage::{Next, Stage, Wakeup};
@@ -23,12 +23,13 @@ pub struct Recomputer {
 /// Results that are worked out and not yet stored.
 pub struct Batch {
     results: Vec<Recomputed>,
-    /// The sweep that it is part of, and what is left of that afterwards.
+    /// Set during a sweep, which recomputes everyone: the sweep before this batch, and after it.
+    /// The latter is `None` for the last batch.
     sweep: Option<(Sweep, Option<Sweep>)>,
 }
 
 impl Recomputer {
-    /// Reads the marks, the people and the chart from one snapshot.
+    /// Works out the next batch in one read transaction. `None` if there is nothing to do yet.
     pub fn next_batch(&self) -> Result<Option<Batch>> {
         let config = self.hub.config();
         self.hub.store.read(|db| {
@@ -63,7 +64,8 @@ impl Recomputer {
 impl Batch {
     pub fn store(self, store: &Store) -> Result<()> {
         let (sweep, rest) = self.sweep.unzip();
-        // A sweep that began since the read is a newer mark on everyone.
+        // If a new sweep has begun since the batch was read, its results may be stale and are
+        // dropped.
         let is_current = move |tx: &Tx| state::get(tx).map(|state| state.sweep == sweep);
         store.write_each(self.results, move |tx, piece| {
             if !is_current(tx)? {
@@ -72,19 +74,19 @@ impl Batch {
             }
             let changed = snapshots::store(tx, piece)?;
             storms::count_changes(tx, changed)?;
-            announce(tx)
+            wake_and_note_progress(tx)
         })?;
         let Some(rest) = rest else { return Ok(()) };
         store.write(move |tx| {
             if is_current(tx)? {
                 state::amend(tx, |state| state.sweep = rest)?;
             }
-            announce(tx)
+            wake_and_note_progress(tx)
         })
     }
 }
 
-fn announce(tx: &mut Tx) -> Result<()> {
+fn wake_and_note_progress(tx: &mut Tx) -> Result<()> {
     tx.wake(Wakeup::Org);
     note_if_settled(tx)
 }
@@ -96,7 +98,8 @@ impl Stage for Recomputer {
             store.write(move |tx| {
                 tx.wake(Wakeup::Org);
                 chart::follow_denied_tags(tx, &config.org)?;
-                // WeCom announces no new tag, so the policy may be the first to tell of one.
+                // WeCom sends no event for a new tag. If the policy names a tag that we do not
+                // know, a reconcile looks for it.
                 let tags = chart::tag_names(tx)?;
                 let is_known = |it: &TagName| tags.iter().any(|(id, name)| it.matches(*id, name));
                 if state::get(tx)?.ready

@@ -1,19 +1,49 @@
-//! Finds the names in `[org]` that match nothing in the directory.
+//! Reports the names in `[org]` that match nothing in the directory.
 
 use anyhow::Result;
 use foldhash::HashSet;
 
 use crate::config::org::{Org, TagName};
+use crate::hub::Hub;
 use crate::model::org::{Chart, DepartmentId};
 use crate::problems::{Code, Problem};
 use crate::store::Connection;
-use crate::store::org::{chart, staff};
+use crate::store::org::{chart, staff, state};
 
 const REMEDY: &str = "correct it in the config and reload; if the config is right, check the app's visible range and run `wecom-edge sync`";
 
-pub fn find(db: &Connection, policy: &Org) -> Result<Vec<Problem>> {
+#[derive(Default)]
+pub struct NameChecker {
+    /// The fingerprint of the policy that was checked last. `None` if a check is due.
+    checked_policy: Option<u64>,
+}
+
+impl NameChecker {
+    pub fn note_directory_changed(&mut self) {
+        self.checked_policy = None;
+    }
+
+    /// Checks again if the policy or the directory has changed since the last check.
+    pub fn check_if_due(&mut self, hub: &Hub) -> Result<()> {
+        let policy = &hub.config().org;
+        if self.checked_policy == Some(policy.fingerprint) {
+            return Ok(());
+        }
+        let problems = hub.store.read(|db| {
+            let state = state::get(db)?;
+            let is_read = state.surveys_done > 0 && !state.restored;
+            let names_anything = policy.rules().count() + policy.dotted_lines.len() > 0;
+            if is_read && names_anything { find(db, policy) } else { Ok(Vec::new()) }
+        })?;
+        hub.problems.replace(Code::PolicyNameUnknown, problems);
+        self.checked_policy = Some(policy.fingerprint);
+        Ok(())
+    }
+}
+
+fn find(db: &Connection, policy: &Org) -> Result<Vec<Problem>> {
     let chart = chart::load(db)?;
-    // Under a partial visible range a parent may be known by its id alone.
+    // If the app sees only part of the company, a parent may be known only by its id.
     let departments: HashSet<DepartmentId> =
         chart.departments.iter().flat_map(|known| [known.id, known.parent]).collect();
     let mut problems = Vec::new();
@@ -25,7 +55,8 @@ pub fn find(db: &Connection, policy: &Org) -> Result<Vec<Problem>> {
     for at in 0..policy.rules().count() {
         let (key, rule) = policy.rule(at);
         for tag in &rule.tags {
-            if let Some(fault) = tag_fault(&chart, tag, at >= policy.grants.len()) {
+            let is_deny = at >= policy.grants.len();
+            if let Some(fault) = tag_fault(&chart, tag, is_deny) {
                 list(&key, tag.to_string(), &fault);
             }
         }
@@ -50,6 +81,7 @@ pub fn find(db: &Connection, policy: &Org) -> Result<Vec<Problem>> {
     Ok(problems)
 }
 
+/// What is wrong with the tag's name, worded as the end of the problem's message.
 fn tag_fault(chart: &Chart, name: &TagName, is_deny: bool) -> Option<String> {
     let is_matched = chart.tags.iter().any(|tag| name.names(tag));
     if !is_deny {

@@ -1,114 +1,27 @@
-//! The problems of the shadow's reads: endpoints that keep failing, and listings that loop.
+//! Reports the shadow's endpoints that keep failing, and listings that never end.
 
 use anyhow::Result;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::outages::{Outages, Read, report_loop};
+use super::call::ShadowCall;
 use crate::hub::Hub;
 use crate::model::records::Subject;
 use crate::model::time::{MINUTE, Millis};
 use crate::problems::Code;
-use crate::store::reconciles::{self, Listing, Task};
-use crate::store::{Connection, marks};
-use crate::wecom::client::Client;
-use crate::wecom::customers::{
-    GET_CUSTOMER, GET_GROUP, GET_TAGS, LIST_CONTACTS, LIST_DEPARTED, LIST_GROUPS, LIST_STAFF,
-};
+use crate::pulls::outages::{Outages, Read, report_loop};
+use crate::wecom::customers::GET_CUSTOMER;
 use crate::wecom::errcode::{CallError, Class};
 
-/// A customer whose followers loop is tried again every minute, unless they have been erased.
+/// A customer whose pages loop is retried every minute. If no retry has come for this long, they
+/// were erased, and the problem is cleared.
 const LOOPING_CUSTOMER_FORGOTTEN: Millis = 2 * MINUTE;
 
-#[derive(Clone, PartialEq)]
-pub enum Call {
-    Fetch(Subject),
-    Staff,
-    Departed { cursor: String },
-    Contacts(Listing),
-    Groups(Listing),
-}
-
-impl Read for Call {
-    fn endpoint(&self) -> &'static str {
-        match self {
-            Self::Fetch(subject) => endpoint(subject),
-            Self::Staff => LIST_STAFF,
-            Self::Departed { .. } => LIST_DEPARTED,
-            Self::Contacts(_) => LIST_CONTACTS,
-            Self::Groups(_) => LIST_GROUPS,
-        }
-    }
-}
-
-pub fn endpoint(subject: &Subject) -> &'static str {
-    match subject {
-        Subject::Customer(_) => GET_CUSTOMER,
-        Subject::Group(_) => GET_GROUP,
-        Subject::TagLibrary => GET_TAGS,
-    }
-}
-
-impl Call {
-    pub fn of_task(task: &Task) -> Option<Self> {
-        Some(match task {
-            Task::Plan => Self::Staff,
-            Task::Departed { cursor, .. } => Self::Departed { cursor: cursor.clone() },
-            Task::Contacts(listing) => Self::Contacts(listing.clone()),
-            Task::Groups(listing) => Self::Groups(listing.clone()),
-            Task::AllGroups { .. } => Self::Groups(Listing::default()),
-            Task::Absentees => return None,
-        })
-    }
-
-    /// The same call about another record, if we know one. A later page stands for itself.
-    fn about_another(&self, db: &Connection) -> Result<Option<Self>> {
-        let of_another = |listing: &Listing| {
-            let other = reconciles::another_salesperson(db, &listing.staff)?;
-            anyhow::Ok(other.map(|other| Listing { staff: vec![other], ..Listing::default() }))
-        };
-        Ok(match self {
-            Self::Fetch(subject) => marks::another_of_its_kind(db, subject)?.map(Self::Fetch),
-            Self::Contacts(first) if first.cursor.is_empty() => {
-                of_another(first)?.map(Self::Contacts)
-            }
-            Self::Groups(first) if first.cursor.is_empty() => of_another(first)?.map(Self::Groups),
-            _ => None,
-        })
-    }
-
-    fn is_about_records(&self) -> bool {
-        !matches!(self, Self::Fetch(Subject::TagLibrary) | Self::Staff | Self::Departed { .. })
-    }
-
-    /// Whether the error is an answer from a working endpoint, or one that the shadow can do without.
-    fn accepts(&self, error: &CallError) -> bool {
-        let is_optional = matches!(self, Self::Departed { .. }) && error.errcode() == Some(48002);
-        let is_absent = self.is_about_records() && error.final_class() == Some(Class::Gone);
-        is_optional
-            || is_absent
-            || error.is_listing_loop()
-            || error.final_class() == Some(Class::BadCursor)
-    }
-
-    fn make(&self, client: &Client) -> Result<(), CallError> {
-        match self {
-            Self::Fetch(Subject::Customer(id)) => client.customer(id, "").map(drop),
-            Self::Fetch(Subject::Group(chat)) => client.group(chat).map(drop),
-            Self::Fetch(Subject::TagLibrary) => client.tags().map(drop),
-            Self::Staff => client.follow_users().map(drop),
-            Self::Departed { cursor } => client.departed_staff(cursor).map(drop),
-            Self::Contacts(at) => client.contacts_of(&at.staff, &at.cursor).map(drop),
-            Self::Groups(at) => client.groups_of(&at.staff, &at.cursor).map(drop),
-        }
-    }
-}
-
 pub struct Health {
-    outages: Outages<Call>,
+    outages: Outages<ShadowCall>,
     /// The endpoints that the running reconcile has listed, and whether any listing looped.
     listed_in_run: Mutex<HashMap<&'static str, bool>>,
-    /// The last customer whose followers looped, and when.
+    /// The last customer whose pages of salespeople looped, and when.
     looping_customer: Mutex<Option<(Subject, Millis)>>,
 }
 
@@ -121,8 +34,8 @@ impl Health {
         }
     }
 
-    /// Takes note of how a call ended.
-    pub fn note(&self, hub: &Hub, call: &Call, began: Millis, error: Option<&CallError>) {
+    /// Records how a call ended.
+    pub fn note(&self, hub: &Hub, call: &ShadowCall, began: Millis, error: Option<&CallError>) {
         if let Some(error) = error.filter(|error| !call.accepts(error)) {
             return self.outages.failed(hub, call, began, error);
         }
@@ -132,7 +45,7 @@ impl Health {
             report_loop(hub, call.endpoint());
         }
         match call {
-            Call::Fetch(subject @ Subject::Customer(_)) => {
+            ShadowCall::Fetch(subject @ Subject::Customer(_)) => {
                 let mut looping = self.looping_customer.lock();
                 let is_over = |(which, at): &mut (Subject, Millis)| {
                     which == subject || began - *at > LOOPING_CUSTOMER_FORGOTTEN
@@ -143,12 +56,13 @@ impl Health {
                     hub.problems.clear(Code::ListingLoops, GET_CUSTOMER);
                 }
             }
-            Call::Fetch(_) => {}
+            ShadowCall::Fetch(_) => {}
             _ => *self.listed_in_run.lock().entry(call.endpoint()).or_default() |= loops,
         }
     }
 
-    /// A run has many listings on one endpoint, so only its end shows that none loops.
+    /// Clears the problem of each endpoint on which no listing looped. A reconcile makes many
+    /// listings on one endpoint, so this is known only at its end.
     pub fn note_end_of_run(&self, hub: &Hub) {
         for (endpoint, looped) in self.listed_in_run.lock().drain() {
             if !looped {
@@ -166,7 +80,8 @@ impl Health {
         let another = hub.store.read(|db| failed.about_another(db))?;
         let call = another.as_ref().unwrap_or(&failed);
         let outcome = call.make(&hub.client).or_else(|error| {
-            // With nothing to compare it to, a record outside the app's rights is only that.
+            // If we know no other record to try, one that is outside the visible range does not
+            // show that the endpoint is failing.
             let is_hidden = another.is_none()
                 && call.is_about_records()
                 && error.final_class() == Some(Class::Scope);

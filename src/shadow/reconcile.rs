@@ -1,10 +1,12 @@
-//! Runs an import or reconcile from its request to its report. Several of these share the work.
+//! Starts each reconcile of customers, groups and tags, hands out its tasks, and finishes its
+//! report. Several threads run this stage and share the tasks.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Shadow, fetch, listing};
+use super::shared::Shadow;
+use super::{fetch, listing};
 use crate::model::time::{MINUTE, Millis, SECOND};
 use crate::stage::{Next, Stage};
 use crate::store::marks::{self, Urgency};
@@ -12,11 +14,12 @@ use crate::store::reconciles::{self, Report, Task};
 use crate::store::settings::{self, Setting};
 use crate::store::{Connection, Tx};
 
-/// More than the threads that can be busy.
+/// Tasks to read at once. It exceeds the number of threads, so that each finds a free one.
 const CANDIDATES: usize = 16;
 const AFTER_FAILED_IMPORT: Millis = 30 * SECOND;
 const AFTER_INTERRUPTION: Millis = 15 * MINUTE;
-/// A run that removes this many records, and of relations at least a tenth, raises an alert.
+/// A reconcile sets `mass_removal` if it removes this many groups, or this many relations that are
+/// also a tenth of all. The monitor lists that as a problem.
 const MASS_REMOVAL: u64 = 20;
 
 pub struct Reconciler(pub Arc<Shadow>);
@@ -45,16 +48,17 @@ impl Reconciler {
         let store = &self.0.hub.store;
         let tasks = store.read(|db| reconciles::tasks(db, CANDIDATES))?;
         let mut soonest = Millis::MAX;
+        // The search for unlisted relations must wait until it is the only task left.
         for task in tasks.iter().filter(|task| task.task != Task::Absentees || tasks.len() == 1) {
             if task.due_ms > now {
                 soonest = soonest.min(task.due_ms);
-            } else if let Some(_turn) = self.0.listing.take(&task.id) {
-                // Another thread may have moved it on since it was read.
+            } else if let Some(_guard) = self.0.listing.try_start(&task.id) {
+                // Another thread may have worked on the task since we read it.
                 let current = store
                     .read(|db| reconciles::task(db, task.id))?
                     .filter(|task| task.due_ms <= now);
                 match current.map_or(Ok(Next::Now), |task| listing::work_on(&self.0, task))? {
-                    // Its endpoint is shut; another task may have an open one.
+                    // This task's endpoint is rate-limited or blocked. Another task's may not be.
                     Next::At(until) => soonest = soonest.min(until),
                     next => return Ok(next),
                 }
@@ -83,9 +87,9 @@ impl Stage for Reconciler {
                 hub.store.write(finish)?;
             }
             None => {
-                let turns =
-                    [self.list_next(now)?, fetch::fetch_next(&self.0, &[Urgency::Reconcile])?];
-                if let [Next::At(listing), Next::At(fetching)] = turns {
+                let after_listing = self.list_next(now)?;
+                let after_fetching = fetch::fetch_next(&self.0, &[Urgency::Reconcile])?;
+                if let (Next::At(listing), Next::At(fetching)) = (after_listing, after_fetching) {
                     return Ok(Next::At(listing.min(fetching).min(now + SECOND / 4)));
                 }
             }
@@ -121,9 +125,12 @@ fn finish(tx: &mut Tx) -> Result<()> {
         "{what} has ended"
     );
     reconciles::amend(tx, |report| {
-        (report.mass_removal, report.last_error) = (mass_removal, None)
+        report.mass_removal = mass_removal;
+        report.last_error = None;
     })?;
-    // Calling a first import finished without some customers would make strangers of VIPs.
+    // A first import that missed some customers does not count as done, or they would be treated as
+    // strangers.
     let lacks_customers = run.report.interrupted && !run.report.unread_staff.is_empty();
-    reconciles::finish(tx, *unread == 0, !lacks_customers)
+    let read_everything = *unread == 0;
+    reconciles::finish(tx, read_everything, !lacks_customers)
 }

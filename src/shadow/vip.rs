@@ -1,5 +1,5 @@
-//! The `vip_level` column, for people who query the file. Answers never read it: they judge the
-//! levels afresh, with attributes.
+//! Maintains the `vip_level` column, which exists for people who query the database. The bot never
+//! reads it: it works the level out for each message, from attributes as well as tags.
 
 use std::sync::Arc;
 
@@ -29,17 +29,18 @@ pub fn level_from_tags(levels: &[VipLevel], library: &TagLibrary, tags: &[TagId]
 /// Rewrites the column when the levels, or the tags that they name, have changed.
 pub struct Releveller {
     hub: Arc<Hub>,
-    /// The basis being applied, and the last row done.
-    walk: Option<(i64, Option<Contact>)>,
+    /// During a rewrite: the fingerprint that is being applied, and the last row done.
+    rewrite: Option<(i64, Option<Contact>)>,
 }
 
 impl Releveller {
     pub fn new(hub: Arc<Hub>) -> Self {
-        Self { hub, walk: None }
+        Self { hub, rewrite: None }
     }
 
-    /// `None` while tag names are in doubt, when rows are written with levels that may be low.
-    fn basis(&self) -> Option<i64> {
+    /// A fingerprint of everything that the column depends on. It is `None` while tag names are in
+    /// doubt. Rows written then may get too low a level, so all are rewritten afterwards.
+    fn fingerprint_of_inputs(&self) -> Option<i64> {
         let (config, index) = (self.hub.config(), self.hub.store.index());
         let library = index.library();
         let named = config
@@ -58,21 +59,24 @@ impl Stage for Releveller {
     fn step(&mut self) -> Result<Next> {
         let store = &self.hub.store;
         let stored: Option<i64> = store.read(|db| settings::get(db, Setting::VipBasis))?;
-        let Some(basis) = self.basis() else {
-            self.walk = None;
+        let Some(inputs) = self.fingerprint_of_inputs() else {
+            self.rewrite = None;
             if stored.is_some() {
                 store.write(|tx| settings::remove(tx, Setting::VipBasis))?;
             }
             return Ok(Next::Idle);
         };
-        if stored == Some(basis) && self.walk.is_none() {
+        if stored == Some(inputs) && self.rewrite.is_none() {
             return Ok(Next::Idle);
         }
-        let after =
-            self.walk.take().filter(|(walking, _)| *walking == basis).and_then(|(_, last)| last);
+        let after = self
+            .rewrite
+            .take()
+            .filter(|(applying, _)| *applying == inputs)
+            .and_then(|(_, last)| last);
         let mut page = store.read(|db| customers::page(db, after.as_ref(), PAGE))?;
         let Some(last) = page.last().map(|row| row.contact.clone()) else {
-            store.write(move |tx| settings::put(tx, Setting::VipBasis, basis))?;
+            store.write(move |tx| settings::put(tx, Setting::VipBasis, inputs))?;
             return Ok(Next::Idle);
         };
         let config = self.hub.config();
@@ -82,12 +86,14 @@ impl Stage for Releveller {
                 store.index().library(),
                 &row.contact.tags,
             );
-            std::mem::replace(&mut row.vip_level, level) != level
+            let has_changed = row.vip_level != level;
+            row.vip_level = level;
+            has_changed
         });
         store.write_each(page, |tx, piece| {
             piece.try_for_each(|row| customers::set_vip_level(tx, &row.contact, row.vip_level))
         })?;
-        self.walk = Some((basis, Some(last)));
+        self.rewrite = Some((inputs, Some(last)));
         Ok(Next::Now)
     }
 }

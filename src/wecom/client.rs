@@ -1,4 +1,5 @@
-//! Calls to WeCom. A call never sleeps: when it may not go yet, it says until when.
+//! The client for WeCom's API, with tokens, rate limiters and the circuit breaker. A call never
+//! sleeps. If it cannot be made yet, it returns [`CallError::Wait`] with the time to try again.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::breaker::{Breaker, Level, Road};
+use super::breaker::{Address, Breaker, Level};
 use super::errcode::{CallError, Class, Refusal};
 pub use super::limiter::Outage;
 use super::limiter::RateLimiter;
@@ -31,10 +32,10 @@ pub struct Request<'a> {
     /// The path after `/cgi-bin/`. It is what logs and metrics show, so it holds no secret.
     pub endpoint: &'static str,
     pub credential: Option<Credential>,
-    /// Whose quota it draws on, where that is not the endpoint's.
+    /// The name of the rate limiter to use. By default each endpoint has its own.
     pub limiter: Option<&'a str>,
     pub query: &'a [(&'a str, &'a str)],
-    /// With its content type. Without one the call is a GET.
+    /// The content type and the body. Without a body the call is a GET.
     pub body: Option<(&'a str, &'a [u8])>,
 }
 
@@ -109,7 +110,7 @@ impl Client {
 
     pub fn call_json<T: DeserializeOwned>(&self, request: &Request) -> Result<T, CallError> {
         json::parse(&self.call(request)?).map_err(|error| {
-            // The parser's own text may quote a customer's data.
+            // The parser's error text is left out, because it may quote a customer's data.
             let cause = format!(
                 "{} gave a reply that is not as documented (column {})",
                 request.endpoint,
@@ -147,8 +148,13 @@ impl Client {
         let attempt = || {
             let token = cache.get(&self.clock, || self.fetch_token(credential))?;
             let result = self.exchange(request, Some(&token.text));
-            // From any call but gettoken, 40001 too can mean a voided token.
-            let stale = matches!(&result, Err(CallError::Refused(no)) if no.class() == Class::StaleToken || no.errcode == 40001);
+            // Except from gettoken, 40001 can also mean that the token has been revoked.
+            let stale = match &result {
+                Err(CallError::Refused(refusal)) => {
+                    refusal.class() == Class::StaleToken || refusal.errcode == 40001
+                }
+                _ => false,
+            };
             if stale {
                 cache.evict(&token, self.clock.now());
             }
@@ -179,8 +185,8 @@ impl Client {
         Ok((reply.access_token, reply.expires_in.unwrap_or(7200)))
     }
 
-    fn url(&self, road: Road, request: &Request, token: Option<&str>) -> String {
-        let backup = self.config.backup_api_base.as_ref().filter(|_| road == Road::Backup);
+    fn url(&self, address: Address, request: &Request, token: Option<&str>) -> String {
+        let backup = self.config.backup_api_base.as_ref().filter(|_| address == Address::Backup);
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(token.map(|token| ("access_token", token))).extend_pairs(request.query);
         format!(
@@ -191,22 +197,23 @@ impl Client {
         )
     }
 
+    /// Makes one HTTP request, and records its outcome in the breaker and the metrics.
     fn exchange(&self, request: &Request, token: Option<&str>) -> Result<Vec<u8>, CallError> {
-        let road = self.breaker.lock().road(self.clock.now());
-        let url = self.url(road, request, token);
+        let address = self.breaker.lock().address(self.clock.now());
+        let url = self.url(address, request, token);
         let reply = match request.body {
             Some((content_type, body)) => {
                 self.http.post(&url, &[("content-type", content_type)], body)
             }
             None => self.http.get(&url),
         };
-        if let Some(theirs) = reply.as_ref().ok().and_then(|reply| reply.date) {
-            *self.clock_lead.lock() = Some(self.clock.wall() - theirs);
+        if let Some(server_time) = reply.as_ref().ok().and_then(|reply| reply.date) {
+            *self.clock_lead.lock() = Some(self.clock.wall() - server_time);
         }
         let result =
-            reply.map_err(CallError::from).and_then(|reply| judge(request.endpoint, reply));
+            reply.map_err(CallError::from).and_then(|reply| check_reply(request.endpoint, reply));
         let failed = matches!(result, Err(CallError::Transport(_)));
-        self.watch_level(|breaker, now| breaker.record(road, failed, now));
+        self.update_breaker(|breaker, now| breaker.record(address, failed, now));
         let code = match &result {
             Ok(_) => "0".into(),
             Err(error) => error.errcode().map_or("transport".into(), |errcode| errcode.to_string()),
@@ -224,18 +231,21 @@ impl Client {
         let token = self.tokens[Credential::App as usize]
             .get(&self.clock, || self.fetch_token(Credential::App));
         let Ok(token) = token else { return true };
-        // A refusal shows that the road is open, and so does a gateway that lets only some paths through.
-        let url = self.url(Road::Primary, &Request::to("getcallbackip", None), Some(&token.text));
+        // An error code shows that the address works. So does a 404, which can come from a gateway
+        // that forwards only some paths.
+        let url =
+            self.url(Address::Primary, &Request::to("getcallbackip", None), Some(&token.text));
         let passes = |reply: crate::net::Reply| {
             reply.status == 404
-                || !matches!(judge("getcallbackip", reply), Err(CallError::Transport(_)))
+                || !matches!(check_reply("getcallbackip", reply), Err(CallError::Transport(_)))
         };
         let failed = !self.http.get(&url).is_ok_and(passes);
-        self.watch_level(|breaker, now| breaker.record_probe(failed, now));
+        self.update_breaker(|breaker, now| breaker.record_probe(failed, now));
         true
     }
 
-    fn watch_level(&self, change: impl FnOnce(&mut Breaker, Millis)) {
+    /// Updates the breaker, and logs a rise in its level or a recovery.
+    fn update_breaker(&self, change: impl FnOnce(&mut Breaker, Millis)) {
         let (mut breaker, now) = (self.breaker.lock(), self.clock.now());
         let before = breaker.level(now);
         change(&mut breaker, now);
@@ -258,7 +268,7 @@ impl Client {
         action(limiter, self.clock.now())
     }
 
-    /// Whether a call through this limiter would be let in now.
+    /// Whether this rate limiter would allow a call now.
     pub fn check(&self, limiter: &str) -> Result<(), CallError> {
         self.with_limiter(limiter, |limiter, now| limiter.check(now))
     }
@@ -272,10 +282,10 @@ impl Client {
         self.breaker.lock().level(self.clock.now())
     }
 
-    /// Ends the pauses that follow a faulty setting, since an admin may have just mended it.
+    /// Ends the pauses that a wrong setting caused, because an admin may just have corrected it.
     pub fn try_again(&self) {
-        self.limiters.lock().values_mut().for_each(RateLimiter::forgive_setup);
-        self.tokens.iter().for_each(|cache| cache.forgive(self.clock.now()));
+        self.limiters.lock().values_mut().for_each(RateLimiter::end_setup_block);
+        self.tokens.iter().for_each(|cache| cache.shorten_pause(self.clock.now()));
     }
 
     /// The limiters whose latest calls have failed.
@@ -300,19 +310,20 @@ impl Client {
     }
 }
 
-/// Success is an `errcode` of 0 or none. Only `media/get` answers with anything but JSON.
-fn judge(endpoint: &str, reply: crate::net::Reply) -> Result<Vec<u8>, CallError> {
+/// Returns the body of a successful reply, which has an `errcode` of 0 or none. Every endpoint but
+/// `media/get` must answer with JSON.
+fn check_reply(endpoint: &str, reply: crate::net::Reply) -> Result<Vec<u8>, CallError> {
     #[derive(Deserialize)]
-    struct Verdict {
+    struct Status {
         errcode: Option<i64>,
         errmsg: Option<String>,
     }
     if reply.status != 200 {
         return Err(Failure::from_status(reply.status).into());
     }
-    match json::parse::<Verdict>(&reply.body) {
-        Ok(Verdict { errcode: None | Some(0), .. }) => Ok(reply.body),
-        Ok(Verdict { errcode: Some(errcode), errmsg }) => {
+    match json::parse::<Status>(&reply.body) {
+        Ok(Status { errcode: None | Some(0), .. }) => Ok(reply.body),
+        Ok(Status { errcode: Some(errcode), errmsg }) => {
             Err(CallError::Refused(Refusal::new(errcode, &errmsg.unwrap_or_default())))
         }
         Err(_) if endpoint == "media/get" => Ok(reply.body),

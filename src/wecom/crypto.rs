@@ -13,7 +13,8 @@ use subtle::ConstantTimeEq;
 const PAD_TO: usize = 32;
 const RANDOM_PREFIX: usize = 16;
 
-/// The console's keys often have non-zero spare bits in their last character.
+/// Lenient, because keys from WeCom's admin console often have non-zero unused bits in their last
+/// character.
 static BASE64: LazyLock<Simd> = LazyLock::new(|| {
     Simd::standard(GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true))
 });
@@ -108,8 +109,8 @@ impl Cipher {
         parts.iter().fold(Sha1::new(), Digest::chain_update).finalize().into()
     }
 
-    /// Verifies, then decrypts. The timestamp's age is not judged: a box may boot with a wrong
-    /// clock, and replays are harmless further in.
+    /// Verifies the signature, then decrypts. The timestamp's age is not checked: a machine may
+    /// start with a wrong clock, and later stages drop repeats anyway.
     pub fn open(&self, stamp: Stamp, ciphertext: &str) -> Result<Vec<u8>, CryptoError> {
         let mut expected = [0; 40];
         hex::encode_to_slice(self.digest(stamp.timestamp, stamp.nonce, ciphertext), &mut expected)
@@ -125,7 +126,7 @@ impl Cipher {
         let length = u32::from_be_bytes(*length) as usize;
         let (_, receive_id) = rest.split_at_checked(length).ok_or(CryptoError::Length)?;
         if receive_id != self.receive_id.as_bytes() {
-            // A length that is merely off moves the boundary, so our id is still at the end.
+            // If the plaintext does end with our id, then the length field is what is wrong.
             let misplaced =
                 !self.receive_id.is_empty() && rest.ends_with(self.receive_id.as_bytes());
             return Err(if misplaced { CryptoError::Length } else { CryptoError::ReceiveId });
@@ -135,7 +136,7 @@ impl Cipher {
         Ok(frame)
     }
 
-    /// The Base64 ciphertext of `message`, behind the given random prefix.
+    /// Encrypts `message` after the given random prefix, and returns it as Base64.
     pub fn seal(&self, prefix: [u8; RANDOM_PREFIX], message: &[u8]) -> String {
         let length = (message.len() as u32).to_be_bytes();
         let frame = [&prefix, &length[..], message, self.receive_id.as_bytes()].concat();

@@ -1,10 +1,11 @@
-//! Reads of customers, groups and tags. Any field may be missing or null.
+//! Reads customers, groups and tags from WeCom. Any field of a reply may be missing or null.
 
 use serde::Deserialize;
 use serde_json::json;
 
 use super::client::{Client, Credential::App};
 use super::errcode::{CallError, NO_RELATION};
+use super::page::{Page, page};
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
 use crate::model::records::{Contact, Group, Member, MemberKind, Tag};
 
@@ -19,12 +20,6 @@ pub const LIST_GROUPS: &str = "externalcontact/groupchat/list";
 pub const STAFF_PER_LISTING: usize = 100;
 const PERSONAL_TAG: i64 = 2;
 
-pub struct Page<T> {
-    pub items: Vec<T>,
-    /// Empty on the last page.
-    pub next_cursor: String,
-}
-
 #[derive(Deserialize)]
 struct Person {
     external_userid: CustomerId,
@@ -38,9 +33,9 @@ struct Follow {
     remark: Option<String>,
     createtime: Option<i64>,
     remark_mobiles: Option<Vec<String>>,
-    /// From `get`.
+    /// `externalcontact/get` gives the tags here.
     tags: Option<Vec<FollowTag>>,
-    /// From the batch.
+    /// `batch/get_by_user` gives them here instead.
     tag_id: Option<Vec<TagId>>,
 }
 
@@ -75,22 +70,10 @@ fn contact(person: &Person, follow: Follow) -> Contact {
     }
 }
 
-/// A cursor that does not move would loop for ever.
-pub(super) fn page<T>(
-    items: Vec<T>,
-    cursor: &str,
-    next_cursor: Option<String>,
-) -> Result<Page<T>, CallError> {
-    match next_cursor.unwrap_or_default() {
-        next if !next.is_empty() && next == cursor => Err(CallError::listing_loops()),
-        next_cursor => Ok(Page { items, next_cursor }),
-    }
-}
-
 pub struct Batch {
     /// A row that does not name its employee has an empty `sales`.
     pub page: Page<Contact>,
-    /// Their rows are missing although the call succeeded.
+    /// Employees without a licence. Their customers are missing although the call succeeded.
     pub unlicensed: Vec<StaffId>,
 }
 
@@ -115,9 +98,11 @@ impl Client {
             follow_user: Option<Vec<Follow>>,
             next_cursor: Option<String>,
         }
-        let query = [("external_userid", &**id), ("cursor", cursor)];
-        let mut reply: Reply =
-            self.get(App, GET_CUSTOMER, &query[..if cursor.is_empty() { 1 } else { 2 }])?;
+        let mut query = vec![("external_userid", &**id)];
+        if !cursor.is_empty() {
+            query.push(("cursor", cursor));
+        }
+        let mut reply: Reply = self.get(App, GET_CUSTOMER, &query)?;
         reply.external_contact.external_userid = id.clone();
         let follows =
             reply.follow_user.into_iter().flatten().filter(|follow| follow.userid.is_some());
@@ -160,7 +145,8 @@ impl Client {
         })
     }
 
-    /// Employees who left and whose customers await a handover. They may repeat.
+    /// Employees who have left and whose customers are not reassigned yet. One may be listed many
+    /// times.
     pub fn departed_staff(&self, cursor: &str) -> Result<Page<StaffId>, CallError> {
         #[derive(Deserialize)]
         struct Reply {
@@ -263,19 +249,15 @@ impl Client {
         let groups = self.post::<Reply>(App, GET_TAGS, &json!({}))?.tag_group.unwrap_or_default();
         let mut tags = Vec::new();
         for group in groups.iter().filter(|group| group.deleted != Some(true)) {
-            tags.extend(group.tag.iter().flatten().filter(|tag| tag.deleted != Some(true)).map(
-                |tag| {
-                    Tag {
-                        id: tag.id.clone(),
-                        group: group.group_id.clone().unwrap_or_default(),
-                        path: Tag::tidy_path(
-                            &[&group.group_name, &tag.name]
-                                .map(|name| name.as_deref().unwrap_or_default())
-                                .join("/"),
-                        ),
-                    }
-                },
-            ));
+            let group_name = group.group_name.as_deref().unwrap_or_default();
+            for tag in group.tag.iter().flatten().filter(|tag| tag.deleted != Some(true)) {
+                let name = tag.name.as_deref().unwrap_or_default();
+                tags.push(Tag {
+                    id: tag.id.clone(),
+                    group: group.group_id.clone().unwrap_or_default(),
+                    path: Tag::tidy_path(&format!("{group_name}/{name}")),
+                });
+            }
         }
         Ok(tags)
     }

@@ -1,5 +1,6 @@
-//! Reads of the directory. The sync secret sees ids everywhere; the app sees names, statuses and
-//! leaders, but only in its visible range. Any list may be missing or null.
+//! Reads the directory from WeCom. The contact sync secret can read ids throughout the company. The
+//! app's secret can also read names, statuses and leaders, but only in its visible range. Any list
+//! in a reply may be missing or null.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -7,8 +8,8 @@ use serde_json::json;
 
 use super::client::Credential::{App, Directory};
 use super::client::{Client, Request};
-use super::customers::Page;
 use super::errcode::CallError;
+use super::page::{Page, page};
 use crate::model::ids::StaffId;
 use crate::model::org::{
     Account, Department, DepartmentId, DirectoryTag, DirectoryTagId, NO_PARENT, Person, ROOT,
@@ -23,7 +24,7 @@ pub struct Tree {
     pub leaders: Vec<(StaffId, DepartmentId)>,
 }
 
-/// Whom the app sees apart from whole departments.
+/// The employees and tags that the app's visible range names, besides its departments.
 #[derive(Debug, Clone, Default)]
 pub struct Range {
     pub users: Vec<StaffId>,
@@ -52,7 +53,8 @@ impl From<TreeReply> for Tree {
             tree.leaders.extend(leaders.map(|userid| (userid, row.id)));
             tree.departments.push(Department {
                 id: row.id,
-                // The documentation can be read as making the root its own parent.
+                // WeCom's documentation is unclear on whether the root is its own parent, so we
+                // ignore its parent.
                 parent: row.parentid.filter(|_| row.id != ROOT).unwrap_or(NO_PARENT),
                 name: row.name.unwrap_or_default(),
                 hidden: false,
@@ -74,12 +76,12 @@ struct User {
 impl From<User> for Person {
     fn from(user: User) -> Self {
         let departments = user.department.unwrap_or_default();
-        let seats = departments.iter().zip(user.is_leader_in_dept.into_iter().flatten());
+        let memberships = departments.iter().zip(user.is_leader_in_dept.into_iter().flatten());
         Self {
             userid: user.userid,
             name: user.name.unwrap_or_default(),
             status: user.status.map(Account::from_code).unwrap_or_default(),
-            leads: sorted_ids(seats.filter(|(_, leads)| *leads == 1).map(|(id, _)| *id)),
+            leads: sorted_ids(memberships.filter(|(_, leads)| *leads == 1).map(|(id, _)| *id)),
             departments: sorted_ids(departments),
             ..Self::default()
         }
@@ -108,7 +110,8 @@ impl Client {
     /// Every department of the company, without names.
     pub fn whole_tree(&self) -> Result<Tree, CallError> {
         let request = Request {
-            // A refusal of this secret must not shut the endpoint for the app's.
+            // A separate limiter, so that a refusal of this secret does not block calls with the
+            // app's.
             limiter: Some("department/simplelist (directory)"),
             ..Request::to("department/simplelist", Some(Directory))
         };
@@ -128,19 +131,20 @@ impl Client {
     pub fn roster(&self, cursor: &str) -> Result<Page<(StaffId, DepartmentId)>, CallError> {
         #[derive(Deserialize)]
         struct Reply {
-            dept_user: Option<Vec<Seat>>,
+            dept_user: Option<Vec<Membership>>,
             next_cursor: Option<String>,
         }
         #[derive(Deserialize)]
-        struct Seat {
+        struct Membership {
             userid: StaffId,
             department: DepartmentId,
         }
         let body = json!({ "cursor": cursor, "limit": ROSTER_PAGE });
         let reply: Reply = self.post(Directory, "user/list_id", &body)?;
-        let seats = reply.dept_user.into_iter().flatten();
-        let seats = seats.map(|seat| (seat.userid, seat.department)).collect();
-        super::customers::page(seats, cursor, reply.next_cursor)
+        let memberships = reply.dept_user.into_iter().flatten();
+        let memberships =
+            memberships.map(|membership| (membership.userid, membership.department)).collect();
+        page(memberships, cursor, reply.next_cursor)
     }
 
     pub fn person(&self, userid: &StaffId) -> Result<Person, CallError> {
@@ -184,7 +188,8 @@ impl Client {
         Ok(reply.taglist.into_iter().flatten().map(|row| row.tagid).collect())
     }
 
-    /// With `whole`, by the sync secret, which also sees members outside the app's range.
+    /// If `whole` is true it uses the contact sync secret, which also sees members outside the
+    /// app's range.
     pub fn directory_tag(
         &self,
         id: DirectoryTagId,

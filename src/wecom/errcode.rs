@@ -1,4 +1,5 @@
-//! The one table of WeCom's error codes (developer documentation, page 90313), by what to do next.
+//! Classifies WeCom's error codes by what the caller should do next (developer documentation, page
+//! 90313).
 
 use std::fmt;
 
@@ -7,25 +8,28 @@ pub enum Class {
     /// Nothing was done; try again after a pause.
     Retry,
     StaleToken,
-    /// The endpoint is blocked for the rest of a window.
+    /// The quota is used up, and WeCom blocks the endpoint until its minute, hour or day ends.
     Quota,
+    /// Too many calls are in flight at once.
     Concurrency,
     /// Nothing will work until an admin changes a setting.
     Setup,
-    /// Outside the app's rights. Not proof that anything was deleted.
+    /// The app may not see this record. That does not prove that the record was deleted.
     Scope,
+    /// The record does not exist.
     Gone,
     BadCursor,
     Permanent,
 }
 
+pub const API_FORBIDDEN: i64 = 48002;
 pub const NO_RELATION: i64 = 84061;
 pub const UNTRUSTED_ADDRESS: i64 = 60020;
 pub const NO_VALID_RECIPIENT: i64 = 81013;
 pub const WRONG_SECRET: [i64; 4] = [40001, 40091, 41004, 45031];
 pub const WRONG_COMPANY: [i64; 2] = [40013, 41002];
 
-/// The app's address or secret is refused, whatever is asked.
+/// Whether the code means that our IP address or credentials are refused for every call.
 pub fn refuses_every_call(errcode: i64) -> bool {
     errcode == UNTRUSTED_ADDRESS
         || WRONG_SECRET.contains(&errcode)
@@ -61,7 +65,7 @@ fn look_up(errcode: i64) -> (Class, &'static str) {
             (Setup, "wecom.corp_id is wrong; copy the 企业ID from 我的企业")
         }
         40056 => (Setup, "wecom.app.agent_id is wrong; copy the AgentId from the app's page"),
-        48001 | 48002 => (
+        48001 | API_FORBIDDEN => (
             Setup,
             "the app may not call this API; add it under 可调用接口的应用 in 客户联系 or 微信客服",
         ),
@@ -138,7 +142,7 @@ fn look_up(errcode: i64) -> (Class, &'static str) {
     }
 }
 
-/// WeCom answered, and said no.
+/// A reply from WeCom with a non-zero `errcode`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Refusal {
     pub errcode: i64,
@@ -184,7 +188,8 @@ impl fmt::Display for Refusal {
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum CallError {
-    /// No call was made, or it spent nothing: a pace, a quota block or a faulty setting is in the way.
+    /// The call had no effect, and may be made again at `until`. It met our rate limiter, WeCom's
+    /// quota or a wrong setting.
     #[error("{why}")]
     Wait { until: crate::model::time::Millis, why: Pause },
     #[error(transparent)]
@@ -195,7 +200,9 @@ pub enum CallError {
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Pause {
+    /// Our own rate limiter is spacing the calls out.
     Pace,
+    /// The endpoint is blocked because of this refusal.
     After(Refusal),
 }
 
@@ -228,13 +235,14 @@ impl CallError {
         }
     }
 
-    /// The class of a refusal that waiting will not mend.
+    /// The class of the refusal, or `None` if the error is temporary and the call is worth
+    /// repeating.
     pub fn final_class(&self) -> Option<Class> {
         let Self::Refused(refusal) = self else { return None };
         Some(refusal.class()).filter(|class| !matches!(class, Class::Retry | Class::StaleToken))
     }
 
-    /// A setting is wrong, as opposed to WeCom being busy.
+    /// Whether the cause is a wrong setting, rather than WeCom being busy.
     pub fn is_setup(&self) -> bool {
         matches!(self, Self::Wait { why: Pause::After(refusal), .. } if refusal.class() == Class::Setup)
     }

@@ -1,4 +1,4 @@
-//! What a decrypted callback says (developer documentation, pages 90239 and 92130).
+//! Parses a decrypted callback (developer documentation, pages 90239 and 92130).
 
 use std::sync::LazyLock;
 
@@ -30,11 +30,12 @@ pub enum Callback {
         account: String,
         token: Option<String>,
     },
-    /// WeCom has suspended or limited the app for disuse, or is about to. It holds the event's name.
-    Disuse(String),
+    /// WeCom has suspended or limited the app because nobody uses it, or is about to. The text is
+    /// the event's name.
+    AppInactive(String),
     /// The app is in use again.
-    InUse,
-    /// Documented, and of no concern to us.
+    AppActive,
+    /// A documented event that we have no use for.
     Ignored,
 }
 
@@ -57,10 +58,10 @@ pub struct ContactEvent {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum ContactChange {
-    /// Wholly, or by the customer alone while the employee has yet to confirm.
+    /// The relation was added, or the customer added it and the employee has yet to confirm.
     Added,
     Edited,
-    /// The employee removed the customer, or a handover did.
+    /// The employee removed the customer, or the customer was reassigned to another employee.
     Deleted,
     /// The customer removed the employee.
     Unfollowed,
@@ -76,7 +77,8 @@ pub enum GroupChange {
     /// A new owner, or a change that we do not know and that might be one.
     Owner,
     Dismissed,
-    /// Created or renamed, or a member change that the chain cannot carry.
+    /// The group was created or renamed, or its members changed but the event is too incomplete to
+    /// apply.
     Other {
         joined: Vec<String>,
     },
@@ -84,20 +86,22 @@ pub enum GroupChange {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum TagChange {
+    /// A tag or a tag group was created or renamed.
     Named,
     Deleted,
-    /// A tag group. WeCom sends no event for each of its tags.
+    /// A tag group was deleted. WeCom sends no event for the tags in it.
     GroupDeleted,
+    /// Only the order changed.
     Shuffled,
 }
 
 /// `None` for a callback that we do not understand.
 pub fn parse(xml: &str) -> Option<Callback> {
-    if let Some((without, text)) = lift_content(xml) {
+    if let Some((without, text)) = extract_content(xml) {
         return read_message(&Fields::parse(&without).ok()?, Some(text));
     }
     let fields = Fields::parse(xml).ok()?;
-    // A third-party suite's header has other names.
+    // Callbacks to a third-party app use `InfoType` and `TimeStamp` instead.
     let Some(event) = fields.get("Event").or(fields.get("InfoType")) else {
         return read_message(&fields, None);
     };
@@ -139,9 +143,9 @@ pub fn parse(xml: &str) -> Option<Callback> {
             Callback::KfNotification { account: text("OpenKfId")?, token: text("Token") }
         }
         "inactive_alert" | "close_inactive_agent" | "low_active_alert" | "low_active" => {
-            Callback::Disuse(event.into())
+            Callback::AppInactive(event.into())
         }
-        "reopen_inactive_agent" | "active_restored" => Callback::InUse,
+        "reopen_inactive_agent" | "active_restored" => Callback::AppActive,
         "enter_agent" | "LOCATION" | "click" | "view" | "batch_job_result" | "msgaudit_notify" => {
             Callback::Ignored
         }
@@ -149,9 +153,10 @@ pub fn parse(xml: &str) -> Option<Callback> {
     })
 }
 
-/// Takes out a text that holds `]]>`. Left in, it would end its CDATA early, and what the sender
-/// typed after it would be read as XML.
-fn lift_content(xml: &str) -> Option<(String, String)> {
+/// If a message's text contains `]]>`, returns the XML without that text, and the text. Otherwise
+/// the `]]>` would end the CDATA section early, and whatever the sender typed after it would be
+/// parsed as XML.
+fn extract_content(xml: &str) -> Option<(String, String)> {
     const CLOSE: &str = "]]></Content>";
     static CDATA_END: LazyLock<Finder> = LazyLock::new(|| Finder::new("]]>"));
     static CONTENT: LazyLock<Finder> = LazyLock::new(|| Finder::new("<Content><![CDATA["));
@@ -163,10 +168,10 @@ fn lift_content(xml: &str) -> Option<(String, String)> {
     Some((format!("{before}{after}"), text.replace("]]><![CDATA[", "")))
 }
 
-fn read_message(fields: &Fields, lifted: Option<String>) -> Option<Callback> {
+fn read_message(fields: &Fields, extracted: Option<String>) -> Option<Callback> {
     let content = match fields.get("MsgType")? {
         "text" => Body::Text(
-            lifted.or_else(|| fields.raw("Content").map(str::to_owned)).unwrap_or_default(),
+            extracted.or_else(|| fields.raw("Content").map(str::to_owned)).unwrap_or_default(),
         ),
         "image" => match fields.get("MediaId") {
             Some(id) => Body::Image { media_id: id.into() },
@@ -190,7 +195,8 @@ fn read_message(fields: &Fields, lifted: Option<String>) -> Option<Callback> {
 }
 
 fn read_group_change(fields: &Fields, change: &str) -> GroupChange {
-    // Branch on the detail: a rename has been seen to carry versions and a count.
+    // Only `UpdateDetail` is reliable: a rename has been seen to carry member versions and a count
+    // too.
     let joined = match (change, fields.get("UpdateDetail").unwrap_or_default()) {
         ("dismiss", _) => return GroupChange::Dismissed,
         ("create", _) | (_, "change_name" | "change_notice") => {
@@ -201,13 +207,13 @@ fn read_group_change(fields: &Fields, change: &str) -> GroupChange {
         _ => return GroupChange::Owner,
     };
     let members: Vec<String> = fields.all("MemChangeList/Item").map(str::to_owned).collect();
-    let whole = !members.is_empty()
+    let is_complete = !members.is_empty()
         && fields.number("MemChangeCnt").is_none_or(|count: usize| count == members.len());
     match (fields.get("LastMemVer"), fields.get("CurMemVer")) {
-        (Some(from), Some(to)) if whole && from != to => GroupChange::Members(MemberChange {
+        (Some(from), Some(to)) if is_complete && from != to => GroupChange::Members(MemberChange {
             from_version: from.into(),
             to_version: to.into(),
-            // The callback has 0 where the API has 1 or 2.
+            // The callback says 0 for the ways of joining that the API calls 1 and 2.
             join_scene: joined.then(|| fields.number("JoinScene").unwrap_or(0).max(1)),
             members,
         }),

@@ -1,4 +1,5 @@
-//! Reading 微信客服 (developer documentation, pages 94661, 94665, 94669 and 94670).
+//! Reads messages, sessions and accounts from 微信客服 (developer documentation, pages 94661, 94665,
+//! 94669 and 94670).
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,7 +11,8 @@ use crate::model::message::{Body, Kind};
 use crate::model::records::Session;
 
 pub const PULL: &str = "kf/sync_msg";
-/// Pulls without a token have a strict quota of their own, whose block must not stop the others.
+/// Pulls without a notification's token have a much lower quota. They get their own limiter, so
+/// that exceeding it does not block other pulls.
 pub const TOKENLESS_PULL_LIMITER: &str = "kf/sync_msg (no token)";
 pub const STALE_NOTIFICATION_TOKEN: i64 = 95007;
 
@@ -20,7 +22,7 @@ const SESSION_ENDED: i64 = 3;
 const ACCOUNTS_IN_A_PAGE: usize = 100;
 /// Ends a listing that never gives a short page.
 const MAX_ACCOUNT_PAGES: usize = 50;
-/// Merged records may hold merged records.
+/// A forwarded chat may contain forwarded chats. Deeper ones are not read.
 const MAX_NESTING: usize = 3;
 
 /// One entry of an account's log.
@@ -58,7 +60,7 @@ pub enum Happened {
 pub struct Pulled {
     pub items: Vec<Item>,
     pub next_cursor: Option<String>,
-    /// It can be true of an empty page.
+    /// It can be true even when `items` is empty.
     pub has_more: bool,
 }
 
@@ -66,7 +68,8 @@ fn text_at(value: &Value, pointer: &str) -> Option<String> {
     value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
-/// Reads one entry by itself, so that an odd one cannot stall the cursor.
+/// `None` for an entry that we cannot read. It is skipped, so that it does not block the rest of
+/// its page.
 fn read_item(entry: &Value) -> Option<Item> {
     let what = match entry["origin"].as_i64() {
         Some(FROM_VISITOR) => Happened::VisitorSaid(read_content(entry, 0)),

@@ -1,18 +1,22 @@
-//! One endpoint's pace, concurrency and blocks.
+//! The rate limiter of one endpoint. It spaces calls out, limits how many are in flight, and blocks
+//! the endpoint for a while when WeCom refuses it.
 
 use super::errcode::{CallError, Class, Pause, Refusal};
 use crate::model::pace::{Pace, Quota};
 use crate::model::time::{HOUR, MINUTE, Millis, SECOND, backoff};
 
-/// WeCom publishes no figure, so the allowance starts at half of this and halves when told to.
+/// WeCom does not publish its limit on concurrent calls. We start at half of this, and halve our
+/// limit whenever WeCom says that there are too many.
 const MAX_IN_FLIGHT: u32 = 128;
-const SETUP_PROBE: Millis = 10 * SECOND;
-/// The allowance doubles for each such time without a complaint.
-const REGROWTH: Millis = 10 * SECOND;
+/// The longest block after a refusal that a wrong setting caused.
+const LONGEST_SETUP_BLOCK: Millis = 10 * SECOND;
+/// Our limit on concurrent calls doubles for each such period without a refusal.
+const RAISE_LIMIT_AFTER: Millis = 10 * SECOND;
 const ACCOUNT_NOT_MANAGED: i64 = 48007;
-const CROWDED_PAUSE: Millis = 20;
+/// How long a call waits when too many are in flight.
+const CONCURRENCY_PAUSE: Millis = 20;
 
-/// An unbroken run of calls that failed for a reason that is not about one record.
+/// Consecutive calls that failed because of the endpoint, rather than because of one record.
 #[derive(Debug, Clone)]
 pub struct Outage {
     pub since_ms: Millis,
@@ -26,9 +30,10 @@ pub struct RateLimiter {
     pace: Pace,
     in_flight: u32,
     allowed_in_flight: u32,
-    /// When the allowance last changed.
+    /// When `allowed_in_flight` last changed.
     allowed_since: Millis,
     blocks_in_a_row: u32,
+    /// Until when the endpoint is blocked, and why.
     block: Option<(Millis, Refusal)>,
 }
 
@@ -50,16 +55,18 @@ impl RateLimiter {
         match self.blocked(now) {
             Some((until, refusal)) => wait(until, Pause::After(refusal.clone())),
             None if self.pace.open_at() > now => wait(self.pace.open_at(), Pause::Pace),
-            None if self.in_flight >= self.allowed() => wait(now + CROWDED_PAUSE, Pause::Pace),
+            None if self.in_flight >= self.allowed() => wait(now + CONCURRENCY_PAUSE, Pause::Pace),
             None => Ok(()),
         }
     }
 
-    /// After a block one call goes alone, to see whether it has ended.
+    /// After a block, only one call is allowed at a time, until one shows that the block has ended.
     fn allowed(&self) -> u32 {
         if self.blocks_in_a_row > 0 { 1 } else { self.allowed_in_flight }
     }
 
+    /// Starts a call if one is allowed now. Each successful `enter` must be followed by
+    /// [`Self::leave`].
     pub fn enter(&mut self, now: Millis) -> Result<(), CallError> {
         self.check(now)?;
         self.pace.take(now);
@@ -67,15 +74,17 @@ impl RateLimiter {
         Ok(())
     }
 
-    /// Takes note of a call's end, and turns a refusal that is about the endpoint into a wait.
+    /// Records the end of a call. If WeCom refused the endpoint as a whole, returns the wait that
+    /// the caller should report instead.
     pub fn leave(&mut self, now: Millis, error: Option<&CallError>) -> Option<CallError> {
         self.in_flight -= 1;
-        // The other 微信客服 accounts share this endpoint, and must not wait for this one.
+        // This refusal concerns one 微信客服 account. The others share the endpoint, so it is not
+        // blocked.
         if let Some(CallError::Refused(refusal)) = error
             && refusal.errcode == ACCOUNT_NOT_MANAGED
         {
             let why = Pause::After(refusal.clone());
-            return Some(CallError::Wait { until: now + SETUP_PROBE / 2, why });
+            return Some(CallError::Wait { until: now + LONGEST_SETUP_BLOCK / 2, why });
         }
         let wait = self.block_if_refused(now, error);
         self.track_outage(now, error);
@@ -118,22 +127,25 @@ impl RateLimiter {
             self.note_success(now);
             return None;
         };
-        // Calls that were in flight together meet one block, not one each.
+        // Calls that were in flight together cause one block, not one each.
         if self.blocked(now).is_none() {
             let length = match class {
-                // 45009 does not say which window was hit, so a repeat suggests a longer one.
+                // 45009 does not say whether the quota is per minute or per hour, so repeats double
+                // the block.
                 Some(Class::Quota) => {
                     (MINUTE << self.blocks_in_a_row.saturating_sub(1).min(6)).min(HOUR)
                 }
-                Some(Class::Setup) => backoff(self.blocks_in_a_row + 1, SETUP_PROBE),
+                Some(Class::Setup) => backoff(self.blocks_in_a_row + 1, LONGEST_SETUP_BLOCK),
                 _ => {
                     self.allowed_in_flight =
                         (self.in_flight + 1).min(self.allowed_in_flight).div_ceil(2);
                     self.allowed_since = now;
-                    10 * CROWDED_PAUSE
+                    10 * CONCURRENCY_PAUSE
                 }
             };
-            self.blocks_in_a_row += u32::from(class != Some(Class::Concurrency));
+            if class != Some(Class::Concurrency) {
+                self.blocks_in_a_row += 1;
+            }
             self.block = Some((now + length, refusal.clone()));
         }
         self.check(now).err()
@@ -143,9 +155,9 @@ impl RateLimiter {
         if self.blocked(now).is_none() {
             self.blocks_in_a_row = 0;
         }
-        let quiet_spells = ((now - self.allowed_since) / REGROWTH).min(6);
-        if quiet_spells > 0 {
-            self.allowed_in_flight = (self.allowed_in_flight << quiet_spells).min(MAX_IN_FLIGHT);
+        let quiet_periods = ((now - self.allowed_since) / RAISE_LIMIT_AFTER).min(6);
+        if quiet_periods > 0 {
+            self.allowed_in_flight = (self.allowed_in_flight << quiet_periods).min(MAX_IN_FLIGHT);
             self.allowed_since = now;
         }
     }
@@ -157,8 +169,9 @@ impl RateLimiter {
             .map(|(until, refusal)| (*until, refusal))
     }
 
-    /// Lets the next call see whether a setting has been mended. A quota block stays.
-    pub fn forgive_setup(&mut self) {
+    /// Ends a block that a wrong setting caused, so that the next call tests the setting. A quota
+    /// block stays.
+    pub fn end_setup_block(&mut self) {
         self.block.take_if(|(_, refusal)| refusal.class() == Class::Setup);
     }
 

@@ -1,8 +1,9 @@
-//! Keeps people's words from acting as markdown, whether WeCom renders it or we flatten it.
+//! Escapes users' text so that it cannot act as markdown, whether WeCom renders the message or we
+//! convert it to plain text.
 //!
-//! WeCom does not document backslash escapes, so they are not used. A character that could act as
-//! a mark is put between two invisible word joiners, which tell the flattening that it is text.
-//! One that could form a link or a tag is replaced by its full-width form.
+//! WeCom does not document backslash escapes, so we do not use them. A character that could be
+//! markup is put between two invisible word joiners, which our conversion recognises. A character
+//! that could start a link or a tag is replaced by its full-width form.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -11,8 +12,8 @@ use regex::{Captures, Regex};
 
 const JOINER: char = '\u{2060}';
 const FULL_WIDTH_OFFSET: u32 = 0xfee0;
-/// While markdown is parsed, an ASCII character that is text stands at this offset, in a plane
-/// for private use.
+/// To hide an ASCII character from the markdown parser, we add this to it, which gives a
+/// private-use character.
 const HIDDEN_OFFSET: u32 = 0xf0000;
 
 /// A web address, up to its last letter or digit.
@@ -30,7 +31,7 @@ fn unshifted(c: char, offset: u32) -> char {
     original.filter(char::is_ascii).unwrap_or(c)
 }
 
-/// For a value that is about to be written into markdown.
+/// Escapes a value that will be inserted into markdown.
 pub fn escape(value: &str) -> String {
     let value = value.replace(JOINER, "");
     let mut escaped = String::new();
@@ -41,16 +42,16 @@ pub fn escape(value: &str) -> String {
             '*' | '`' | '#' | '>' => {
                 escaped.extend([JOINER, shifted(c, FULL_WIDTH_OFFSET), JOINER]);
             }
-            _ if could_be_a_mark(before, c, after) => escaped.extend([JOINER, c, JOINER]),
+            _ if could_be_markup(before, c, after) => escaped.extend([JOINER, c, JOINER]),
             _ => escaped.push(c),
         }
     }
     escaped
 }
 
-/// Joiners would be copied along with a code or an id, so they go only where they are needed.
-/// Anything may stand on either side of the value.
-fn could_be_a_mark(before: &str, c: char, after: &str) -> bool {
+/// Whether `c` could be markup, given the rest of the value and any text around it. We escape no
+/// more than that, because a customer who copies a code or an id would copy the joiners too.
+fn could_be_markup(before: &str, c: char, after: &str) -> bool {
     let starts_line = |before: &str| {
         let before = before.trim_end_matches([' ', '\t']);
         before.is_empty() || before.ends_with(['\n', '\r'])
@@ -80,7 +81,7 @@ fn could_be_a_mark(before: &str, c: char, after: &str) -> bool {
     }
 }
 
-/// For a whole text with escaped values: joiners inside a web address would break it.
+/// Removes the joiners that [`escape`] put inside web addresses, since they would break the link.
 pub fn mend_addresses(markdown: &str) -> Cow<'_, str> {
     ADDRESS.replace_all(markdown, |address: &Captures| {
         let mut mended = address[0].to_owned();
@@ -91,8 +92,8 @@ pub fn mend_addresses(markdown: &str) -> Cow<'_, str> {
     })
 }
 
-/// Hides from a parser whatever is text although it looks like a mark: escaped characters, `_` and
-/// `~` inside a web address, and a lone `~` as in `3~5`.
+/// Hides from the markdown parser the characters that only look like markup: escaped ones, `_` and
+/// `~` inside a web address, and a single `~` as in `3~5`.
 pub fn hide_text(markdown: &str) -> String {
     let markdown = ADDRESS.replace_all(markdown, |address: &Captures| {
         let hide = |c| if matches!(c, '_' | '~') { shifted(c, HIDDEN_OFFSET) } else { c };
@@ -122,12 +123,10 @@ pub fn show_text(text: &str) -> String {
     text.chars().map(|c| unshifted(c, HIDDEN_OFFSET)).collect()
 }
 
-/// For WeCom's plain text, in which `<a href>` and `<@id>` work. A last `<` counts as a tag, since
-/// another value may follow.
+/// Escapes a value for WeCom's plain-text messages, in which `<a href>` and `<@id>` still work. A
+/// `<` at the end counts as a tag, because another value may follow it.
 pub fn disarm_tags(text: String) -> String {
     let begins_tag = |after: &str| after.is_empty() || after.starts_with(['a', 'A', '@', '/']);
-    match text.match_indices('<').any(|(at, _)| begins_tag(&text[at + 1..])) {
-        true => text.replace('<', "＜"),
-        false => text,
-    }
+    let has_tag = text.match_indices('<').any(|(at, _)| begins_tag(&text[at + 1..]));
+    if has_tag { text.replace('<', "＜") } else { text }
 }

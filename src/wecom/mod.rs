@@ -11,6 +11,7 @@ pub mod event;
 pub mod kf;
 mod limiter;
 pub mod markdown;
+pub mod page;
 mod probe;
 pub mod smartbot;
 pub mod token;

@@ -27,7 +27,7 @@ impl Client {
         Ok(reply.close == Some(1))
     }
 
-    /// A read of details, which the contact sync secret may not make.
+    /// Reads department names, which only the app's secret may do.
     pub fn probe_department_names(&self) -> Result<(), CallError> {
         self.get::<IgnoredAny>(App, "department/list", &[]).map(drop)
     }
@@ -36,7 +36,7 @@ impl Client {
         self.post::<IgnoredAny>(Directory, "user/list_id", &json!({"limit": 1})).map(drop)
     }
 
-    /// The cursor is the caller's own, so this takes no message from a running appliance.
+    /// Each caller keeps its own cursor, so this takes no message away from a running appliance.
     pub fn probe_kf(&self, account: &str) -> Result<(), CallError> {
         let request = json!({"open_kfid": account, "limit": 1});
         self.post::<IgnoredAny>(App, "kf/sync_msg", &request).map(drop)

@@ -4,15 +4,16 @@ use serde_json::{Value, json};
 
 use crate::model::message::{Extras, Kind, Media, Message, channels};
 
-/// A `req_id` cannot be answered: it has expired, is unknown, has had its answer, or its stream is
-/// past its ten minutes. The text can still go as a message of its own.
+/// The error codes for a `req_id` that cannot be answered: it has expired, is unknown or was
+/// already answered, or its stream is over ten minutes old. The text can still be sent as a new
+/// message.
 pub const CANNOT_RESPOND: [i64; 4] = [846_604, 846_605, 846_606, 846_608];
 
 fn text(value: &Value, pointer: &str) -> Option<String> {
     value.pointer(pointer)?.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
-/// A mixed message has several parts. Any other is its own only part.
+/// The parts of a mixed message, or else the message itself as the only part.
 fn parts(message: &Value) -> &[Value] {
     match message.pointer("/mixed/msg_item").and_then(Value::as_array) {
         Some(parts) => parts,
@@ -26,8 +27,8 @@ fn words(message: &Value) -> String {
     parts(message).iter().filter_map(of_part).collect::<Vec<_>>().join("\n")
 }
 
-/// A message without its times. `ticket` is the frame's `req_id`; by URL there is a `response_url`.
-/// `None` for events and stream polls.
+/// Reads a message, leaving its times unset. Its ticket for replying is the frame's `req_id`, or
+/// the `response_url` of a callback. Returns `None` for events and stream polls.
 pub fn read_message(body: &Value, req_id: Option<&str>) -> Option<Message> {
     let said = words(body);
     let media = parts(body).iter().find_map(|part| {
@@ -42,7 +43,8 @@ pub fn read_message(body: &Value, req_id: Option<&str>) -> Option<Message> {
         "file" => Kind::File,
         _ => Kind::Other,
     };
-    // A group's message must never pass for a private one, whose answer could hold anything.
+    // A group message without a `chatid` is dropped. Taken for a private one, it could get an
+    // answer with private data.
     let chat = match body["chattype"].as_str() {
         Some("single") => None,
         Some(_) => Some(text(body, "/chatid")?),
@@ -67,6 +69,10 @@ pub fn read_message(body: &Value, req_id: Option<&str>) -> Option<Message> {
 
 fn frame(cmd: &str, req_id: &str, body: Value) -> Value {
     json!({"cmd": cmd, "headers": {"req_id": req_id}, "body": body})
+}
+
+pub fn req_id_of(frame: &Value) -> &str {
+    frame["headers"]["req_id"].as_str().unwrap_or_default()
 }
 
 pub fn subscribe(req_id: &str, bot_id: &str, secret: &str) -> Value {

@@ -1,4 +1,5 @@
-//! One secret's access token: refreshed once, however many callers find it stale.
+//! Caches one secret's access token. When many threads find it stale, only one of them refreshes
+//! it.
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -7,13 +8,15 @@ use crate::model::time::{Clock, MINUTE, Millis, SECOND};
 use crate::net::Failure;
 
 pub const WRONG_SECRET_PAUSE: Millis = 10 * MINUTE;
-/// Keeps a token that WeCom never accepts from costing a refresh for each call.
+/// If three tokens in a row are refused this soon after being fetched, refreshing pauses. Otherwise
+/// every call would fetch a new token.
 const LEAST_LIFE: Millis = SECOND / 2;
 
 #[derive(Clone)]
 pub(super) struct Token {
     pub text: String,
-    /// WeCom may hand out the same text again, so this is what tells two refreshes apart.
+    /// Counts refreshes. WeCom may return the same text twice, so the text cannot tell two tokens
+    /// apart.
     generation: u64,
 }
 
@@ -26,7 +29,7 @@ struct State {
     /// Refreshes in a row whose token was refused as soon as it came.
     short_lives: u32,
     refreshing: bool,
-    /// What callers are told instead of trying again, until when.
+    /// After a failed refresh: until when callers get this error instead of trying again.
     failure: Option<(Millis, CallError)>,
 }
 
@@ -61,9 +64,10 @@ impl TokenCache {
                 state.generation += 1;
                 let token = Token { text, generation: state.generation };
                 state.token = Some(token.clone());
-                // No early refresh: WeCom would return the same token with the same end.
-                (state.fetched_ms, state.good_until_ms) =
-                    (now, now + life_s.clamp(1, 86_400) * SECOND);
+                // We do not refresh early, because WeCom would return the same token with the same
+                // expiry.
+                state.fetched_ms = now;
+                state.good_until_ms = now + life_s.clamp(1, 86_400) * SECOND;
                 Ok(token)
             }
             Err(error) => {
@@ -74,7 +78,8 @@ impl TokenCache {
         }
     }
 
-    /// Forgets `token` only if it is still the current one: a late refusal must not evict its successor.
+    /// Forgets `token` if it is still the current one. A late refusal must not discard a newer
+    /// token.
     pub fn evict(&self, token: &Token, now: Millis) {
         let mut state = self.state.lock();
         if state.token.take_if(|current| current.generation == token.generation).is_none() {
@@ -88,14 +93,18 @@ impl TokenCache {
         }
     }
 
-    /// An admin asked us to try again, perhaps after enabling the app. It shortens a long pause.
-    pub fn forgive(&self, now: Millis) {
-        if let Some((until, CallError::Wait { until: told, why: Pause::After(refusal) })) =
-            &mut self.state.lock().failure
+    /// Lets the next call refresh, because an admin may have corrected a setting. After a wrong
+    /// secret at least a minute must pass, since WeCom blocks an address that keeps sending one.
+    pub fn shorten_pause(&self, now: Millis) {
+        if let Some((
+            until,
+            CallError::Wait { until: reported_until, why: Pause::After(refusal) },
+        )) = &mut self.state.lock().failure
         {
             let began = *until - WRONG_SECRET_PAUSE;
             if refusal.is_wrong_credential() && now >= began + MINUTE {
-                (*until, *told) = (now, now);
+                *until = now;
+                *reported_until = now;
             } else if refusal.errcode == UNTRUSTED_ADDRESS {
                 *until = now;
             }
@@ -103,6 +112,7 @@ impl TokenCache {
     }
 }
 
+/// After a failed refresh: when to try the next, and the error for callers until then.
 fn pause_after(error: CallError, now: Millis) -> (Millis, CallError) {
     match error {
         CallError::Wait { why: Pause::After(refusal), .. } if refusal.is_wrong_credential() => {
@@ -110,7 +120,8 @@ fn pause_after(error: CallError, now: Millis) -> (Millis, CallError) {
             (until, CallError::Wait { until, why: Pause::After(refusal) })
         }
         CallError::Wait { until, .. } => (until, error),
-        // The caller's own request never left, and must not be taken for refused or lost.
+        // The caller's own request was never sent, so it must not look refused or possibly
+        // delivered.
         other => (
             now + SECOND / 4,
             Failure { maybe_arrived: false, cause: format!("no access token: {other}") }.into(),

@@ -1,4 +1,4 @@
-//! WeCom's shallow XML as named values.
+//! Parses WeCom's XML into named values. Only the root's children and grandchildren are kept.
 
 use std::borrow::Cow;
 
@@ -7,7 +7,8 @@ use quick_xml::events::Event;
 
 /// WeCom's deepest documents have five levels.
 const MAX_DEPTH: usize = 16;
-/// Above the longest member list; keeps a body of empty elements from filling memory.
+/// More than the longest list of members needs. It keeps a body of empty elements from filling
+/// memory.
 const MAX_FIELDS: usize = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
@@ -15,7 +16,7 @@ const MAX_FIELDS: usize = 4096;
 pub struct BrokenXml;
 
 struct Field<'a> {
-    /// Empty for a child of the root. Deeper ones than grandchildren are left out.
+    /// The parent's name, or empty for a child of the root.
     parent: &'a str,
     name: &'a str,
     text: Cow<'a, str>,
@@ -46,7 +47,8 @@ impl<'a> Fields<'a> {
             let text = match reader.read_event().map_err(|_| BrokenXml)? {
                 Event::Start(element) => {
                     depth += 1;
-                    // Borrowed: a copy of a long parent's name for each child would fill memory.
+                    // The name is borrowed, because copying a long parent's name for each child
+                    // could fill memory.
                     let tag = xml.get(start..).unwrap_or_default();
                     let name = tag.get(1..=element.name().into_inner().len()).ok_or(BrokenXml)?;
                     let parent = match depth {

@@ -62,18 +62,18 @@ fn a_pull_that_shows_one_change_is_not_believed_about_the_next() {
 }
 
 #[test]
-fn a_second_look_that_undoes_a_member_event_is_itself_looked_at_again() {
+fn a_second_pull_that_undoes_a_member_event_is_followed_by_another() {
     let mut site = Site::ready("");
     site.sandbox.set_lag(6 * SECOND);
     site.announce(site.sandbox.rename_group("wrSale", "冬茶"));
     site.pass(59 * SECOND);
     site.announce(site.sandbox.leave_group("wrSale", &["wmNobody"]));
     site.pass(15 * SECOND);
-    assert_shadow_equals_sandbox(&site, "after the last look lagged");
+    assert_shadow_equals_sandbox(&site, "after the last pull lagged");
 }
 
 #[test]
-fn second_looks_wait_behind_events() {
+fn second_pulls_wait_behind_events() {
     let site = Site::empty("[wecom]\ncalls_per_minute = 60");
     site.sandbox.seed_customers(Population { staff: 1, relations: 101, groups: 0, memberships: 0 });
     let mut site = site.started();
@@ -84,7 +84,7 @@ fn second_looks_wait_behind_events() {
     };
     (0..100).for_each(|n| delete(&site, n));
     site.pass(130 * SECOND);
-    assert!(site.sandbox.calls(GET_CUSTOMER) < 190, "many looks are still due");
+    assert!(site.sandbox.calls(GET_CUSTOMER) < 190, "many second pulls are still due");
     delete(&site, 100);
     site.pass(25 * SECOND);
     assert_eq!(site.count("refetch_mark WHERE aspect != '(second look)'"), 0);
@@ -157,7 +157,8 @@ fn a_customer_whose_followers_loop_has_no_privilege_until_they_can_be_read() {
 pub const FAULTS: [Fault; 4] =
     [Fault::Status(500), Fault::Errcode(-1), Fault::Errcode(48002), Fault::Errcode(77777)];
 
-/// Breaks the endpoint and provokes a call. It must be listed within 20 s, stay, and go once mended.
+/// Breaks the endpoint and provokes a call. The problem must be listed within 20 s, stay listed,
+/// and end once the endpoint works.
 pub fn assert_outage_is_listed(
     site: &mut Site,
     code: &str,

@@ -1,4 +1,5 @@
-//! Random organisations, policies and event orders, against a naive walk of the sandbox's truth.
+//! Tries random organisations, policies and event orders, and compares the permissions with a
+//! simple walk of the sandbox's data.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -160,7 +161,7 @@ pub fn assert_snapshots_equal_the_walk(site: &Site, policy: &Policy) {
     }
 }
 
-/// As a receiver holds them that keeps the highest version.
+/// Checks the permissions as a receiver would hold them, keeping each employee's highest version.
 pub fn assert_pushes_equal_the_walk(site: &Site, policy: &Policy) {
     let bodies = site.sandbox.shop_requests().into_iter().map(|request| request.body);
     let changes =
@@ -207,7 +208,7 @@ fn play(seed: u64) {
             match rng.u8(..12) {
                 0 => site.restart(),
                 1 => {
-                    // Far enough, perhaps, to be killed in the middle of a pull.
+                    // Run a few steps, so that the crash may come in the middle of a pull.
                     site.clock.advance(rng.i64(0..6000));
                     let debouncer =
                         site.workers().iter_mut().find(|it| it.name == "debounce").unwrap();

@@ -369,7 +369,7 @@ fn a_mark_from_before_the_clock_was_set_back_is_still_served() {
 }
 
 #[test]
-fn a_leap_that_a_restart_hides_does_not_make_a_lagging_pull_believed() {
+fn a_clock_jump_during_a_restart_does_not_make_a_lagging_pull_believed() {
     let mut site = Site::ready(VIP_RULE);
     site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));
     site.crash();
@@ -379,7 +379,7 @@ fn a_leap_that_a_restart_hides_does_not_make_a_lagging_pull_believed() {
 }
 
 #[test]
-fn a_clock_that_leaps_forward_does_not_make_a_lagging_pull_believed() {
+fn a_clock_that_jumps_forward_does_not_make_a_lagging_pull_believed() {
     let mut site = Site::ready(VIP_RULE);
     site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));
     site.clock.set_wall(site.clock.now() + MINUTE);

@@ -13,7 +13,7 @@ const TAGS: [&str; 4] = ["etGold", "etSilver", "etA", "etB"];
 pub const CHATS: [&str; 3] = ["wrSale", "wrTwo", "wrThree"];
 pub const CUSTOMERS: [&str; 6] = ["wmVip", "wmFriend", "wmZhouVip", "wmNobody", "wmvip", "woOther"];
 
-/// A few in `cargo test`; `WECOM_EDGE_SEEDS=100..5000` runs others.
+/// The random seeds to run: a few by default, or those of `WECOM_EDGE_SEEDS=100..5000`.
 pub fn seeds(usual: u64) -> std::ops::Range<u64> {
     let range = std::env::var("WECOM_EDGE_SEEDS").ok().map(|range| {
         let (from, to) = range.split_once("..").expect("FROM..TO");
@@ -133,7 +133,8 @@ fn run(seed: u64, drops: bool) {
     for _ in 0..60 {
         let events = random_change(&site.sandbox, &mut rng, &site.clock);
         for event in events {
-            // No pull can stand in for a lost `del_follow_user`.
+            // No pull shows that a customer removed a salesperson, so `del_follow_user` is never
+            // dropped.
             if !drops || event.plaintext.contains("del_follow_user") || rng.u8(..3) > 0 {
                 in_transit.extend(std::iter::repeat_n(event, rng.usize(1..=2)));
             }

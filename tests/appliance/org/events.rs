@@ -14,7 +14,7 @@ fn a_move_survives_a_crash_in_its_window_and_settles_once_a_pull_can_be_believed
     assert_eq!([&answer(&site, "mei")["dirty"], &answer(&site, "bo")["dirty"]], [true, false]);
     site.restart();
     site.clock.advance(3 * SECOND);
-    // The round goes before the survey that a start asks for, and this stops short of that.
+    // The refetch runs before the reconcile that every start requests. Stop before that reconcile.
     let debouncer = site.workers().iter_mut().find(|worker| worker.name == "debounce").unwrap();
     for _ in 0..4 {
         debouncer.stage.step().unwrap();
@@ -67,7 +67,7 @@ fn an_event_too_late_for_the_windows_pull_gets_another() {
 }
 
 #[test]
-fn a_leap_of_the_clock_does_not_make_a_lagging_pull_believed() {
+fn a_clock_jump_does_not_make_a_lagging_pull_believed() {
     let mut site = ready();
     site.announce(site.sandbox.move_staff("bo", &[2]));
     site.clock.set_wall(site.clock.wall() + 60 * SECOND);
@@ -85,7 +85,7 @@ fn a_deletion_revokes_at_once_and_a_false_one_is_undone() {
     assert_eq!(held(&site, "mei"), NOTHING);
     site.post("/v1/sync", json!({}));
     site.work();
-    assert_eq!(held(&site, "mei"), NOTHING, "a lagging survey revives nobody");
+    assert_eq!(held(&site, "mei"), NOTHING, "a lagging reconcile revives nobody");
     site.settle();
     assert_eq!((held(&site, "mei"), &site.status()["counts"]["staff"]), (vec![], &json!(4)));
     happens(&mut site, |sandbox| sandbox.add_staff("Mei", "林梅", &[3]));
@@ -136,7 +136,7 @@ fn a_move_that_may_undo_a_loop_makes_those_under_the_line_dirty() {
 }
 
 #[test]
-fn a_late_event_does_not_drop_a_denied_seat_that_the_app_cannot_see() {
+fn a_late_event_does_not_drop_a_denied_department_that_the_app_cannot_see() {
     let policy = "[[org.grant]]\npermissions = ['p']\ndepartments = [3]\n[[org.deny]]\npermissions = ['p']\ndepartments = [9]";
     let site = company(policy);
     let late = site.sandbox.seed(|| {

@@ -4,7 +4,7 @@ mod answers;
 mod events;
 mod names;
 mod reads;
-mod surveys;
+mod reconciles;
 
 use serde_json::{Value, json};
 use wecom_edge::model::signature::hmac_hex;
@@ -103,16 +103,17 @@ fn happens(site: &mut Site, change: impl FnOnce(&Sandbox) -> Vec<Event>) {
     site.settle();
 }
 
-/// Lands what is signalled and works a batch out, then lands `change` before the batch is stored.
+/// Saves the waiting signals and works out a batch of permissions, then saves `change` before that
+/// batch is stored.
 pub fn overtake_a_recompute(site: &mut Site, change: impl FnOnce(&Sandbox) -> Vec<Event>) {
-    let land = |site: &mut Site| {
+    let refetch = |site: &mut Site| {
         site.clock.advance(9 * SECOND);
         site.work_only(|name| name == "debounce");
     };
     let hub = site.app().hub.clone();
-    land(site);
+    refetch(site);
     let batch = Recomputer { hub: hub.clone(), graphs: Default::default() }.next_batch().unwrap();
     site.announce(change(&site.sandbox));
-    land(site);
+    refetch(site);
     batch.into_iter().for_each(|batch| batch.store(&hub.store).unwrap());
 }

@@ -4,7 +4,7 @@ use super::*;
 use crate::listings::{FAULTS, ask_for_sync, assert_outage_is_listed, listed};
 
 #[test]
-fn a_round_that_lagged_its_event_is_put_right_without_a_survey() {
+fn a_refetch_of_old_directory_data_is_put_right_without_a_reconcile() {
     type Case = (fn(&Sandbox) -> Vec<Event>, &'static str, &'static [&'static str]);
     let cases: [Case; 7] = [
         (|sandbox| sandbox.move_staff("bo", &[7]), "bo", &["finance"]),
@@ -39,12 +39,12 @@ fn one_move_costs_three_calls_in_all() {
 }
 
 #[test]
-fn a_second_look_at_a_blocked_endpoint_holds_up_no_round() {
+fn a_second_pull_at_a_blocked_endpoint_holds_up_no_refetch() {
     let mut site = ready();
     happens(&mut site, |sandbox| sandbox.move_staff("bo", &[7]));
     site.sandbox.fail("user/get", Fault::Errcode(45009), When::always());
     site.pass(10 * SECOND);
-    assert_eq!(site.sandbox.calls("user/get"), 2, "the look has met the block");
+    assert_eq!(site.sandbox.calls("user/get"), 2, "the second pull has met the block");
     site.announce(site.sandbox.move_department(PROJECT, 9));
     site.pass(6 * SECOND);
     assert_eq!(held(&site, "mei"), ["finance"]);

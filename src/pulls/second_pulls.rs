@@ -1,6 +1,9 @@
-//! WeCom promises no bound on how far a pull lags its event, and a pull that shows a change may
-//! show an earlier one. So whatever an event was about is read twice more. Memory is enough, since
-//! every start reconciles.
+//! The schedule of second pulls.
+//!
+//! WeCom's API can return old data after an event, and WeCom does not say for how long. Even a pull
+//! that shows a change may be showing an earlier one. So after the refetch that follows an event,
+//! we pull the same record twice more. The schedule is kept only in memory, because every start
+//! runs a reconcile anyway.
 
 use std::hash::Hash;
 
@@ -8,37 +11,40 @@ use indexmap::IndexMap;
 
 use crate::model::time::{MINUTE, Millis, SECOND};
 
-/// After the pull that answered the event.
+/// The two second pulls are due this long after the refetch.
 const SOON: Millis = 7 * SECOND;
 const LATER: Millis = MINUTE;
-/// Past this many, the rest are left to the next reconcile.
+/// When this many keys are waiting, further ones are left to the next reconcile.
 const MAX_WAITING: usize = 10_000;
 
 struct Planned<N> {
     due: Millis,
+    /// When the later of the two pulls is due.
     last_due: Millis,
     note: N,
 }
 
-/// What is to be read again, each with a note for that read.
-pub struct SecondLooks<K, N = ()> {
-    /// In the order of their planning.
+/// The keys that will be pulled again. Each has a note of type `N`, for the caller's own use.
+pub struct SecondPulls<K, N = ()> {
+    /// In the order in which they were first planned.
     planned: IndexMap<K, Planned<N>>,
     next_due: Millis,
 }
 
-impl<K, N> Default for SecondLooks<K, N> {
+impl<K, N> Default for SecondPulls<K, N> {
     fn default() -> Self {
         Self { planned: IndexMap::new(), next_due: Millis::MAX }
     }
 }
 
-impl<K: Eq + Hash + Clone, N: Clone> SecondLooks<K, N> {
-    /// Replaces the key's earlier looks, so a burst of events costs no more than its last one.
+impl<K: Eq + Hash + Clone, N: Clone> SecondPulls<K, N> {
+    /// Plans both pulls. They replace any earlier plan for the key, so a burst of events costs no
+    /// more second pulls than one event.
     pub fn plan(&mut self, key: K, note: N, pulled_at: Millis) {
         self.insert(key, Planned { due: pulled_at + SOON, last_due: pulled_at + LATER, note });
     }
 
+    /// Plans one pull, a minute after `pulled_at`.
     pub fn plan_only_the_later(&mut self, key: K, note: N, pulled_at: Millis) {
         self.insert(key, Planned { due: pulled_at + LATER, last_due: pulled_at + LATER, note });
     }
@@ -59,16 +65,17 @@ impl<K: Eq + Hash + Clone, N: Clone> SecondLooks<K, N> {
         self.next_due
     }
 
-    /// Takes up to `most` of the looks that are due and `wanted`.
+    /// Returns up to `limit` keys that are due and `wanted`. A key stays planned until its later
+    /// pull has been taken.
     pub fn take_due(
         &mut self,
         now: Millis,
-        most: usize,
+        limit: usize,
         wanted: impl Fn(&K) -> bool,
     ) -> Vec<(K, N)> {
         let mut taken = Vec::new();
         self.planned.retain(|key, planned| {
-            if planned.due > now || taken.len() == most || !wanted(key) {
+            if planned.due > now || taken.len() == limit || !wanted(key) {
                 return true;
             }
             taken.push((key.clone(), planned.note.clone()));

@@ -1,71 +1,68 @@
-//! The single calls that a pull is made of.
+//! Each call to WeCom that a directory pull can make.
 
-use foldhash::HashMap;
-
-use super::findings::{Findings, Sighting};
+use super::findings::{Findings, PulledPerson};
+use super::loops::has_loop;
 use crate::hub::Hub;
 use crate::model::ids::StaffId;
-use crate::model::org::{Department, DepartmentId, DirectoryTagId, sorted_ids};
+use crate::model::org::{DepartmentId, DirectoryTagId, sorted_ids};
 use crate::net::Failure;
+use crate::pulls::outages::Read;
 use crate::wecom::directory::Tree;
 use crate::wecom::errcode::{CallError, Class};
 
 pub const REPLY_TOO_LARGE: i64 = 45029;
-/// Of up to 10,000 memberships each.
+/// Each page holds up to 10,000 memberships.
 const MAX_ROSTER_PAGES: u32 = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Ask {
+pub enum DirectoryCall {
+    /// Every department, without names. It needs the contact sync secret.
     WholeTree,
+    /// The departments in the app's visible range, with names and leaders.
     VisibleTree,
+    /// The same departments without names or leaders, for when `VisibleTree` fails.
     BareVisibleTree,
-    Roster { cursor: String },
+    /// One page of every employee's departments. It needs the contact sync secret.
+    Roster {
+        cursor: String,
+    },
+    /// The employees and tags that the app's visible range names.
     Range,
     TagIds,
+    /// All members of a tag. It needs the contact sync secret.
     WholeTag(DirectoryTagId),
+    /// The members of a tag that are in the app's visible range.
     VisibleTag(DirectoryTagId),
+    /// A department's direct members, with their details.
     Members(DepartmentId),
+    /// Only their userids, for a department that is too large for `Members`.
     MemberIds(DepartmentId),
     Person(StaffId),
 }
 
-fn nonsense(cause: &str) -> CallError {
+fn invalid_reply(cause: &str) -> CallError {
     Failure { maybe_arrived: true, cause: cause.into() }.into()
 }
 
-pub fn has_loop(departments: &[Department]) -> bool {
-    let parents: HashMap<_, _> = departments.iter().map(|found| (found.id, found.parent)).collect();
-    // Each department, with the number of the climb that first reached it.
-    let mut reached = HashMap::default();
-    departments.iter().enumerate().any(|(climb, start)| {
-        let mut at = start.id;
-        while let Some(&parent) = parents.get(&at) {
-            if let Some(&earlier) = reached.get(&at) {
-                return earlier == climb;
-            }
-            reached.insert(at, climb);
-            at = parent;
-        }
-        false
-    })
-}
-
-/// A tree is taken whole or not at all.
+/// Rejects the whole list of departments if it contains a loop.
 fn validated(tree: Tree) -> Result<Tree, CallError> {
     if has_loop(&tree.departments) {
-        Err(nonsense("the departments form a loop"))
+        Err(invalid_reply("the departments form a loop"))
     } else {
         Ok(tree)
     }
 }
 
-fn is_absence(error: &CallError) -> bool {
+fn is_deleted_or_not_visible(error: &CallError) -> bool {
     matches!(error.final_class(), Some(Class::Gone | Class::Scope))
 }
 
-impl Ask {
-    /// For reports. Asks with the same name fail together.
-    pub fn name(&self) -> &'static str {
+impl Read for DirectoryCall {
+    fn endpoint(&self) -> &'static str {
+        self.name().split(' ').next().unwrap_or_default()
+    }
+
+    fn name(&self) -> &'static str {
         match self {
             Self::WholeTree => "department/simplelist with wecom.directory.secret",
             Self::VisibleTree => "department/list",
@@ -80,22 +77,26 @@ impl Ask {
             Self::Person(_) => "user/get",
         }
     }
+}
 
+impl DirectoryCall {
     pub fn uses_sync_secret(&self) -> bool {
         matches!(self, Self::WholeTree | Self::Roster { .. } | Self::WholeTag(_))
     }
 
-    /// Whether other calls can tell as much about permissions.
+    /// Whether the plan has other calls that give the same information if this one fails.
     pub fn has_fallback(&self) -> bool {
         matches!(self, Self::VisibleTree | Self::Range | Self::TagIds | Self::Members(_))
     }
 
-    /// Makes the call and notes its answer. Returns the next page, if there is one.
-    pub fn call(&self, hub: &Hub, found: &mut Findings) -> Result<Option<Self>, CallError> {
+    /// Makes the call and adds the reply to `found`. Returns the call for the next page, if any.
+    pub fn make(&self, hub: &Hub, found: &mut Findings) -> Result<Option<Self>, CallError> {
         let client = &hub.client;
         match self {
             Self::WholeTree => match validated(client.whole_tree()?)? {
-                tree if tree.departments.is_empty() => return Err(nonsense("the list is empty")),
+                tree if tree.departments.is_empty() => {
+                    return Err(invalid_reply("the list is empty"));
+                }
                 tree => found.whole_tree = Some(tree),
             },
             Self::VisibleTree => found.set_visible_tree(validated(client.visible_tree()?)?),
@@ -114,8 +115,11 @@ impl Ask {
                     return Ok(Some(Self::Roster { cursor: page.next_cursor }));
                 }
                 let mut roster = std::mem::take(&mut found.roster_pages);
-                roster.values_mut().for_each(|ids| *ids = sorted_ids(std::mem::take(ids)));
-                // Every company has somebody, so an empty list is no proof that all have left.
+                for ids in roster.values_mut() {
+                    *ids = sorted_ids(std::mem::take(ids));
+                }
+                // Every company has an employee. An empty list is therefore a fault, and must not
+                // be taken to mean that everyone has left.
                 found.roster = Some(roster).filter(|roster| !roster.is_empty());
             }
             Self::Range => {
@@ -127,7 +131,9 @@ impl Ask {
                     Err(error) if error.final_class() == Some(Class::Gone) => None,
                     tag => Some(tag?),
                 };
-                found.partial_tags.extend((!self.uses_sync_secret()).then_some(id));
+                if !self.uses_sync_secret() {
+                    found.partial_tags.insert(*id);
+                }
                 found.tags.insert(*id, tag);
             }
             Self::Members(id) => {
@@ -135,17 +141,20 @@ impl Ask {
                     Err(error) if error.final_class() == Some(Class::Gone) => Vec::new(),
                     members => members?,
                 };
-                let seen = members.into_iter().map(|one| (one.userid.clone(), Sighting::Seen(one)));
-                found.sightings.extend(seen);
+                for member in members {
+                    found
+                        .pulled_people
+                        .insert(member.userid.clone(), PulledPerson::Visible(member));
+                }
                 found.listed.insert(*id);
             }
-            Self::MemberIds(id) => found.glimpsed.extend(client.member_ids(*id)?),
+            Self::MemberIds(id) => found.known_by_id_only.extend(client.member_ids(*id)?),
             Self::Person(userid) => {
-                let sighting = match client.person(userid) {
-                    Err(error) if is_absence(&error) => Sighting::OutOfSight,
-                    person => Sighting::Seen(person?),
+                let pulled = match client.person(userid) {
+                    Err(error) if is_deleted_or_not_visible(&error) => PulledPerson::NotVisible,
+                    person => PulledPerson::Visible(person?),
                 };
-                found.sightings.insert(userid.clone(), sighting);
+                found.pulled_people.insert(userid.clone(), pulled);
             }
         }
         Ok(None)

@@ -1,6 +1,7 @@
-//! Reading the whole directory, through narrowed ranges, broken endpoints and restores.
+//! The directory reconcile, under narrowed ranges, broken endpoints and restores.
 
 use super::*;
+use crate::listings::listed;
 
 #[test]
 fn a_disabled_account_is_found_by_its_event_or_within_the_hour() {
@@ -35,7 +36,8 @@ fn a_narrowed_range_takes_rights_and_keeps_data() {
     assert_eq!((held(&site, "mei"), held(&site, "bo")), (vec![], vec!["west".into()]));
     let mei = site.get("/v1/staff/mei");
     assert_eq!((&mei["status"], &mei["deleted"]), (&json!("hidden"), &json!(false)));
-    // The app can never read this one's status, and the sync secret's word does only if told to.
+    // The app can never read this employee's status. The roster alone is enough only with
+    // `require_status = false`.
     happens(&mut site, |sandbox| sandbox.add_staff("far", "远", &[2]));
     assert_eq!(held(&site, "far"), NOTHING);
     site.reload(&POLICY.replace("[org]", "[org]\nrequire_status = false")).unwrap();
@@ -133,7 +135,8 @@ fn a_restore_revives_no_right_and_versions_keep_rising() {
         [sandbox.staff_departs("mei"), sandbox.move_staff("bo", &[7])].concat()
     });
     let cursor = site.get("/v1/org/changes")["next_cursor"].take();
-    // As the backup has it, so only telling everyone again can correct the receiver.
+    // Back to the department in the backup, so the receiver is corrected only if everyone is pushed
+    // again.
     site.sandbox.seed(|| site.sandbox.move_staff("bo", &[3]));
     site.lose_the_disk();
 
@@ -171,33 +174,33 @@ fn a_restore_keeps_changed_userids_and_revokes_whoever_came_and_went_since() {
     assert_eq!(told.unwrap()["permissions"], json!([]));
 }
 
-/// A round that ends during a survey has the last word on its people, yet a storm's reads no status.
-
+/// A refetch that ends during a reconcile overrides it for the employees that it read. But a large
+/// refetch uses the roster, which has no statuses.
 #[test]
-fn a_disablement_is_kept_whether_a_survey_overtakes_it_or_is_overtaken() {
+fn a_disablement_is_kept_whether_a_reconcile_or_a_refetch_reads_it() {
     for is_announced in [true, false] {
         let site = company(POLICY);
         site.sandbox.seed(|| {
             (0..30).for_each(|n| drop(site.sandbox.add_staff(&format!("p{n}"), "员工", &[7])));
         });
         let mut site = site.started();
-        // The survey reads the statuses of the largest department, and then has to wait.
-        let stall_a_survey = |site: &mut Site| {
+        // The reconcile reads the statuses of the largest department, and then has to wait.
+        let stall_a_reconcile = |site: &mut Site| {
             site.sandbox.fail("user/list", Fault::Errcode(45009), When::next(1).after(1));
             site.post("/v1/sync", json!({}));
             site.work();
         };
         if is_announced {
-            stall_a_survey(&mut site);
+            stall_a_reconcile(&mut site);
             site.announce(site.sandbox.set_staff_status("p1", StaffStatus::Disabled));
         } else {
             site.sandbox.seed(|| site.sandbox.set_staff_status("p1", StaffStatus::Disabled));
-            stall_a_survey(&mut site);
+            stall_a_reconcile(&mut site);
             site.announce(site.sandbox.member_updates(7));
         }
         site.pass(9 * SECOND);
-        assert_eq!(site.count("org_signal"), 0, "the round is over");
-        assert_eq!(held(&site, "p1").is_empty(), is_announced, "and the survey is not");
+        assert_eq!(site.count("org_signal"), 0, "the refetch is over");
+        assert_eq!(held(&site, "p1").is_empty(), is_announced, "and the reconcile is not");
         site.settle();
         assert_eq!([held(&site, "p1").len(), held(&site, "p2").len()], [0, 1], "{is_announced}");
     }
@@ -214,14 +217,20 @@ fn a_deleted_tag_grants_nothing_after_the_next_reconcile() {
 }
 
 #[test]
-fn losing_many_employees_at_once_raises_the_alert() {
+fn losing_many_employees_at_once_is_a_problem_until_the_next_reconcile() {
     let site = company(POLICY);
     let staff = Vec::from_iter((0..25).map(|n| format!("hand{n}")));
     site.sandbox.seed(|| {
         staff.iter().for_each(|userid| drop(site.sandbox.add_staff(userid, "临时", &[3])))
     });
     let mut site = site.started();
+    assert_eq!(listed(&site, "mass_removal"), NOTHING);
     site.sandbox.seed(|| staff.iter().for_each(|userid| drop(site.sandbox.staff_departs(userid))));
     site.sync();
     assert!(site.request_text("GET", "/metrics", "").1.contains("reconcile_mass_removal 1"));
+    site.pass(20 * SECOND);
+    assert_eq!(listed(&site, "mass_removal"), ["sync"]);
+    site.sync();
+    site.pass(20 * SECOND);
+    assert_eq!(listed(&site, "mass_removal"), NOTHING);
 }

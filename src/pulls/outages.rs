@@ -1,7 +1,8 @@
-//! Lists the read endpoints that keep failing as problems.
+//! Reports a problem for each WeCom endpoint whose reads keep failing.
 //!
-//! After a failure the endpoint is probed until it answers. That tells one bad record from an
-//! outage, and finds the outage over even if the work that met it has been given up.
+//! After a failure we probe the endpoint until it answers. The probes show whether one record or
+//! the whole endpoint is at fault. They also notice the end of an outage after the work that first
+//! failed has been given up.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +13,7 @@ use crate::model::time::{Millis, SECOND};
 use crate::problems::{Code, Problem};
 use crate::wecom::errcode::{CallError, Pause};
 
+/// An outage becomes a problem once it has lasted this long.
 const LISTED_AFTER: Millis = 10 * SECOND;
 const PROBE_EVERY: Millis = 5 * SECOND;
 const PROBE_EVERY_ONCE_LISTED: Millis = 15 * SECOND;
@@ -20,7 +22,8 @@ const PROBE_EVERY_ONCE_LISTED: Millis = 15 * SECOND;
 pub trait Read: Clone + PartialEq {
     fn endpoint(&self) -> &'static str;
 
-    /// Reads with one name fail together. It says more than the endpoint where two secrets call it.
+    /// Outages are tracked by this name. It differs from the endpoint when the endpoint can be
+    /// called with two secrets, since only one of them may be failing.
     fn name(&self) -> &'static str {
         self.endpoint()
     }
@@ -30,9 +33,11 @@ struct Outage<R> {
     first_failed: R,
     since: Millis,
     probe_at: Millis,
+    /// Set once the outage has lasted long enough to be reported.
     listed: Option<Problem>,
 }
 
+/// The outages in progress, which are reported under `code`.
 pub struct Outages<R> {
     code: Code,
     by_name: Mutex<BTreeMap<&'static str, Outage<R>>>,
@@ -43,7 +48,7 @@ impl<R: Read> Outages<R> {
         Self { code, by_name: Mutex::default() }
     }
 
-    /// Returns whether this ended a listed problem.
+    /// Ends the read's outage, if there is one. Returns whether that removed a problem.
     pub fn succeeded(&self, hub: &Hub, read: &R) -> bool {
         let mut by_name = self.by_name.lock();
         let was_listed = by_name.remove(read.name()).is_some_and(|outage| outage.listed.is_some());
@@ -53,7 +58,7 @@ impl<R: Read> Outages<R> {
         was_listed
     }
 
-    /// For a call that began at `began`.
+    /// Records a failed call that began at `began`.
     pub fn failed(&self, hub: &Hub, read: &R, began: Millis, error: &CallError) {
         if matches!(error, CallError::Wait { why: Pause::Pace, .. }) {
             return;
@@ -65,6 +70,7 @@ impl<R: Read> Outages<R> {
             probe_at: began + PROBE_EVERY,
             listed: None,
         });
+        // If only the same read fails again, one record may be at fault, so the probes decide.
         if *read != outage.first_failed && self.list_if_lasting(hub, outage, error) {
             self.publish(hub, &by_name);
         }
@@ -74,7 +80,8 @@ impl<R: Read> Outages<R> {
         self.by_name.lock().values().map(|outage| outage.probe_at).min().unwrap_or(Millis::MAX)
     }
 
-    /// The read that began an outage whose probe is due. The caller passes the outcome to `probed`.
+    /// If a probe is due, returns the read that started that outage. The caller makes the probe and
+    /// passes the result to [`Self::probed`].
     pub fn take_due_probe(&self, now: Millis) -> Option<R> {
         let mut by_name = self.by_name.lock();
         let outage = by_name.values_mut().min_by_key(|outage| outage.probe_at)?;
@@ -86,7 +93,7 @@ impl<R: Read> Outages<R> {
         Some(outage.first_failed.clone())
     }
 
-    /// Returns whether this ended a listed problem.
+    /// Records the result of a probe. Returns whether that removed a problem.
     pub fn probed(&self, hub: &Hub, read: &R, outcome: Result<(), CallError>) -> bool {
         let Err(error) = outcome else { return self.succeeded(hub, read) };
         let mut by_name = self.by_name.lock();
@@ -99,6 +106,7 @@ impl<R: Read> Outages<R> {
         false
     }
 
+    /// Gives the outage a problem if it has lasted long enough, and returns whether it did.
     fn list_if_lasting(&self, hub: &Hub, outage: &mut Outage<R>, error: &CallError) -> bool {
         if hub.clock.now() - outage.since < LISTED_AFTER {
             return false;
@@ -123,6 +131,7 @@ impl<R: Read> Outages<R> {
     }
 }
 
+/// Reports that a paged listing never reaches its last page.
 pub fn report_loop(hub: &Hub, endpoint: &str) {
     hub.problems.report(Problem::new(
         Code::ListingLoops,
