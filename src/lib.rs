@@ -10,13 +10,14 @@
 //! | [`ops`] | What the API and the commands can ask for |
 //! | [`intake`], [`shadow`], [`org`], [`bot`], [`outbox`] | The stages, which never call each other |
 //! | [`channel`] | Each way in or out, with what is peculiar to it |
+//! | [`pulls`] | Second pulls and outage probes, which `shadow` and `org` share |
 //! | [`hub`] | What the stages share |
 //! | [`store`], [`wecom`], [`archive`] | All SQL; all of WeCom's wire formats; calls to the archive's helper |
 //! | [`index`] | The in-memory join |
 //! | [`config`], [`net`], [`disk`], [`metrics`], [`problems`], [`stage`] | Settings and rules; outbound HTTP; files; counters; the list of problems; the stage interface |
 //! | [`model`], [`sheet`], [`infer`] | Shared values; spreadsheets; intents and OCR |
 //!
-//! [`sandbox`] stands in for WeCom in `demo`, tests and benchmarks. `serve` never touches it.
+//! `sandbox`, behind the feature of that name, stands in for WeCom in `demo`, tests and benchmarks.
 //! `bin/wecom-edge-archive` is the archive's helper, a separate executable.
 
 #![forbid(unsafe_code)]

@@ -51,7 +51,7 @@ impl VitalsChecker {
         set(Code::ReconcileOverdue, "sync", is_overdue.then_some(message), "run `wecom-edge sync`");
 
         let message = vitals.mass_removal().then(|| "a reconcile removed many records".into());
-        let remedy = "check that the app's visible range (可见范围) has not been narrowed, then run `wecom-edge sync`";
+        let remedy = "check that the app's visible range (可见范围) has not been narrowed and that the deletions were meant, then run `wecom-edge sync`";
         set(Code::MassRemoval, "sync", message, remedy);
 
         let message = "a reconcile found changes, yet no event about customers has ever arrived";

@@ -17,6 +17,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use library::{Library, Session};
 use protocol::{Reply, Request};
+use rustix::process::{Resource, Rlimit, setrlimit};
 
 unsafe extern "C" {
     /// Unlike `exit`, it runs none of the library's destructors, which could wait on a hung call.
@@ -55,7 +56,7 @@ fn read_requests(socket: UnixStream) -> Receiver<Request> {
 
 fn serve(socket: &UnixStream) -> io::Result<()> {
     // A core dump would hold the secret and people's words.
-    rlimit::Resource::CORE.set(0, 0)?;
+    setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
     let mut requests = read_requests(socket.try_clone()?).into_iter();
     let reply = |reply: Reply| protocol::send(socket, &reply);
 
