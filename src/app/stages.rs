@@ -53,6 +53,7 @@ pub fn workers(
         Worker::new("monitor", Wakeup::Upkeep, Monitor::new(hub.clone())),
         Worker::new("alerts", Wakeup::Upkeep, alerts::Alerter::new(hub.clone())),
         Worker::new("vip", Wakeup::Upkeep, Releveller::new(hub.clone())).in_background(),
+        Worker::new("kf-unserved", Wakeup::Kf, kf::UnservedChecker::new(hub.clone())),
         Worker::new("debounce", Wakeup::Org, Debouncer::new(hub.clone())),
         Worker::new("recompute", Wakeup::Org, recomputer),
         Worker::new("push", Wakeup::Org, Pusher(hub.clone())),

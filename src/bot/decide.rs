@@ -101,6 +101,9 @@ pub fn decide(
             tracing::warn!(rule = trail.rule, "a text cannot be rendered: {error}");
             trail.error = Some(error.to_string());
             trail.outcome = Outcome::Error;
+            if let Some(desk) = behavior(&book.config, &message.channel).service_desk() {
+                desk.hint_later(tx, message)?;
+            }
             Decision::default()
         }
         Err(error) => return Err(error),

@@ -86,9 +86,11 @@ impl Turn<'_, '_> {
     /// On a service desk, nobody is met with lasting silence.
     pub fn follow_up(&mut self, outcome: Outcome) -> Result<()> {
         let Some(desk) = self.behavior.service_desk() else { return Ok(()) };
+        let is_unanswered =
+            matches!(outcome, Outcome::NoRule | Outcome::NoCase | Outcome::Cooldown);
         if !self.sent.is_empty() {
             desk.note_answered(self.tx, self.message)
-        } else if matches!(outcome, Outcome::NoRule | Outcome::NoCase) && self.expects_answer() {
+        } else if is_unanswered && self.expects_answer() {
             desk.hint_later(self.tx, self.message)
         } else {
             Ok(())

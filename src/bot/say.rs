@@ -181,6 +181,10 @@ impl Turn<'_, '_> {
             Ok(addressed) => addressed,
             Err(why) => return self.note_no_address(say, why).map(|()| None),
         };
+        // The contact's first event has already sent whatever leaves by another channel.
+        if self.message.extras().second_welcome && outgoing.channel != self.message.channel {
+            return Ok(None);
+        }
         self.fill(&mut outgoing, source, say)?;
         let route = behavior(self.config, &outgoing.channel);
         if outgoing.text.trim().is_empty()

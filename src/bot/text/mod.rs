@@ -173,13 +173,22 @@ impl NewText {
 
     /// Whether the whole message is one of `words`, apart from punctuation, emoji and a mention.
     pub fn is_one_of(&self, words: &[String]) -> bool {
-        // A mention that ends a message may have lost the space that marks its end.
-        let before_mention = self.folded().split('@').next().unwrap_or_default();
+        let said = bare(self.without_final_mention());
         words.iter().map(|word| Self::verbatim(word)).any(|word| match bare(word.folded()) {
             // The word is itself an emoji.
             "" => self.folded() == word.folded(),
-            word => word == bare(self.folded()) || word == bare(before_mention),
+            word => word == bare(self.folded()) || word == said,
         })
+    }
+
+    /// The folded text. A mention that ends a message may have lost the space that marks its end.
+    fn without_final_mention(&self) -> &str {
+        let ends_in_mention =
+            self.spaced.split_once('@').is_some_and(|(_, rest)| quotes::is_name(bare(rest)));
+        match self.folded().split_once('@') {
+            Some((before, _)) if ends_in_mention => before,
+            _ => self.folded(),
+        }
     }
 
     pub fn is_greeting(&self) -> bool {

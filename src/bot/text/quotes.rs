@@ -9,10 +9,14 @@ use regex::Regex;
 static PICKED_MENTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[@＠][^@＠\n\u{2005}]{1,64}\u{2005}").expect("a valid pattern"));
 
-/// A typed mention stands between spaces, which tells it from a mail address. At the very start it
-/// needs a space after it, or it could be the whole message.
+/// Besides a space, these end the name in a typed mention.
+const PUNCTUATION: &str = ",，。!！?？;；:：、";
+
+/// A typed mention follows a space, unlike the `@` of a mail address. At the very start of a
+/// message it must be followed by a space, a comma or a colon, or it could be the whole message.
 static TYPED_MENTIONS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:\s*[@＠]\S{1,64}\s)+|\s+[@＠]\S{1,64}").expect("a valid pattern")
+    let mention = format!(r"[@＠][^\s{PUNCTUATION}]{{1,64}}");
+    Regex::new(&format!(r"^(?:\s*{mention}[\s,，:：])+|\s+{mention}")).expect("a valid pattern")
 });
 
 /// A quoted reply is plain text: an opening, the quoted lines, a row of dashes, then the new text.
@@ -32,6 +36,11 @@ pub fn split_quote(message: &str) -> (Option<&str>, &str) {
     let quoted = found.get(1).map_or("", |quoted| quoted.as_str());
     let quoted = quoted.trim_end_matches(['-', ' ']).trim().trim_end_matches(['」', '"', '”']);
     (Some(quoted), &message[found.get_match().end()..])
+}
+
+/// Whether all of `text` could be the name in a typed mention.
+pub fn is_name(text: &str) -> bool {
+    !text.contains(|c: char| c.is_whitespace() || PUNCTUATION.contains(c))
 }
 
 /// `bot_name` may hold spaces, even where it was typed.

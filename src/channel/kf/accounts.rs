@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::unserved;
 use crate::config::Config;
 use crate::hub::Hub;
 use crate::model::time::{MINUTE, Millis, SECOND, backoff};
@@ -47,12 +48,7 @@ pub fn on_notification(tx: &mut Tx, hub: &Hub, account: &str, token: Option<&str
         }
         Some(kf) if kf.accounts.iter().any(|listed| listed == account) => {}
         _ => {
-            hub.problems.report(Problem::new(
-                Code::KfAccountUnserved,
-                account,
-                "visitors write to this 微信客服 account, and nobody answers them",
-                "serve it under [kf] and restart, or take it out of 通过API管理微信客服账号",
-            ));
+            unserved::report(tx, hub, account);
             return Ok(());
         }
     }

@@ -29,9 +29,7 @@ pub fn store(tx: &mut Tx, hub: &Hub, account: &Account, item: &Item) -> Result<(
             session::change(tx, visitor, Session::Servicer)
         }
         Happened::Entered { welcome_code } => {
-            let extras = Extras { ticket: welcome_code.clone(), ..extras };
-            inbox::append(tx, &message(hub, item, Body::Wordless(Kind::KfEnter), extras))?;
-            Ok(())
+            store_entry(tx, hub, visitor, item, Extras { ticket: welcome_code.clone(), ..extras })
         }
         Happened::SessionTaken => session::change(tx, visitor, Session::Servicer),
         Happened::SessionEnded => session::change(tx, visitor, Session::Bot),
@@ -51,6 +49,26 @@ fn message(hub: &Hub, item: &Item, content: Body, extras: Extras) -> Message {
         message.expires_ms = message.received_ms;
     }
     message
+}
+
+/// The visitor has opened the chat.
+fn store_entry(
+    tx: &mut Tx,
+    hub: &Hub,
+    visitor: Visitor,
+    item: &Item,
+    extras: Extras,
+) -> Result<()> {
+    // A welcome code comes only after 48 quiet hours, by when a servicer's session may have lapsed.
+    let may_have_lapsed = extras.ticket.is_some()
+        && !extras.backlog
+        && sessions::get(tx, visitor)?.session != Session::Bot;
+    let is_new = inbox::append(tx, &message(hub, item, Body::Wordless(Kind::KfEnter), extras))?;
+    if is_new && may_have_lapsed {
+        let seq = inbox::head(tx)?;
+        sessions::ask_for_check(tx, visitor, seq)?;
+    }
+    Ok(())
 }
 
 fn store_message(

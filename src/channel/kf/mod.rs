@@ -7,9 +7,11 @@ mod items;
 mod pull;
 mod send;
 mod session;
+mod unserved;
 
 pub use accounts::{AccountFinder, on_notification, prepare};
 pub use behavior::KfBehavior;
 pub use hints::HintSender;
 pub use pull::{Puller, Pulls};
 pub use send::Kf;
+pub use unserved::UnservedChecker;

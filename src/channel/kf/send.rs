@@ -11,8 +11,8 @@ use crate::hub::Hub;
 use crate::model::outgoing::{Content, Effect, Hold, Outgoing};
 use crate::model::records::Session;
 use crate::model::time::Millis;
-use crate::store::Tx;
 use crate::store::kf::{Visitor, accounts, sessions, visitors};
+use crate::store::{Tx, outbox_admin};
 use crate::wecom::client::Credential;
 use crate::wecom::errcode::CallError;
 
@@ -41,10 +41,22 @@ fn visitor(outgoing: &Outgoing) -> Visitor<'_> {
     }
 }
 
-/// Whether the session has changed hands since the message that asked for this transfer.
-fn is_overtaken(tx: &Tx, transfer: &Outgoing) -> Result<bool> {
-    let state = sessions::get(tx, visitor(transfer))?;
-    Ok(transfer.origin.seq.is_some_and(|seq| seq < state.bot_from_seq))
+/// Whether the session has changed hands since the message that caused this send.
+fn is_overtaken(tx: &Tx, outgoing: &Outgoing) -> Result<bool> {
+    let state = sessions::get(tx, visitor(outgoing))?;
+    Ok(outgoing.origin.seq.is_some_and(|seq| seq < state.bot_from_seq))
+}
+
+/// Whether the text says that a person will take over, and the session has changed hands since.
+/// If it were held, it would reach the visitor when they are back with the bot.
+fn announces_past_transfer(tx: &Tx, text: &Outgoing) -> Result<bool> {
+    // A case's own texts have a guard, and are still owed to the visitor.
+    let Some(seq) = text.origin.seq.filter(|_| text.guard.is_none()) else { return Ok(false) };
+    if !is_overtaken(tx, text)? {
+        return Ok(false);
+    }
+    let sends = outbox_admin::caused_by(tx, seq)?;
+    Ok(sends.iter().any(|send| endpoint(&send.outgoing) == TRANSFER))
 }
 
 impl Kf {
@@ -164,6 +176,9 @@ impl Channel for Kf {
         Ok(match endpoint(outgoing) {
             TRANSFER if is_overtaken(tx, outgoing)? => {
                 Admission::Withdraw("a servicer has taken the session meanwhile")
+            }
+            SEND if announces_past_transfer(tx, outgoing)? => {
+                Admission::Withdraw("the handover that it announces is over")
             }
             SEND if !may_send()? => Admission::Hold(Hold::Visitor),
             _ => Admission::Go,

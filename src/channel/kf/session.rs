@@ -9,7 +9,7 @@
 
 use anyhow::Result;
 
-use crate::model::message::{channels, conversation_key};
+use crate::model::message::{Kind, channels, conversation_key};
 use crate::model::records::Session;
 use crate::store::kf::{Visitor, accounts, sessions, visitors};
 use crate::store::{Tx, conversations, inbox};
@@ -30,16 +30,27 @@ pub fn on_refusal(tx: &mut Tx, visitor: Visitor) -> Result<()> {
 /// Stores what WeCom answered when asked. `None` is a session that has ended.
 pub fn on_check(tx: &mut Tx, visitor: Visitor, answer: Option<Session>) -> Result<()> {
     match answer {
-        // It lapsed, or else a servicer has only just ended it and the waiting messages were said
-        // to them. Then the next pull brings the event.
-        Some(Session::Bot) => {
-            sessions::note_lapsed(tx, visitor)?;
-            accounts::ask_for_pull(tx, visitor.account)
-        }
+        Some(Session::Bot) => note_lapsed(tx, visitor),
         Some(session) => change(tx, visitor, session),
+        // Opening the chat begins no new session.
+        None if has_only_entered(tx, visitor)? => note_lapsed(tx, visitor),
         // Writing would have begun a new session, so the waiting messages came before the end.
         None => change(tx, visitor, Session::Servicer),
     }
+}
+
+/// Either the session lapsed, or a servicer has only just ended it and the waiting messages were
+/// said to them. In the second case the next pull brings the event, so they wait for that pull.
+fn note_lapsed(tx: &mut Tx, visitor: Visitor) -> Result<()> {
+    sessions::note_lapsed(tx, visitor)?;
+    accounts::ask_for_pull(tx, visitor.account)
+}
+
+/// Whether WeCom was asked because the visitor opened the chat, rather than because they wrote.
+fn has_only_entered(tx: &Tx, visitor: Visitor) -> Result<bool> {
+    let Some(seq) = sessions::get(tx, visitor)?.unchecked_seq else { return Ok(false) };
+    let first_waiting = inbox::get(tx, seq)?.map(|stored| stored.message);
+    Ok(first_waiting.is_some_and(|it| it.kind == Kind::KfEnter && it.sender == visitor.id))
 }
 
 /// A pull has reached the end of the log, so sessions that are still noted as lapsed did lapse.
