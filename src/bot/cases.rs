@@ -19,7 +19,7 @@ enum Tried {
     Answered,
     Waiting,
     Paused,
-    /// With the key of the case that stood in the way.
+    /// The next case applies. This names the key of the config that did not hold.
     PassedOver(&'static str),
 }
 
@@ -102,6 +102,7 @@ impl<'a> Turn<'a, '_> {
             && self.can_wait()
     }
 
+    /// What must still hold when a send of this action is about to leave.
     fn right(&self, case: &Case, action: &Action, spent: &[TagId]) -> Right {
         let shows_code = action.text().is_some_and(|text| text.contains("offer"));
         let grant = Grant {

@@ -1,4 +1,4 @@
-//! One message's decision, from the join to its trail.
+//! Decides one message: joins its sender, chooses how to respond, and records the trail.
 
 use anyhow::Result;
 
@@ -20,7 +20,7 @@ use crate::store::{Tx, attributes, conversations, inbox, marks, outbox};
 const RETRY: Millis = SECOND / 2;
 /// A sender with this many replies waiting for one group gets no more there until some have left.
 const MAX_QUEUED_IN_GROUP: usize = 10;
-/// The same for their other sends, which take no turn from anybody.
+/// The limit for their other sends. It is higher, because those delay nobody else.
 const MAX_QUEUED_OTHERWISE: usize = 1000;
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// Tells the metrics and the list of problems.
+    /// Updates the metrics and the list of problems.
     pub fn report(&self, hub: &Hub) {
         let Trail { outcome, rule, relation, error, .. } = &self.trail;
         if let (Some(_), Some(relation)) = (rule, relation) {
@@ -85,11 +85,13 @@ pub fn decide(
         tags: join.tag_ids(),
         ..Trail::default()
     };
-    let played = tx.atomically(|tx| play(tx, book, seq, message, reading, &join, &mut trail));
-    let mut until = Some(wait_ends(&book.config, message))
-        .filter(|ends| *ends > tx.now)
-        .unwrap_or(message.expires_ms);
-    let mut decision = match played {
+    let taken = tx.atomically(|tx| take_turn(tx, book, seq, message, reading, &join, &mut trail));
+    // If the message has to wait, it is tried again by this time at the latest.
+    let mut until = wait_ends(&book.config, message);
+    if until <= tx.now {
+        until = message.expires_ms;
+    }
+    let mut decision = match taken {
         Ok(decision) => decision,
         Err(error) if error.is::<NotYet>() => {
             until = until.min(tx.now + RETRY);
@@ -125,7 +127,8 @@ pub fn decide(
     Ok(Decision { trail, ..decision })
 }
 
-fn play(
+/// Everything that this writes is rolled back if it fails.
+fn take_turn(
     tx: &mut Tx,
     book: &Rulebook,
     seq: Option<i64>,
@@ -134,9 +137,10 @@ fn play(
     join: &Join,
     trail: &mut Trail,
 ) -> Result<Decision> {
-    let attributes = match message.has_official_sender() {
-        true => attributes::of(tx, &message.sender)?,
-        false => Default::default(),
+    let attributes = if message.has_official_sender() {
+        attributes::of(tx, &message.sender)?
+    } else {
+        Default::default()
     };
     let before = conversations::get(tx, message)?;
     let mut turn = Turn {
@@ -171,7 +175,7 @@ fn play(
 }
 
 impl Turn<'_, '_> {
-    /// `None` if the message is the bot's to respond to.
+    /// Why the bot does not respond to the message. `None` if it does.
     fn reason_to_leave_alone(&mut self) -> Result<Option<Outcome>> {
         let (message, reading) = (self.message, self.reading);
         let is_wanted = reading.hit.is_some()

@@ -1,5 +1,5 @@
-//! Messages that wait, in a line for each conversation: a sender's later message never overtakes
-//! their earlier one, and holds up nobody else's.
+//! Queues the messages that cannot be decided yet. Each conversation has its own queue, called a
+//! line, so a sender's messages stay in order and delay nobody else's.
 
 use std::collections::VecDeque;
 
@@ -14,11 +14,12 @@ use crate::model::time::Millis;
 #[derive(Debug, Clone)]
 pub struct Obstacle {
     pub speaker: Speaker,
-    /// It is tried again when the join is no longer this, or at `until`.
+    /// The speaker's join at the time. The message is tried again when it changes, or at `until`.
     pub join: Join,
     pub until: Millis,
 }
 
+/// One waiting message.
 #[derive(Debug, Clone)]
 pub struct Entry {
     pub seq: i64,
@@ -30,15 +31,16 @@ pub struct Entry {
 struct Line {
     entries: VecDeque<Entry>,
     obstacle: Option<Obstacle>,
-    /// It is in `Lines::clear`.
-    is_listed: bool,
+    /// It is in `Lines::ready`.
+    is_ready: bool,
 }
 
 #[derive(Default)]
 pub struct Lines {
+    /// By conversation.
     lines: HashMap<i64, Line>,
-    /// Lines whose first message may be tried now, in the order of their turns.
-    clear: VecDeque<i64>,
+    /// The conversations whose first message may be tried now, in the order to try them.
+    ready: VecDeque<i64>,
 }
 
 impl Lines {
@@ -51,18 +53,18 @@ impl Lines {
     }
 
     pub fn has_clear(&self) -> bool {
-        !self.clear.is_empty()
+        !self.ready.is_empty()
     }
 
-    /// Gives the line a turn, unless it has one coming.
-    fn list(&mut self, conversation: i64) {
-        if let Some(line) = self.lines.get_mut(&conversation).filter(|line| !line.is_listed) {
-            line.is_listed = true;
-            self.clear.push_back(conversation);
+    /// Adds the conversation to `ready`, unless it is there already.
+    fn mark_ready(&mut self, conversation: i64) {
+        if let Some(line) = self.lines.get_mut(&conversation).filter(|line| !line.is_ready) {
+            line.is_ready = true;
+            self.ready.push_back(conversation);
         }
     }
 
-    /// Does nothing for an entry that is in line already.
+    /// Adds the message to the end of its line, unless it is in the line already.
     pub fn join(&mut self, conversation: i64, entry: Entry) {
         let line = self.lines.entry(conversation).or_default();
         let was_empty = line.entries.is_empty();
@@ -70,68 +72,68 @@ impl Lines {
             line.entries.push_back(entry);
         }
         if was_empty {
-            self.list(conversation);
+            self.mark_ready(conversation);
         }
     }
 
+    /// Stops the line until [`Self::review`] removes the obstacle.
     pub fn block(&mut self, conversation: i64, obstacle: Obstacle) {
         self.lines.entry(conversation).or_default().obstacle = Some(obstacle);
     }
 
+    /// Removes a message that has been decided.
     pub fn leave(&mut self, conversation: i64, seq: i64) {
         let Some(line) = self.lines.get_mut(&conversation) else { return };
         line.entries.pop_front_if(|first| first.seq == seq);
-        match line.entries.is_empty() {
-            true => drop(self.lines.remove(&conversation)),
-            false => self.list(conversation),
+        if line.entries.is_empty() {
+            self.lines.remove(&conversation);
+        } else {
+            self.mark_ready(conversation);
         }
     }
 
+    /// Stores what a model found in a waiting message.
     pub fn perceive(&mut self, Perceived { conversation, seq, perception }: Perceived) {
-        let entries = self.lines.get_mut(&conversation).map(|line| &mut line.entries);
-        if let Some(entry) =
-            entries.and_then(|entries| entries.iter_mut().find(|entry| entry.seq == seq))
-        {
+        let Some(line) = self.lines.get_mut(&conversation) else { return };
+        if let Some(entry) = line.entries.iter_mut().find(|entry| entry.seq == seq) {
             entry.perception = Some(perception);
-            self.list(conversation);
+            self.mark_ready(conversation);
         }
     }
 
-    /// Lifts the obstacles that may be gone, and returns when the first of the rest runs out.
+    /// Removes each obstacle whose join has changed or whose time is up. Returns the earliest time
+    /// at which one of the others is up.
     pub fn review(&mut self, index: &Index, now: Millis) -> Millis {
-        let (mut soonest, mut lifted) = (Millis::MAX, Vec::new());
+        let mut soonest = Millis::MAX;
+        let mut unblocked = Vec::new();
         for (conversation, line) in &mut self.lines {
-            match line
-                .obstacle
-                .take_if(|old| old.until <= now || index.join(&old.speaker) != old.join)
-            {
-                Some(_) => {
-                    lifted.push((line.entries.front().map(|first| first.seq), *conversation))
-                }
-                None => {
-                    soonest = soonest
-                        .min(line.obstacle.as_ref().map_or(Millis::MAX, |obstacle| obstacle.until))
-                }
+            let Some(obstacle) = &line.obstacle else { continue };
+            if obstacle.until <= now || index.join(&obstacle.speaker) != obstacle.join {
+                line.obstacle = None;
+                unblocked.push((line.entries.front().map(|first| first.seq), *conversation));
+            } else {
+                soonest = soonest.min(obstacle.until);
             }
         }
-        // Whoever asked first gets the last of an offer's stock.
-        lifted.sort_unstable();
-        for (_, conversation) in lifted {
-            self.list(conversation);
+        // Oldest first, so that an offer's last code goes to whoever asked first.
+        unblocked.sort_unstable();
+        for (_, conversation) in unblocked {
+            self.mark_ready(conversation);
         }
         soonest
     }
 
-    /// Up to `limit` entries to try, in order within each line. They stay until they `leave`.
+    /// About `limit` messages to try, with their conversations, shared evenly among the ready lines.
+    /// Each stays in its line until [`Self::leave`] removes it.
     pub fn take_clear(&mut self, limit: usize) -> Vec<(i64, Entry)> {
         let mut taken: Vec<(i64, Entry)> = Vec::new();
-        let share = (limit / self.clear.len().max(1)).max(1);
+        let share = (limit / self.ready.len().max(1)).max(1);
         while taken.len() < limit {
-            let Some(conversation) = self.clear.pop_front() else { break };
-            let Some(line) = self.lines.get_mut(&conversation).filter(|line| line.is_listed) else {
+            let Some(conversation) = self.ready.pop_front() else { break };
+            let Some(line) = self.lines.get_mut(&conversation).filter(|line| line.is_ready) else {
                 continue;
             };
-            line.is_listed = false;
+            line.is_ready = false;
             if line.obstacle.is_none() {
                 let perceived = line.entries.iter().take_while(|entry| entry.perception.is_some());
                 taken.extend(perceived.take(share).map(|entry| (conversation, entry.clone())));

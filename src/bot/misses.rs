@@ -9,11 +9,11 @@ use crate::model::time::{MINUTE, Millis};
 use crate::store::conversations::Phase;
 use crate::store::decisions::Outcome;
 
-/// How long misses add up, and how long the request to type is not repeated.
+/// Misses are forgotten after this long, and the request to type may be repeated.
 const MEMORY: Millis = 10 * MINUTE;
 /// In a group, someone who stops answering is chatting with others, and is not asked again and again.
 const GROUP_REMINDERS: u32 = 2;
-/// The name of that request's cooldown, beside those of the rules.
+/// The request to type has a cooldown like a rule's, under this name.
 const ASKED_TO_TYPE: &str = "messages.ask_to_type";
 
 impl Turn<'_, '_> {

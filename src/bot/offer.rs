@@ -25,7 +25,7 @@ impl<'a> Turn<'a, '_> {
     pub fn claim(&mut self, name: &str) -> Result<Claimed<'a>> {
         let (config, sender, wall) = (self.config, &self.message.sender, self.tx.wall);
         let Some(offer) = config.ruleset.offers.get(name) else { return Ok(Claimed::Unavailable) };
-        // A nickname could claim any number of codes.
+        // A sender known only by nickname could claim a new code under each name.
         if !self.message.has_official_sender()
             || !offer.is_open(wall, &config.timezone)
             || offers::has_dead_code(self.tx, name, sender)?

@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use super::rulebook::Perception;
 use super::rulebook::Rulebook;
 use crate::hub::Hub;
 use crate::infer::MAX_IMAGE_BYTES;
@@ -25,12 +26,6 @@ const IMAGE_QUEUE: usize = 64;
 const MAX_IMAGE_ATTEMPTS: u32 = 2;
 /// Where the smart bot's files are kept. A bridge's URL gets no such trust.
 const WECOM_MEDIA_HOSTS: [&str; 3] = [".myqcloud.com", ".qpic.cn", ".weixin.qq.com"];
-
-#[derive(Debug, Clone, Default)]
-pub struct Perception {
-    pub ocr_text: Option<String>,
-    pub intent: Option<(String, f32)>,
-}
 
 pub struct Perceived {
     pub conversation: i64,

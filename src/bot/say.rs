@@ -1,5 +1,5 @@
-//! From a text to an outbox row: by which route it leaves, and who may see it.
-//! A private text is never given a group as its target, whatever else fails.
+//! Turns a text into a send: chooses its channel and target, renders it, and puts it in the outbox.
+//! A private text never gets a group as its target, even if it has no other route.
 
 use anyhow::Result;
 use minijinja::context;
@@ -12,20 +12,21 @@ use crate::channel::behavior;
 use crate::channel::behavior::{ReplyRoute, STAFF_CHANNEL, TextFormat};
 use crate::model::ids::SendId;
 use crate::model::join::Place;
-use crate::model::message::{Extras, Kind};
+use crate::model::message::Kind;
 use crate::model::outgoing::{Content, Effect, Guard, Hold, Origin, Outgoing, Suggestion};
 use crate::model::time::{Millis, SECOND};
 use crate::store::outbox;
 
 /// A prompt to a group's owner waits this long, so that a burst of questions becomes one prompt.
 const GATHER_SUGGESTIONS: Millis = 3 * SECOND;
-/// Of a name or a question in such a prompt.
+/// The most characters of a name or a question that such a prompt shows.
 const SHOWN_CHARS: usize = 60;
 
 /// How a text is to be said.
 #[derive(Clone, Copy, Default)]
 pub struct Say<'a> {
     pub privately: bool,
+    /// The channel that the case names for its private text.
     pub via: Option<&'a str>,
     pub right: Option<&'a Right>,
     pub code: Option<&'a OfferCode>,
@@ -55,20 +56,21 @@ impl Turn<'_, '_> {
     /// A send that this message causes, with no content yet.
     pub fn outgoing(&self, channel: &str, target: &str, right: Option<&Right>) -> Outgoing {
         let (message, speaker) = (self.message, self.message.speaker());
-        let can_lapse = right.is_some() || matches!(speaker.place, Place::Group(_));
+        // The guard is judged again just before the send leaves.
+        let needs_guard = right.is_some() || matches!(speaker.place, Place::Group(_));
         let Right { condition, grant } = right.cloned().unwrap_or_default();
         let is_too_old = message.expires_ms <= self.tx.now;
         Outgoing {
             channel: channel.into(),
             target: target.into(),
-            guard: can_lapse.then_some(Guard { speaker, condition, grant, question_in: None }),
+            guard: needs_guard.then_some(Guard { speaker, condition, grant, question_in: None }),
             origin: Origin {
                 seq: self.seq,
                 rule: self.trail.rule.clone(),
                 chat: message.chat.clone(),
                 person: Some(message.sender.to_string()),
             },
-            // A message that is too old is only ever handed over, and that needs time of its own.
+            // An expired message can still cause a handover, whose sends must not expire at once.
             expires_ms: if is_too_old {
                 self.tx.now + self.config.ttl()
             } else {
@@ -78,7 +80,7 @@ impl Turn<'_, '_> {
         }
     }
 
-    /// A send that does something, by the channel that does such things.
+    /// A send that carries an effect, such as a tag change, on the channel for that effect.
     pub fn effect(&self, effect: Effect, target: &str, right: Option<&Right>) -> Outgoing {
         let channel = effect.channel().unwrap_or(&self.message.channel);
         Outgoing { effect: Some(effect), ..self.outgoing(channel, target, right) }
@@ -91,7 +93,7 @@ impl Turn<'_, '_> {
         Ok(id)
     }
 
-    /// Whether the message could be answered only once, and has been.
+    /// Whether the channel allows one answer for each message, and that answer has been given.
     pub fn has_used_only_answer(&self) -> bool {
         let has_answered = self.sent.iter().any(|sent| sent.extras.ticket.is_some());
         let is_call_result = self.message.kind == Kind::CallResult;
@@ -107,7 +109,8 @@ impl Turn<'_, '_> {
         other.or(second.filter(|_| self.has_used_only_answer()))
     }
 
-    /// `Err` says why there is nobody to address.
+    /// A send with its channel and target, and why it must wait, if it must. `Err` says why the
+    /// text has no route.
     fn address(&self, say: &Say) -> Result<(Outgoing, Option<Hold>), &'static str> {
         let message = self.message;
         let mut outgoing = self.outgoing(&message.channel, &message.sender, say.right);
@@ -122,9 +125,8 @@ impl Turn<'_, '_> {
         }
         outgoing.extras = message.extras().for_answer();
         match &message.chat {
-            Some(_) if say.privately => {
-                outgoing.extras = Extras { ticket: None, ..outgoing.extras }
-            }
+            // The ticket would send the answer to the group.
+            Some(_) if say.privately => outgoing.extras.ticket = None,
             Some(chat) => {
                 let mention = outgoing.extras.fields.get("mention").cloned();
                 outgoing.mentions = vec![mention.unwrap_or(outgoing.target)];
@@ -150,11 +152,10 @@ impl Turn<'_, '_> {
         };
         // A text that was meant for a group has a group's values, by whichever route it leaves.
         let for_group = self.message.chat.is_some() && !say.privately && !say.is_notice;
-        outgoing.text = match say.is_literal {
-            true => source.to_owned(),
-            false => {
-                template::render(source, self.values(source, say.given(), for_group)?, markup)?
-            }
+        outgoing.text = if say.is_literal {
+            source.to_owned()
+        } else {
+            template::render(source, self.values(source, say.given(), for_group)?, markup)?
         };
         if outgoing.content.is_none() && !say.menu.is_empty() {
             let (text, menu) = Content::menu(std::mem::take(&mut outgoing.text), say.menu);
@@ -179,7 +180,10 @@ impl Turn<'_, '_> {
     fn say_to_sender(&mut self, source: &str, say: &Say) -> Result<Option<SendId>> {
         let (mut outgoing, hold) = match self.address(say) {
             Ok(addressed) => addressed,
-            Err(why) => return self.note_no_address(say, why).map(|()| None),
+            Err(why) => {
+                self.note_no_address(say, why)?;
+                return Ok(None);
+            }
         };
         // The contact's first event has already sent whatever leaves by another channel.
         if self.message.extras().second_welcome && outgoing.channel != self.message.channel {
@@ -193,9 +197,12 @@ impl Turn<'_, '_> {
             return Ok(None);
         }
         if say.is_question {
-            let (speaker, condition) = (self.message.speaker(), Default::default());
-            let question_in = Some(self.message.conversation());
-            outgoing.guard = Some(Guard { speaker, condition, grant: None, question_in });
+            outgoing.guard = Some(Guard {
+                speaker: self.message.speaker(),
+                condition: Default::default(),
+                grant: None,
+                question_in: Some(self.message.conversation()),
+            });
         }
         let id = self.enqueue(outgoing)?;
         if let Some(hold) = hold {
@@ -204,7 +211,8 @@ impl Turn<'_, '_> {
         Ok(Some(id))
     }
 
-    /// A missing welcome code is usual. A private text with nowhere to go is a fault to show.
+    /// A private text without a route is recorded as a failed send. A missing welcome code is
+    /// normal, so it shows only in the trail.
     fn note_no_address(&mut self, say: &Say, why: &str) -> Result<()> {
         self.trail.error = Some(why.into());
         if say.privately && self.message.kind == Kind::Text {
@@ -245,7 +253,8 @@ impl Turn<'_, '_> {
     }
 }
 
-/// People's words for a prompt. On one line, they cannot pass for another part of it.
+/// Shortens and escapes what someone typed, and joins its lines, so that it cannot imitate another
+/// part of the prompt.
 fn one_line(words: &str) -> Result<String> {
     let line = words.split_whitespace().collect::<Vec<_>>().join(" ");
     let line: String = line.chars().take(SHOWN_CHARS).collect();

@@ -1,4 +1,4 @@
-//! What is known while one message is decided. The other files of `bot` add what is done with it.
+//! A [`Turn`] is the state of one message's decision. The other files of `bot` add its methods.
 
 use anyhow::Result;
 
@@ -39,13 +39,13 @@ pub struct Turn<'a, 't> {
     pub handover_unheard: bool,
 }
 
-/// The decision needs something that will soon be known. Nothing of the turn is kept, and the
-/// message is tried again.
+/// The decision needs something that is not known yet. The turn is rolled back, and the message
+/// is tried again shortly.
 #[derive(Debug, thiserror::Error)]
 #[error("the message cannot be decided yet")]
 pub struct NotYet;
 
-/// Why a send may be made. It is judged again when the send is about to leave.
+/// What entitles the recipient to a send. It is judged again when the send is about to leave.
 #[derive(Debug, Clone, Default)]
 pub struct Right {
     pub condition: Condition,

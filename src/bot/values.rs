@@ -1,4 +1,4 @@
-//! What a template can name. For a group, the private values are simply not there.
+//! Gathers the values for a template. A group's text gets none of the private ones.
 
 use anyhow::Result;
 use minijinja::value::Serde;
@@ -30,7 +30,7 @@ impl Turn<'_, '_> {
         Ok(groups::get(self.tx, chat)?.map(|group| group.name))
     }
 
-    /// The sender's name, and the relation that counts here.
+    /// The sender's name, and their relation with the salesperson that the join found.
     pub fn sender_details(&self) -> Result<(Option<String>, Option<Contact>)> {
         let message = self.message;
         let from_gateway = message.extras().fields.get("sender_name").cloned();

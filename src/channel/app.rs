@@ -1,4 +1,4 @@
-//! The self-built app's `message/send`: to staff, never to customers.
+//! Sends to employees through the app's `message/send`. It cannot reach customers.
 
 use std::sync::Arc;
 
@@ -19,14 +19,16 @@ use crate::wecom::errcode::{CallError, NO_VALID_RECIPIENT};
 
 const SEND: &str = "message/send";
 const MAX_IMAGE_BYTES: usize = 10 << 20;
+/// The shortest interval within which we ask WeCom to drop an identical request.
 const DUPLICATE_CHECK_S: u64 = 1800;
 const LONGEST_DUPLICATE_CHECK: Millis = 4 * HOUR;
-/// Keeps the interval under WeCom's four hours.
+/// Up to this much is added to the interval, which then stays under WeCom's limit of four hours.
 const INTERVAL_SPREAD_S: u64 = 12_000;
 
 pub struct App(pub Arc<Hub>);
 
 impl App {
+    /// Returns the `media_id`.
     fn upload(&self, base64: &str) -> Result<String, SendOutcome> {
         #[derive(Deserialize)]
         struct Reply {
@@ -49,17 +51,21 @@ impl App {
             body: Some((&content_type, &body)),
             ..Request::to("media/upload", Some(Credential::App))
         };
-        Ok(self.0.client.call_json::<Reply>(&request).map_err(repeatable)?.media_id)
+        Ok(self.0.client.call_json::<Reply>(&request).map_err(safe_to_retry)?.media_id)
     }
 
-    /// WeCom drops an identical request and has no key. Varying the interval keeps a retry identical
-    /// and two sends apart. It may compare only the words, so words that went out lately go unchecked.
+    /// The interval for WeCom's duplicate check, or `None` to turn the check off.
+    ///
+    /// This endpoint has no idempotency key, but can drop a request that is identical to an earlier
+    /// one. Each send gets its own interval, so a retry is identical and another send is not. In
+    /// case WeCom compares only the text, the check is off for a text that was sent recently.
     fn duplicate_check(&self, id: &str) -> Result<Option<u64>, SendOutcome> {
         let row = SendId::parse(id).ok_or(SendOutcome::Refused("not a send".into()))?;
         let earlier =
             self.0.store.read(|db| repeated_texts::earlier(db, row, LONGEST_DUPLICATE_CHECK));
         match earlier.map_err(|error| SendOutcome::Retry(error.to_string()))? {
-            None => Ok(Some(DUPLICATE_CHECK_S + nonce(id) % INTERVAL_SPREAD_S)),
+            None => Ok(Some(DUPLICATE_CHECK_S + send_number(id) % INTERVAL_SPREAD_S)),
+            // Without the check, a retry could arrive twice.
             Some(earlier) if earlier.may_have_arrived => Err(SendOutcome::Refused(
                 "no answer came, and WeCom cannot tell a repeat from the same words sent earlier"
                     .into(),
@@ -81,21 +87,24 @@ impl App {
             reply => reply?,
         };
         let named = |list: &Option<String>| list.as_ref().is_some_and(|list| !list.is_empty());
-        match (named(&reply.invaliduser), named(&reply.unlicenseduser)) {
-            (true, _) => Ok(None),
-            (_, true) => Err(SendOutcome::Refused("the employee has no licence".into())),
-            _ => Ok(Some(json!({"msgid": reply.msgid}))),
+        if named(&reply.invaliduser) {
+            Ok(None)
+        } else if named(&reply.unlicenseduser) {
+            Err(SendOutcome::Refused("the employee has no licence".into()))
+        } else {
+            Ok(Some(json!({"msgid": reply.msgid})))
         }
     }
 
-    /// A smart bot that no super-admin made names its senders by encrypted ids.
+    /// Has WeCom convert an encrypted userid. A smart bot gives such ids, unless a super-admin
+    /// created it.
     fn plain_userid(&self, outgoing: &Outgoing) -> Result<Option<String>, SendOutcome> {
-        // The target has lost its case, which matters in such an id.
+        // The target is in lower case, and an encrypted id is case-sensitive, so use the sender's.
         let sender = outgoing.origin.person.as_ref().filter(|sender| {
             sender.eq_ignore_ascii_case(&outgoing.target) && self.0.config().smartbot.is_some()
         });
         match sender.map(|sender| self.0.client.plain_userid(sender)) {
-            Some(Err(error)) if error.final_class().is_none() => Err(repeatable(error)),
+            Some(Err(error)) if error.final_class().is_none() => Err(safe_to_retry(error)),
             found => Ok(found.and_then(Result::ok).flatten()),
         }
     }
@@ -112,17 +121,22 @@ impl Channel for App {
     }
 
     fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
-        let one_member = !outgoing.to_group
-            && !outgoing.target.contains('|')
-            && !outgoing.target.starts_with('@');
-        let is_too_large = matches!(&outgoing.content, Some(Content::Image { base64 }) if base64.len() / 4 > MAX_IMAGE_BYTES.div_ceil(3));
-        ((!one_member).then_some("the app writes to single employees, by userid"))
-            .or(is_too_large.then_some("an image has at most 10 MiB"))
+        let target = &outgoing.target;
+        // WeCom reads `a|b` as several employees, and `@all` as everyone.
+        if outgoing.to_group || target.contains('|') || target.starts_with('@') {
+            return Some("the app writes to single employees, by userid");
+        }
+        match &outgoing.content {
+            Some(Content::Image { base64 }) if base64.len() / 4 > MAX_IMAGE_BYTES.div_ceil(3) => {
+                Some("an image has at most 10 MiB")
+            }
+            _ => None,
+        }
     }
 
     fn max_bytes(&self, outgoing: &Outgoing) -> usize {
         match outgoing.content {
-            // Their text is not sent, and each part of it would bring them again.
+            // Their text is not sent. Splitting it would send the card or image once for each part.
             Some(Content::Card { .. } | Content::Image { .. }) => usize::MAX,
             _ => TEXT_BYTES,
         }
@@ -144,7 +158,7 @@ impl Channel for App {
         Some(SEND)
     }
 
-    /// Later sends look for these words among the earlier ones.
+    /// Marks the send, so that `duplicate_check` can find its text for later sends.
     fn admit(&self, _: &Tx, outgoing: &mut Outgoing, _: bool) -> anyhow::Result<Admission> {
         outgoing.extras.compares_text = true;
         Ok(Admission::Go)
@@ -180,16 +194,17 @@ impl Channel for App {
     }
 }
 
-/// For a call that shows nothing to anyone, and so can always be made again.
-fn repeatable(error: CallError) -> SendOutcome {
+/// The outcome of a call that shows nothing to anyone, so that a retry is always safe.
+fn safe_to_retry(error: CallError) -> SendOutcome {
     match error.into() {
         SendOutcome::Unknown(why) => SendOutcome::Retry(why),
         other => other,
     }
 }
 
-/// Consecutive for consecutive sends, so that neighbours never collide.
-fn nonce(id: &str) -> u64 {
+/// The number in a send's id, so that consecutive sends get different intervals. An id with a
+/// suffix is hashed.
+fn send_number(id: &str) -> u64 {
     id.strip_prefix("ob-")
         .and_then(|number| number.parse().ok())
         .unwrap_or_else(|| fingerprint(&[id]))

@@ -1,4 +1,4 @@
-//! What every channel does to a message before it is stored.
+//! Gives an incoming message its times, on every channel, before it is stored.
 
 use crate::hub::Hub;
 use crate::model::message::Message;
@@ -8,8 +8,9 @@ use crate::model::time::{Millis, SECOND};
 pub fn stamp(hub: &Hub, message: Message, said_at: Option<Millis>) -> Message {
     let now = hub.clock.now();
     let age = said_at.map_or(0, |at| hub.clock.wall().saturating_sub(at).clamp(0, now.max(0)));
-    // What was said before a restore may have been answered after the backup. Senders count whole
-    // seconds, and a restore dated in the future had a wrong clock.
+    // A message from before a restore may have been answered already, so it expires at once.
+    // Senders give times in whole seconds. A restore dated in the future is ignored, because the
+    // clock was wrong then.
     let predates_restore = said_at.zip(hub.restored_ms).is_some_and(|(said, restored)| {
         said / SECOND < restored / SECOND && restored <= hub.clock.wall()
     });

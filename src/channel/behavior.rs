@@ -21,11 +21,11 @@ pub enum ReplyRoute {
     Back,
     /// To the group's owner, as a suggestion.
     GroupOwner,
-    /// Nowhere, and that is no error.
+    /// The reply is not sent, and that is no error.
     Nowhere,
 }
 
-/// What the receiver makes of the characters in a text.
+/// The markup that the receiver interprets in a text.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum TextFormat {
     Plain,
@@ -73,12 +73,13 @@ pub trait Behavior: Sync {
         Ok(false)
     }
 
+    /// `Some` on a channel whose conversations a servicer can take over.
     fn service_desk(&self) -> Option<&dyn ServiceDesk> {
         None
     }
 }
 
-/// Who a message is for.
+/// Who should deal with a message.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Attendant {
     Bot,
@@ -108,6 +109,7 @@ pub trait ServiceDesk {
     /// Sends the hint in a while, unless something else has been sent by then.
     fn hint_later(&self, tx: &mut Tx, message: &Message) -> Result<()>;
 
+    /// Cancels a planned hint, and stops listing the sender as unanswered.
     fn note_answered(&self, tx: &mut Tx, message: &Message) -> Result<()>;
 
     /// The message grew too old to answer. Returns whether its sender can still be handed over.

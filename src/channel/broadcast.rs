@@ -1,4 +1,5 @@
-//! 企业群发: a task that an employee confirms in WeCom before anything reaches a customer.
+//! Broadcasts (企业群发). Each is a task that an employee must confirm in WeCom before it reaches
+//! any customer. The send's target is that employee.
 
 use std::sync::Arc;
 
@@ -10,8 +11,7 @@ use super::{Channel, Delivery, Limits, SendOutcome};
 use crate::config::Config;
 use crate::hub::Hub;
 use crate::model::join::Join;
-use crate::model::outgoing::Hold;
-use crate::model::outgoing::{Content, Outgoing};
+use crate::model::outgoing::{Content, Hold, Outgoing};
 use crate::model::time::Millis;
 use crate::wecom::client::Credential;
 
@@ -32,21 +32,18 @@ impl Channel for Broadcast {
             return Some("a broadcast needs an employee to send it, and recipients");
         };
         let most = if *groups { MAX_GROUPS } else { MAX_CUSTOMERS };
-        [
-            // WeCom reads an empty list as "all of this employee's customers".
-            (
-                recipients.is_empty() || recipients.iter().any(String::is_empty),
-                "a broadcast needs recipients",
-            ),
-            (
-                outgoing.target.is_empty(),
-                "a broadcast needs an employee whose contact the customer is",
-            ),
-            (recipients.len() > most, "a broadcast takes at most 10,000 customers or 2,000 groups"),
-            (outgoing.text.len() > MAX_BYTES, "a broadcast is one message of at most 4,000 bytes"),
-        ]
-        .into_iter()
-        .find_map(|(fails, why)| fails.then_some(why))
+        // WeCom reads an empty list as "all of this employee's customers".
+        if recipients.is_empty() || recipients.iter().any(String::is_empty) {
+            Some("a broadcast needs recipients")
+        } else if outgoing.target.is_empty() {
+            Some("a broadcast needs an employee whose contact the customer is")
+        } else if recipients.len() > most {
+            Some("a broadcast takes at most 10,000 customers or 2,000 groups")
+        } else if outgoing.text.len() > MAX_BYTES {
+            Some("a broadcast is one message of at most 4,000 bytes")
+        } else {
+            None
+        }
     }
 
     fn max_bytes(&self, _: &Outgoing) -> usize {

@@ -1,4 +1,5 @@
-//! Signed requests to the company's own systems. The receiver drops an id that it has seen.
+//! Signed requests to the company's own systems. They are retried under the same id, and the
+//! receiver must drop an id that it has seen.
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use crate::store::org::PUSH_TARGET;
 use crate::store::outbox::OutboxRow;
 use crate::store::{Tx, inbox};
 
+/// The subject under which failures of the permission push are listed.
 pub const PUSH_SUBJECT: &str = "org.push_url";
 
 /// The outbox target of one sender's calls to one address, which keep their order.
@@ -34,7 +36,7 @@ pub struct CallChannel {
 }
 
 impl Channel for CallChannel {
-    /// Only the number of calls in flight bounds these.
+    /// There is no rate limit. Only the number of calls in flight is limited.
     fn limits(&self) -> Limits {
         Limits::overall(f64::from(u32::MAX))
     }
@@ -85,12 +87,12 @@ impl Channel for CallChannel {
         target.split_once('-').map_or("", |(address, _)| address)
     }
 
-    /// Not the address, which may hold a secret.
+    /// The rule that calls, rather than its address, which may hold a secret.
     fn subject<'a>(&self, outgoing: &'a Outgoing) -> &'a str {
-        match is_push(outgoing) {
-            true => PUSH_SUBJECT,
-            false => outgoing.origin.rule.as_deref().unwrap_or(&outgoing.channel),
+        if is_push(outgoing) {
+            return PUSH_SUBJECT;
         }
+        outgoing.origin.rule.as_deref().unwrap_or(&outgoing.channel)
     }
 
     /// A receiver that missed one batch would keep a permission that has been revoked.
@@ -130,7 +132,8 @@ impl Channel for CallChannel {
         match reply.status {
             200..300 => Ok(json::parse(&reply.body).ok()),
             status if is_push(outgoing) => Err(SendOutcome::Retry(format!("HTTP {status}"))),
-            // The receiver itself says that it failed, unlike a proxy that gave up waiting for it.
+            // A 500 comes from the receiver itself, so the call failed for certain. Another 5xx
+            // may come from a proxy while the receiver goes on to do the work.
             500 => Err(SendOutcome::Retry("HTTP 500".into())),
             status => Err(SendOutcome::from_status(status)),
         }

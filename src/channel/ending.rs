@@ -1,4 +1,4 @@
-//! The one place where a send ends, however that comes about.
+//! Ends a send. Every final state is stored and counted here.
 
 use anyhow::Result;
 use serde_json::Value;
@@ -19,7 +19,7 @@ pub struct Ending<'a> {
     pub result: Option<&'a Value>,
 }
 
-/// Stores and counts the ending, and lets the channel set off whatever follows from it.
+/// Stores and counts the ending, and tells the channel, which may have more to do.
 pub fn end(
     tx: &mut Tx,
     hub: &Hub,
@@ -52,7 +52,7 @@ pub struct LateFailure<'a> {
     pub channel: &'a str,
     pub id: SendId,
     pub why: &'a str,
-    /// Otherwise the cause may lie with the recipient alone.
+    /// False if the cause may concern this recipient alone.
     pub affects_everyone: bool,
 }
 
@@ -67,7 +67,7 @@ pub fn fail_late(tx: &mut Tx, hub: &Hub, failure: LateFailure) -> Result<()> {
     }
     let recipient = (!affects_everyone).then_some(&*send.outgoing.target);
     hub.problems.sends.failed(channel, Failure { cause: why, recipient, is_late: true }, tx.now);
-    // Only texts fail late, and nothing follows from the end of a text.
+    // No channel is passed: only texts fail late, and no channel acts on the end of a text.
     end(
         tx,
         hub,

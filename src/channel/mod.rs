@@ -1,4 +1,5 @@
-//! The ways out, a file each behind [`Channel`], and the formats of the ways in.
+//! The channels. Each implements [`Channel`] for the outbox, and may implement
+//! [`Behavior`](behavior::Behavior) for the bot. Some also read their own incoming messages.
 
 mod app;
 pub mod archive;

@@ -28,20 +28,20 @@ pub fn behavior(config: &Config, channel: &str) -> &'static dyn Behavior {
         channels::BROADCAST => &broadcast::BroadcastBehavior,
         channels::ARCHIVE if config.archive.is_some() => &archive::ArchiveBehavior,
         name if config.bridges.contains_key(name) => &bridge::BridgeBehavior,
-        _ => &Ordinary,
+        _ => &DefaultBehavior,
     }
 }
 
-struct Ordinary;
+struct DefaultBehavior;
 
-impl Behavior for Ordinary {}
+impl Behavior for DefaultBehavior {}
 
 /// The link by which customers reach the service desk, once it has been fetched.
 pub fn entry_link(db: &Connection) -> Result<Option<String>> {
     Ok(store::kf::accounts::first(db)?.and_then(|account| account.entry_link))
 }
 
-/// The ways out.
+/// The configured channels, by name.
 #[derive(Clone)]
 pub struct Channels {
     by_name: BTreeMap<String, Arc<dyn Channel>>,

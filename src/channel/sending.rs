@@ -16,31 +16,30 @@ pub const TEXT_BYTES: usize = 2048;
 
 /// One attempt at one part of a send.
 pub struct Delivery {
-    /// The same on every attempt, as is everything else here.
+    /// Every attempt at this part has the same id and the same content.
     pub id: String,
     /// Its text is this part alone.
     pub outgoing: Outgoing,
 }
 
+/// How one attempt ended. Each string says why.
 #[derive(Debug, Clone, PartialEq)]
 pub enum SendOutcome {
+    /// With what the receiver answered, if that is worth keeping.
     Sent(Option<Value>),
-    /// It did not arrive, and may yet.
+    /// It did not arrive, and a retry may work.
     Retry(String),
     /// It may have arrived.
     Unknown(String),
-    /// For good, and perhaps only for this recipient.
+    /// A retry will not help, but the cause may concern this recipient alone.
     Refused(String),
-    /// For good, and for a cause that every send would meet.
+    /// A retry will not help, and every send on this channel would fail in the same way.
     Broken(String),
     /// It cannot leave until its recipient writes again.
     Held(String),
-    /// No attempt was spent. `everyone` is set where the whole channel has to wait.
-    Wait {
-        until: Millis,
-        why: String,
-        everyone: bool,
-    },
+    /// It has to wait, and this does not count as an attempt. With `everyone`, so does the whole
+    /// channel.
+    Wait { until: Millis, why: String, everyone: bool },
 }
 
 impl From<Failure> for SendOutcome {
@@ -85,6 +84,7 @@ impl SendOutcome {
     }
 }
 
+/// A channel's rate limits.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     pub overall: Quota,
@@ -126,8 +126,8 @@ pub trait Channel: Send + Sync {
         TEXT_BYTES
     }
 
-    /// What it cannot show goes as plain text.
-    fn shows(&self, _rich: &Content) -> bool {
+    /// Whether the channel can show this content. If not, it goes as plain text.
+    fn shows(&self, _content: &Content) -> bool {
         false
     }
 
@@ -136,12 +136,14 @@ pub trait Channel: Send + Sync {
         0
     }
 
-    /// The client's limiter that the send will pass, so that a block can be seen before a claim.
+    /// The name of the send's rate limiter in the WeCom client. While that is blocked, the outbox
+    /// does not claim the send.
     fn limiter<'a>(&'a self, _outgoing: &Outgoing) -> Option<&'a str> {
         None
     }
 
-    /// Targets of one pool share their calls in flight. A pool that hangs holds up no other.
+    /// Targets with the same pool share one limit on calls in flight, so a receiver that hangs
+    /// delays only its own pool.
     fn pool<'a>(&self, _target: &'a str) -> &'a str {
         ""
     }

@@ -10,8 +10,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::behavior::{Behavior, TextFormat};
 use super::{Channel, Delivery, Limits, SendOutcome};
-use crate::config;
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::hub::Hub;
 use crate::model::message::Message;
 use crate::model::message::channels::APP;
@@ -30,7 +29,7 @@ pub struct PendingFrame {
     pub ack: SyncSender<i64>,
 }
 
-/// The way to the connection, which `intake` holds, while it is subscribed.
+/// Passes frames to the WebSocket, which `intake` owns. It is `None` while the bot is not subscribed.
 #[derive(Default)]
 pub struct Socket(pub Mutex<Option<UnboundedSender<PendingFrame>>>);
 
@@ -50,15 +49,17 @@ impl SmartBot {
     /// Returns the acknowledgement's `errcode`.
     fn exchange(&self, socket: &Socket, frame: Value) -> Result<i64, SendOutcome> {
         let (ack, acked) = sync_channel(1);
-        let handed_over = socket
+        let is_queued = socket
             .0
             .lock()
             .as_ref()
             .is_some_and(|link| link.send(PendingFrame { frame, ack }).is_ok());
-        if !handed_over {
+        if !is_queued {
             return Err(SendOutcome::Retry("the smart bot is not connected".into()));
         }
-        (acked.recv_timeout(Duration::from_millis(self.hub.config().wecom.timeout() as u64)))
+        let timeout = Duration::from_millis(self.hub.config().wecom.timeout() as u64);
+        acked
+            .recv_timeout(timeout)
             .map_err(|_| SendOutcome::Unknown("the frame was not acknowledged".into()))
     }
 
@@ -71,6 +72,7 @@ impl SmartBot {
             |req_id: &str| self.exchange(socket, frames::respond(req_id, id, &outgoing.text));
         let errcode = match outgoing.extras.ticket.as_deref().map(respond).transpose()? {
             Some(errcode) if !frames::CANNOT_RESPOND.contains(&errcode) => errcode,
+            // There is no message to answer, or no longer, so it goes as a message of its own.
             _ => self.exchange(
                 socket,
                 frames::send(id, &outgoing.target, outgoing.to_group, &outgoing.text),
@@ -139,7 +141,7 @@ impl Channel for SmartBot {
 pub struct SmartBotBehavior;
 
 impl Behavior for SmartBotBehavior {
-    /// Its answer to a group message would appear in the group.
+    /// The smart bot's answer to a group message would appear in the group, so the app sends it.
     fn private_via<'a>(&self, _: &'a Config, message: &Message) -> Option<&'a str> {
         message.chat.as_ref().map(|_| APP)
     }

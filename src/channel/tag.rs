@@ -1,4 +1,4 @@
-//! Tags a customer in WeCom. It goes through the outbox for its retries, order and pace.
+//! Changes a customer's tags in WeCom. As a channel, it gets the outbox's retries, order and rate limit.
 
 use std::sync::Arc;
 
@@ -24,8 +24,10 @@ impl Channel for Tagger {
     }
 
     fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
-        let names_tags = matches!(&outgoing.effect, Some(Effect::Tag { add, remove, .. }) if add.len() + remove.len() > 0);
-        (!names_tags).then_some("none of these tags is in WeCom's tag library")
+        match &outgoing.effect {
+            Some(Effect::Tag { add, remove, .. }) if !add.is_empty() || !remove.is_empty() => None,
+            _ => Some("none of these tags is in WeCom's tag library"),
+        }
     }
 
     fn note_ended(
@@ -46,7 +48,7 @@ impl Channel for Tagger {
         marks::after_event_in_doubt(tx, &Subject::Customer(customer), &sales.folded())
     }
 
-    /// Tagging twice is tagging once.
+    /// Repeating a tag change does no harm.
     fn drops_repeats_for(&self, _: &Outgoing) -> Millis {
         Millis::MAX
     }

@@ -1,4 +1,4 @@
-//! A group robot's webhook: one internal group, send only, with no way to drop a repeat.
+//! Posts into one internal group through its webhook (消息推送). WeCom does not drop repeats here.
 
 use std::sync::Arc;
 
@@ -14,15 +14,20 @@ use crate::wecom::client::{JSON, Request};
 
 const MARKDOWN_BYTES: usize = 4096;
 
-/// Markdown has no list of mentions; they stand in its text.
+/// A markdown message has no field for mentions, so they are added to its text.
 fn mention_line(outgoing: &Outgoing) -> String {
     let tags: String = outgoing.mentions.iter().map(|userid| format!("<@{userid}>")).collect();
     if tags.is_empty() { tags } else { format!("\n{tags}") }
 }
 
+fn mentions_fit_in_markdown(outgoing: &Outgoing) -> bool {
+    let is_userid = |id: &String| !id.starts_with('@') && !id.contains(['<', '>']);
+    outgoing.mentions.iter().all(is_userid) && mention_line(outgoing).len() <= MARKDOWN_BYTES / 2
+}
+
 pub struct Webhook {
     pub hub: Arc<Hub>,
-    /// Each robot has its own quota.
+    /// The name of its rate limiter. Each webhook has its own quota.
     pub limiter: String,
     pub config: config::wecom::Webhook,
 }
@@ -36,15 +41,14 @@ impl Channel for Webhook {
     }
 
     fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
-        let can_mention = outgoing.content != Some(Content::Markdown)
-            || (mention_line(outgoing).len() <= MARKDOWN_BYTES / 2
-                && !outgoing
-                    .mentions
-                    .iter()
-                    .any(|id| id.starts_with('@') || id.contains(['<', '>'])));
-        ((!outgoing.to_group)
-            .then_some("a webhook posts to its group, so it cannot carry a private text"))
-        .or((!can_mention).then_some("markdown mentions only userids, in at most 2,048 bytes"))
+        let is_markdown = outgoing.content == Some(Content::Markdown);
+        if !outgoing.to_group {
+            Some("a webhook posts to its group, so it cannot carry a private text")
+        } else if is_markdown && !mentions_fit_in_markdown(outgoing) {
+            Some("markdown mentions only userids, in at most 2,048 bytes")
+        } else {
+            None
+        }
     }
 
     fn max_bytes(&self, outgoing: &Outgoing) -> usize {
@@ -59,7 +63,7 @@ impl Channel for Webhook {
         *content == Content::Markdown
     }
 
-    /// It drops none, but some sends may be repeated all the same.
+    /// WeCom drops no repeats, but a send such as an alert had better arrive twice than never.
     fn drops_repeats_for(&self, outgoing: &Outgoing) -> Millis {
         if outgoing.extras.may_repeat { Millis::MAX } else { 0 }
     }

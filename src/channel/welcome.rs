@@ -1,4 +1,4 @@
-//! The one unattended message to a new contact, within 20 seconds of their adding us.
+//! Sends the welcome (欢迎语): one message to a new contact, within 20 seconds of their event.
 
 use std::sync::Arc;
 
@@ -21,10 +21,12 @@ impl Channel for Welcome {
     }
 
     fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
-        match outgoing.extras.ticket {
-            None => Some("a welcome needs the code that comes with a new contact"),
-            Some(_) => (outgoing.text.len() > MAX_BYTES)
-                .then_some("a welcome is one message of at most 4,000 bytes"),
+        if outgoing.extras.ticket.is_none() {
+            Some("a welcome needs the code that comes with a new contact")
+        } else if outgoing.text.len() > MAX_BYTES {
+            Some("a welcome is one message of at most 4,000 bytes")
+        } else {
+            None
         }
     }
 
@@ -32,7 +34,7 @@ impl Channel for Welcome {
         MAX_BYTES
     }
 
-    /// The code works once.
+    /// The welcome code works only once, so a repeat cannot arrive.
     fn drops_repeats_for(&self, _: &Outgoing) -> Millis {
         Millis::MAX
     }

@@ -46,7 +46,7 @@ impl Turn<'_, '_> {
         quote: Option<String>,
     ) -> Result<()> {
         let (message, url) = (self.message, url.0.as_str());
-        // A nickname can copy anyone's id, so it never stands where a receiver expects one.
+        // Anyone can set their nickname to someone's id, so a nickname never goes in `sender`.
         let is_official = message.has_official_sender();
         let body = json!({
             "dialogue": continuation.dialogue,
@@ -80,6 +80,7 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
+    /// Handles the message that reports the end of a call.
     pub fn finish_call(&mut self) -> Result<Outcome> {
         let Some(continuation) = &self.message.extras().continuation else {
             return Ok(Outcome::NoRule);
@@ -91,6 +92,7 @@ impl Turn<'_, '_> {
         Ok(Outcome::Answered)
     }
 
+    /// Closes the dialogue, if there is one, and says the `done`, `failed` or `unknown` text.
     pub fn tell_ending(&mut self, continuation: &Continuation, reply: &Value) -> Result<()> {
         let open =
             self.conversation.dialogue.as_ref().filter(|open| open.phase == Phase::Processing);

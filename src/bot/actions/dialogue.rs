@@ -1,5 +1,5 @@
-//! Dialogues. One moves only from the state that it is in, in the transaction that stores its
-//! reply, so a doubled or late confirmation does nothing.
+//! Runs dialogues. A dialogue changes state in the transaction that stores its reply, so a
+//! repeated or late confirmation finds nothing to confirm.
 //!
 //! ```text
 //! idle → waiting for input → waiting for confirmation → processing → idle
@@ -79,7 +79,7 @@ impl<'a> Turn<'a, '_> {
         }
     }
 
-    /// `None` if the message is not the dialogue's, and is left to the rules.
+    /// `None` if the message does not answer an open dialogue. The rules then get it.
     pub fn continue_dialogue(&mut self) -> Result<Option<Outcome>> {
         let Some((dialogue, mut open)) = self.dialogue_in_force() else { return Ok(None) };
         let text = &self.reading.text;
@@ -111,7 +111,7 @@ impl<'a> Turn<'a, '_> {
                 open.slots.clear();
                 self.proceed(dialogue, open)?;
             }
-            // With nothing filled in there is nowhere to go back to, so it is a way out.
+            // Cancelling starts the dialogue again, or ends it if no slot has been filled.
             (Phase::WaitingForInput, _) if cancels => self.end_dialogue(),
             (Phase::WaitingForInput, Some((slot, value))) => {
                 open.slots.insert(slot, value);
@@ -202,6 +202,7 @@ impl<'a> Turn<'a, '_> {
         Ok(())
     }
 
+    /// Every slot is filled and confirmed: makes the dialogue's call, or says its `done` text.
     fn conclude(&mut self, dialogue: &'a Dialogue, mut open: OpenDialogue) -> Result<()> {
         let continuation = Continuation {
             rule: open.rule.clone(),

@@ -1,4 +1,4 @@
-//! Carries out a case's actions, a file for each variant.
+//! Carries out a case's actions. Each kind of action has its own file.
 
 mod call;
 mod dialogue;

@@ -1,4 +1,5 @@
-//! Adds and removes the sender's tags. A removed tag is spent at once, before WeCom hears of it.
+//! Adds and removes the sender's tags. A removed tag is spent: it stops granting anything at once,
+//! even before WeCom has the removal.
 
 use anyhow::Result;
 
@@ -16,7 +17,7 @@ impl Turn<'_, '_> {
     }
 
     /// The sender's tags that the case removes. `None` if the case rewards a tag and names one to
-    /// remove that does not exist: it would then pay again and again.
+    /// remove that does not exist, since the sender could then claim the reward again and again.
     pub fn tags_to_spend(&self, case: &Case) -> Option<Vec<TagId>> {
         let names = case.tags().map_or(&[][..], |tags| &tags.remove);
         let mut removed = self.resolve_tags(names);
@@ -37,7 +38,7 @@ impl Turn<'_, '_> {
     pub fn change_tags(&mut self, tags: &Tags, right: &Right) -> Result<()> {
         let (add, remove) = (self.resolve_tags(&tags.add), self.resolve_tags(&tags.remove));
         let customer = CustomerId::from(self.message.sender.as_str());
-        // The reward is decided, so nothing that happens later may call the removal off.
+        // The reward has been given, so a removal has no guard that could cancel it later.
         let right = remove.is_empty().then_some(right);
         for sales in self.salespeople_to_tag() {
             if !self.config.dry_run {

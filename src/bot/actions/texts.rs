@@ -1,4 +1,4 @@
-//! `reply` and `private`.
+//! The actions `reply` and `private`, which each say one text.
 
 use anyhow::Result;
 

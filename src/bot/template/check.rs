@@ -2,13 +2,14 @@
 
 use minijinja::{Error, ErrorKind};
 
-use super::ENVIRONMENTS;
+use super::render::{Markup, environment};
 use crate::channel::behavior;
 use crate::config::ruleset::{Rule, Text, Trigger};
 use crate::config::{Config, ConfigError};
 use crate::model::template_limits::within_limits;
 use crate::model::text::attribute_name;
 
+/// The variables that any text may use.
 const PUBLIC: [&str; 9] = [
     "text",
     "sender",
@@ -20,6 +21,7 @@ const PUBLIC: [&str; 9] = [
     "kf.link",
     "slots",
 ];
+/// The variables that a group must not see.
 const PRIVATE: [&str; 7] = [
     "customer.remark",
     "customer.phone",
@@ -30,19 +32,22 @@ const PRIVATE: [&str; 7] = [
     "call",
 ];
 
+/// Whether the variable is `root` itself or one of its fields.
 fn is_under(variable: &str, root: &str) -> bool {
     variable.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-/// Whether an error of a trial run without values would come with real values too.
+/// The check renders each template without values. This says whether an error from that would
+/// also occur with real values.
 fn is_fault_of_the_template(error: &Error) -> bool {
-    // A filter that does not exist shows only when it is reached, as does endless recursion.
+    // Parsing alone finds neither an unknown filter nor endless recursion.
     matches!(error.kind(), ErrorKind::UnknownFilter | ErrorKind::OutOfFuel)
         || error.detail().is_some_and(|detail| detail.contains("recursion limit"))
 }
 
+/// The variables that the template uses, sorted, or why it cannot be rendered.
 fn variables(source: &str) -> Result<Vec<String>, String> {
-    let environment = &ENVIRONMENTS[0];
+    let environment = environment(Markup::None);
     let found = within_limits(source, || {
         let template = environment.template_from_str(source)?;
         match template.render_captured_to((), std::io::sink()) {
@@ -93,7 +98,7 @@ fn can_fire_in_a_group(config: &Config, rule: &Rule) -> bool {
     !is_one_to_one && (rule.channels.is_empty() || rule.channels.iter().any(has_groups))
 }
 
-/// Checks every text. Rendering also leaves private values out of a group's texts, whatever this misses.
+/// Checks every text. As a second safeguard, a group's text is rendered without the private values.
 pub fn check_all(config: &Config) -> Result<(), ConfigError> {
     for text in config.texts() {
         check_text(config, &text).map_err(|problem| config.error(&text.key, problem))?;

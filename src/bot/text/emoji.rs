@@ -34,12 +34,13 @@ fn name_of(symbol: char) -> Option<&'static str> {
     NAMES.get_index((symbol as u32).checked_sub(FIRST_SYMBOL)? as usize).copied()
 }
 
+/// The reverse of [`to_symbols`].
 pub fn to_codes(text: &str) -> String {
     text.chars().map(|c| name_of(c).map_or(c.to_string(), |name| format!("[{name}]"))).collect()
 }
 
-/// Whether it is an emoji that leaves the words before it as they are. A question mark or a
-/// thumbs-down does not.
+/// Whether it is an emoji that does not change the meaning of the words beside it. A question
+/// mark or a thumbs-down does change it.
 pub fn is_decoration(c: char) -> bool {
     match name_of(c) {
         Some(name) => !["疑问", "弱", "NO", "Shocked", "ThumbsDown", "Nuh-uh"].contains(&name),

@@ -1,4 +1,4 @@
-//! What a person newly said, in the forms that rules are matched against.
+//! Normalises a message's own words, without quotes and mentions, into the forms that rules match.
 
 mod emoji;
 mod quotes;
@@ -28,7 +28,7 @@ const GREETINGS: [&str; 16] = [
     "hi",
     "hello",
 ];
-/// Each closes one, and needs no answer.
+/// Each closes a conversation and needs no answer.
 const THANKS: [&str; 12] = [
     "谢谢",
     "谢谢你",
@@ -91,7 +91,15 @@ fn normalize(text: &str) -> String {
         }
     };
     // Nearly every message can be done character by character, which is several times faster.
-    if text.chars().try_for_each(|c| normalize_alone(c).map(|c| push(&mut normal, c))).is_none() {
+    let mut needs_full_nfkc = false;
+    for c in text.chars() {
+        let Some(c) = normalize_alone(c) else {
+            needs_full_nfkc = true;
+            break;
+        };
+        push(&mut normal, c);
+    }
+    if needs_full_nfkc {
         normal.clear();
         for c in text.chars().filter(|&c| !is_invisible(c)).nfkc() {
             push(&mut normal, c);
@@ -101,6 +109,7 @@ fn normalize(text: &str) -> String {
     normal
 }
 
+/// Removes the spaces, except between ASCII characters.
 fn tighten(spaced: &str) -> String {
     let mut tight = String::with_capacity(spaced.len());
     for word in spaced.split(' ') {
@@ -120,7 +129,7 @@ fn changed(converted: Cow<str>) -> Option<String> {
     }
 }
 
-/// Without what does not change the meaning of a short answer.
+/// Trims the punctuation and emoji that do not change the meaning of a short answer.
 fn bare(folded: &str) -> &str {
     folded.trim_matches(|c| {
         matches!(c, '.' | '。' | '!' | '~' | ',' | ' ') || emoji::is_decoration(c)
@@ -159,7 +168,8 @@ impl NewText {
         self.lowered.as_ref().or(self.tight.as_ref()).unwrap_or(&self.spaced)
     }
 
-    /// The forms that a pattern is tried on. The last lets it spell full-width characters.
+    /// The forms that a pattern is tried on. The last is as typed, for patterns that contain
+    /// full-width characters.
     pub fn forms(&self) -> impl Iterator<Item = &str> {
         let raw = self.raw_with_symbols.as_ref().unwrap_or(&self.raw);
         let others = self.tight.iter().chain([raw]).filter(|form| **form != self.spaced);

@@ -1,11 +1,11 @@
-//! Sets apart what a message quotes and whom it mentions, neither of which is its own words.
+//! Separates quotes and mentions from a message's own words.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// WeCom ends a mention with U+2005, so the name may hold spaces.
+/// A mention picked from the member list ends with U+2005, so its name may hold spaces.
 static PICKED_MENTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[@＠][^@＠\n\u{2005}]{1,64}\u{2005}").expect("a valid pattern"));
 
@@ -54,7 +54,7 @@ pub fn without_mentions<'a>(text: &'a str, bot_name: Option<&str>) -> Cow<'a, st
             text = text.replace(&format!("{sign}{name}"), " ");
         }
     }
-    // A typed mention before a picked one ends at its own space, as the picked one holds no `@`.
+    // Picked mentions go first, or a name with a space in it would lose only its first word.
     let text = PICKED_MENTION.replace_all(&text, " ");
     TYPED_MENTIONS.replace_all(&text, "").into_owned().into()
 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use hanconv::RawDictionary;
 
 /// OpenCC's table of single characters. Its phrase tables are not needed, since keywords and
-/// messages both pass through this one. As a constant, it leaves them out of the executable.
+/// messages both pass through this one. Taking only this constant keeps them out of the executable.
 const TABLE: &str = RawDictionary::TSCharacters.text();
 
 static SIMPLIFIED: LazyLock<HashMap<char, char>> = LazyLock::new(|| {
@@ -20,8 +20,8 @@ static SIMPLIFIED: LazyLock<HashMap<char, char>> = LazyLock::new(|| {
 
 pub fn simplify(text: &str) -> Cow<'_, str> {
     let table = &*SIMPLIFIED;
-    match text.chars().any(|c| !c.is_ascii() && table.contains_key(&c)) {
-        true => text.chars().map(|c| table.get(&c).copied().unwrap_or(c)).collect(),
-        false => text.into(),
+    if !text.chars().any(|c| !c.is_ascii() && table.contains_key(&c)) {
+        return text.into();
     }
+    text.chars().map(|c| table.get(&c).copied().unwrap_or(c)).collect()
 }

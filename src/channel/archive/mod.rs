@@ -1,4 +1,4 @@
-//! The conversation archive as a way in. `reader` is the stage, `page` decrypts what one pull
+//! Reads the conversation archive. `reader` is the stage, `page` decrypts what one pull
 //! brought, `record` turns a decrypted record into a message, and `gap` notices expired records.
 
 mod behavior;

@@ -11,7 +11,7 @@ use crate::model::time::Millis;
 /// WeCom ends the id of every message in a chat with outsiders like this.
 const EXTERNAL_SUFFIX: &str = "_external";
 const ROBOT_PREFIX: &str = "wb";
-/// Of merged records inside merged records. The words of deeper ones are left out.
+/// How deeply merged records may be nested. The words of deeper ones are left out.
 const MAX_NESTING: usize = 8;
 /// The fields of a card that a person would read, in the order that they are shown.
 const CARD_FIELDS: [&str; 8] = [
@@ -60,7 +60,7 @@ pub fn is_external(msgid: &str) -> bool {
     msgid.ends_with(EXTERNAL_SUFFIX)
 }
 
-/// Seconds or milliseconds: no date after 1973 is ambiguous.
+/// Reads a Unix time in seconds or in milliseconds. No date after 1973 could be either.
 pub fn moment(text: &str) -> Option<Millis> {
     let number: f64 = text.trim().parse().ok().filter(|number: &f64| number.is_finite())?;
     Some((if number < 1e11 { number * 1e3 } else { number }).clamp(0.0, 1e15) as Millis)

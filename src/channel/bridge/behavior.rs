@@ -8,7 +8,7 @@ use crate::model::message::Message;
 pub struct BridgeBehavior;
 
 impl Behavior for BridgeBehavior {
-    /// A bridge that only listens overhears customers' chats with their salespeople.
+    /// On a bridge that only listens, a one-to-one message was said to a salesperson.
     fn is_said_to_bot(&self, config: &Config, message: &Message) -> bool {
         let bridge = config.bridges.get(&*message.channel);
         bridge.is_some_and(|it| it.send_url.is_some() && it.preset != Some(Preset::Archive))

@@ -1,4 +1,4 @@
-//! From a bridge's request body to messages.
+//! Reads the messages in a bridge's request body.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -22,9 +22,9 @@ pub struct BadBody(String);
 pub enum Record {
     /// Its channel and times are left for intake to fill in.
     Said { message: Message, at: Option<Millis> },
-    /// A gateway's later word on a send, under our id or its own.
+    /// A gateway reports whether a send was delivered. The id is ours or the gateway's.
     Report { id: String, delivered: bool },
-    /// The mapping selects it, but finds no sender, or neither text nor image.
+    /// The record passes the mapping's filters, but has no sender, or neither text nor image.
     Unread(Value),
     /// The sender took back the message with one of these ids.
     Recalled { ids: Vec<String> },
@@ -33,7 +33,7 @@ pub enum Record {
 }
 
 fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T, BadBody> {
-    // The parser's own text may quote the message.
+    // The parser's error is not passed on, because it may quote the message.
     json::parse(body).map_err(|error| {
         BadBody(format!(
             "the body is not the expected JSON object (line {}, column {})",
@@ -43,7 +43,7 @@ fn parse<T: serde::de::DeserializeOwned>(body: &[u8]) -> Result<T, BadBody> {
     })
 }
 
-/// Our own format: the message, and when it was said.
+/// Reads a body in our own format. Returns the message, and when it was said.
 pub fn read(body: &[u8]) -> Result<(Message, Option<Millis>), BadBody> {
     #[derive(Deserialize)]
     struct Body {
@@ -90,12 +90,13 @@ pub fn read(body: &[u8]) -> Result<(Message, Option<Millis>), BadBody> {
     Ok((message, at.transpose()?))
 }
 
-/// A gateway's format.
+/// Reads a body in a gateway's format.
 pub fn read_mapped(body: &[u8], mapping: &Inbound, now: Millis) -> Result<Vec<Record>, BadBody> {
     let mut root: Value = parse(body)?;
     let at = mapping.records.0.iter().find(|pointer| root.pointer(pointer).is_some());
     let mut records =
         at.and_then(|pointer| root.pointer_mut(pointer).map(Value::take)).unwrap_or(root);
+    // Some gateways send the records as JSON inside a string.
     if let Value::String(inner) = &records {
         records = json::parse(inner.as_bytes()).unwrap_or_default();
     }
@@ -106,7 +107,7 @@ pub fn read_mapped(body: &[u8], mapping: &Inbound, now: Millis) -> Result<Vec<Re
     if mapping.preset == Some(Preset::Archive) {
         return records.iter().map(read_archived).collect();
     }
-    // Leaving such an id out would make a group's message one to one.
+    // An overlong id refuses the request. Ignoring it could make a group's message look one to one.
     let ids = [
         &mapping.id,
         &mapping.official_sender,
@@ -132,7 +133,7 @@ fn id_too_long() -> BadBody {
 fn read_archived(record: &Value) -> Result<Record, BadBody> {
     Ok(match archived::read(record) {
         Ok(Entry::Said { mut message, at }) => {
-            // An `sdkfileid` needs the library, which the sender has and we may not.
+            // Fetching by `sdkfileid` needs Tencent's library, so the bridge may give a URL instead.
             if let Some(url) = record["image_url"].as_str().filter(|_| message.kind == Kind::Image)
             {
                 message.extras.get_or_insert_default().media = Some(Media::Url(url.into()));
@@ -163,21 +164,30 @@ fn read_record(record: &Value, mapping: &Inbound, now: Millis) -> Record {
     read_message(record, mapping, now).unwrap_or_else(|| Record::Unread(record.clone()))
 }
 
+/// A sender or a chat.
+struct Identity {
+    id: String,
+    is_unverified: bool,
+}
+
 fn read_message(record: &Value, mapping: &Inbound, now: Millis) -> Option<Record> {
     let text = |pointers| first_text(record, pointers);
     let id = |pointers| text(pointers).filter(|id| id != "0");
-    // The id to go by, and whether it is short of official.
+    // Prefers WeCom's own id. The gateway's id or a name is used otherwise, and is unverified.
     let identify = |official, vendor, name| {
         let vendor = id(vendor);
         let mapped = vendor.as_ref().and_then(|vendor| mapping.official_ids.get(vendor).cloned());
-        (id(official).or(mapped).map(|id| (id, false)))
-            .or_else(|| Some((vendor.or(id(name))?, true)))
+        match id(official).or(mapped) {
+            Some(id) => Some(Identity { id, is_unverified: false }),
+            None => Some(Identity { id: vendor.or(id(name))?, is_unverified: true }),
+        }
     };
-    let (sender, unverified_sender) =
+    let Identity { id: sender, is_unverified: unverified_sender } =
         identify(&mapping.official_sender, &mapping.vendor_sender, &mapping.sender_name)?;
-    let chat = match matches_all(record, &mapping.group_when) {
-        true => identify(&mapping.official_chat, &mapping.vendor_chat, &mapping.chat_name),
-        false => None,
+    let chat = if matches_all(record, &mapping.group_when) {
+        identify(&mapping.official_chat, &mapping.vendor_chat, &mapping.chat_name)
+    } else {
+        None
     };
     let named = [
         ("vendor_sender", &mapping.vendor_sender),
@@ -195,11 +205,11 @@ fn read_message(record: &Value, mapping: &Inbound, now: Millis) -> Option<Record
             .collect(),
         media: text(&mapping.image_url).map(Media::Url),
         unverified_sender,
-        unverified_chat: chat.as_ref().is_some_and(|(_, unverified)| *unverified),
+        unverified_chat: chat.as_ref().is_some_and(|chat| chat.is_unverified),
         ..Extras::default()
     };
     let said = text(&mapping.text).or(extras.media.as_ref().map(|_| String::new()))?;
-    let chat = chat.map(|(id, _)| id);
+    let chat = chat.map(|chat| chat.id);
     let at = text(&mapping.time).and_then(|time| moment(&time));
     let made_up_id = || {
         let when = at.unwrap_or(now / SAME_MESSAGE_SPAN).to_string();

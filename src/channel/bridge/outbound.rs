@@ -1,4 +1,4 @@
-//! Sending to a bridge.
+//! Sends to a bridge, in our own format or through the templates of a gateway's mapping.
 
 use std::sync::LazyLock;
 
@@ -17,7 +17,7 @@ use crate::model::template_limits::within_limits;
 use crate::model::time::Millis;
 use crate::net::{Http, Reply};
 
-/// Every `{{ value }}` comes out as JSON, quotes included, so people's text cannot break out.
+/// Every `{{ value }}` is rendered as JSON, quotes included, so no text can alter the body's structure.
 static BODIES: LazyLock<Environment> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_auto_escape_callback(|_| AutoEscape::Json);
@@ -31,23 +31,27 @@ pub struct Sender {
 }
 
 fn template<'a>(mapping: &'a Outbound, outgoing: &Outgoing) -> Option<&'a String> {
-    match (outgoing.to_group, outgoing.mentions.is_empty()) {
-        (false, _) => mapping.private.as_ref(),
-        (true, true) => mapping.group.as_ref().or(mapping.group_mention.as_ref()),
-        (true, false) => mapping.group_mention.as_ref().or(mapping.group.as_ref()),
+    if !outgoing.to_group {
+        mapping.private.as_ref()
+    } else if outgoing.mentions.is_empty() {
+        mapping.group.as_ref().or(mapping.group_mention.as_ref())
+    } else {
+        mapping.group_mention.as_ref().or(mapping.group.as_ref())
     }
 }
 
 fn render(source: &str, Delivery { id, outgoing }: &Delivery) -> Result<String, String> {
     let mut values = json!(outgoing.extras.fields);
-    (values["id"], values["text"]) = (json!(id), json!(outgoing.text));
+    values["id"] = json!(id);
+    values["text"] = json!(outgoing.text);
     if outgoing.to_group {
-        (values["chat_id"], values["mentions"]) =
-            (json!(outgoing.target), json!(outgoing.mentions));
+        values["chat_id"] = json!(outgoing.target);
+        values["mentions"] = json!(outgoing.mentions);
     } else {
-        // So that no template, however written, can address a private text to the group.
-        (values["to"], values["vendor_chat"], values["chat_name"]) =
-            (json!(outgoing.target), Value::Null, Value::Null);
+        values["to"] = json!(outgoing.target);
+        // Without these, no template can address a private text to the group.
+        values["vendor_chat"] = Value::Null;
+        values["chat_name"] = Value::Null;
     }
     let body = within_limits(source, || BODIES.render_str(source, Serde(values)))
         .map_err(|error| error.to_string())?;
@@ -60,6 +64,7 @@ fn render(source: &str, Delivery { id, outgoing }: &Delivery) -> Result<String, 
     }
 }
 
+/// Renders each body template with sample values, to find its faults when the config is loaded.
 pub fn check_templates(config: &Config) -> Result<(), ConfigError> {
     for (name, bridge) in &config.bridges {
         let Some(mapping) = &bridge.outbound else { continue };
@@ -68,9 +73,8 @@ pub fn check_templates(config: &Config) -> Result<(), ConfigError> {
             ("group_mention", &mapping.group_mention),
             ("private", &mapping.private),
         ];
-        for (key, source) in
-            bodies.into_iter().filter_map(|(key, source)| Some((key, source.as_ref()?)))
-        {
+        for (key, source) in bodies {
+            let Some(source) = source else { continue };
             let outgoing = Outgoing {
                 to_group: key != "private",
                 mentions: vec!["a".into()],
@@ -85,14 +89,17 @@ pub fn check_templates(config: &Config) -> Result<(), ConfigError> {
     Ok(())
 }
 
-fn judge(mapping: &Outbound, reply: &Reply) -> Result<Option<Value>, SendOutcome> {
+/// Reads the outcome of a send from the gateway's reply.
+fn read_reply(mapping: &Outbound, reply: &Reply) -> Result<Option<Value>, SendOutcome> {
     let body: Value = json::parse(&reply.body).unwrap_or_default();
     if matches_any(&body, &mapping.duplicate) {
         return Ok(None);
     }
-    let codes = (mapping.success.iter().flatten().map(|(pointer, _)| pointer))
-        .filter_map(|pointer| body.pointer(pointer).filter(|code| !code.is_string()));
-    let why = format!("the gateway answered {}", json!(codes.collect::<Vec<_>>()));
+    // Strings are left out of the error, because they may quote the message.
+    let pointers = mapping.success.iter().flatten().map(|(pointer, _)| pointer);
+    let found = pointers.filter_map(|pointer| body.pointer(pointer));
+    let codes: Vec<&Value> = found.filter(|code| !code.is_string()).collect();
+    let why = format!("the gateway answered {}", json!(codes));
     match reply.status {
         _ if matches_any(&body, &mapping.retry) => Err(SendOutcome::Retry(why)),
         200..300 if mapping.success.iter().all(|success| matches_all(&body, success)) => {
@@ -103,6 +110,24 @@ fn judge(mapping: &Outbound, reply: &Reply) -> Result<Option<Value>, SendOutcome
         }
         200..300 => Err(SendOutcome::Refused(why)),
         status => Err(SendOutcome::from_status(status)),
+    }
+}
+
+impl Sender {
+    fn send_in_our_format(&self, url: &str, delivery: &Delivery) -> Result<(), SendOutcome> {
+        let Delivery { id, outgoing: Outgoing { target, mentions, text, to_group, .. } } = delivery;
+        let body = if *to_group {
+            json!({"id": id, "chat_id": target, "mentions": mentions, "text": text})
+        } else {
+            json!({"id": id, "to": target, "text": text})
+        };
+        let bearer = format!("Bearer {}", self.config.token.expose());
+        let reply =
+            self.http.post(url, &[("authorization", &bearer)], body.to_string().as_bytes())?;
+        match reply.status {
+            200..300 => Ok(()),
+            status => Err(SendOutcome::from_status(status)),
+        }
     }
 }
 
@@ -119,17 +144,14 @@ impl Channel for Sender {
     }
 
     fn refuses(&self, outgoing: &Outgoing) -> Option<&'static str> {
-        let unmapped = self
-            .config
-            .outbound
-            .as_ref()
-            .is_some_and(|mapping| template(mapping, outgoing).is_none());
-        match (self.config.send_url.is_none() || unmapped, outgoing.to_group) {
-            (false, _) => None,
-            (true, true) => Some("this bridge cannot post into a group; give it a send_url"),
-            (true, false) => {
-                Some("there is no private route; give the bridge a send_url, or set private_via")
-            }
+        let mapping = self.config.outbound.as_ref();
+        let has_format = mapping.is_none_or(|mapping| template(mapping, outgoing).is_some());
+        if has_format && self.config.send_url.is_some() {
+            None
+        } else if outgoing.to_group {
+            Some("this bridge cannot post into a group; give it a send_url")
+        } else {
+            Some("there is no private route; give the bridge a send_url, or set private_via")
         }
     }
 
@@ -146,35 +168,19 @@ impl Channel for Sender {
     }
 
     fn send(&self, delivery: &Delivery) -> Result<Option<Value>, SendOutcome> {
-        let Delivery { id, outgoing } = delivery;
         let unroutable = || SendOutcome::Refused("this bridge cannot send it".into());
         let mut url = self.config.send_url.clone().ok_or_else(unroutable)?.0;
         let Some(mapping) = &self.config.outbound else {
-            let body = match outgoing.to_group {
-                true => {
-                    json!({"id": id, "chat_id": outgoing.target, "mentions": outgoing.mentions, "text": outgoing.text})
-                }
-                false => json!({"id": id, "to": outgoing.target, "text": outgoing.text}),
-            };
-            let bearer = format!("Bearer {}", self.config.token.expose());
-            let reply = self.http.post(
-                url.as_str(),
-                &[("authorization", &bearer)],
-                body.to_string().as_bytes(),
-            )?;
-            return if (200..300).contains(&reply.status) {
-                Ok(None)
-            } else {
-                Err(SendOutcome::from_status(reply.status))
-            };
+            self.send_in_our_format(url.as_str(), delivery)?;
+            return Ok(None);
         };
-        let body = render(template(mapping, outgoing).ok_or_else(unroutable)?, delivery)
+        let body = render(template(mapping, &delivery.outgoing).ok_or_else(unroutable)?, delivery)
             .map_err(SendOutcome::Refused)?;
         for (name, value) in &mapping.query {
             url.query_pairs_mut().append_pair(name, value.expose());
         }
         let headers: Vec<_> =
             mapping.headers.iter().map(|(name, value)| (name.as_str(), value.expose())).collect();
-        judge(mapping, &self.http.post(url.as_str(), &headers, body.as_bytes())?)
+        read_reply(mapping, &self.http.post(url.as_str(), &headers, body.as_bytes())?)
     }
 }

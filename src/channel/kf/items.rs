@@ -1,4 +1,4 @@
-//! Stores what a pull brought.
+//! Stores the messages and applies the events that a pull returned.
 
 use anyhow::Result;
 

@@ -1,4 +1,5 @@
-//! 微信客服: one to one, with a visitor who wrote first, while no servicer has their session.
+//! The 微信客服 channel. The bot may answer a visitor who has written, while no servicer has their
+//! session.
 
 mod accounts;
 mod behavior;

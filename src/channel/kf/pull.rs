@@ -44,7 +44,8 @@ impl Attempts {
         self.failing = Some((since, cause));
     }
 
-    fn met(&mut self, what: &str, error: &CallError, now: Millis) {
+    /// Notes a failed call. Waiting for our own rate limiter is no failure.
+    fn call_failed(&mut self, what: &str, error: &CallError, now: Millis) {
         if !matches!(error, CallError::Wait { why: Pause::Pace, .. }) {
             self.failed(format!("{what}: {error}"), now);
         }
@@ -54,6 +55,7 @@ impl Attempts {
     }
 }
 
+/// What is kept in memory about one account.
 #[derive(Default)]
 struct Progress {
     pulls: Attempts,
@@ -65,6 +67,7 @@ struct Progress {
     refused_token: Option<String>,
     /// The cursors since the last page that had no more after it.
     cursors: HashSet<String>,
+    /// When a puller last worked on it. The account that has waited longest goes first.
     last_served: Millis,
 }
 
@@ -119,6 +122,7 @@ impl Puller {
     }
 }
 
+/// One puller's work on one account.
 struct Work<'a> {
     hub: &'a Arc<Hub>,
     account: Account,
@@ -128,8 +132,9 @@ struct Work<'a> {
 
 impl Work<'_> {
     /// Does what is due. Returns when there is more to do, which is now if anything was done.
-    fn run(&mut self, gives_the_link: bool) -> Result<Millis> {
-        let link_due = if gives_the_link { self.fetch_link()? } else { Millis::MAX };
+    /// Texts show the first account's entry link, so only that one is fetched.
+    fn run(&mut self, is_first_account: bool) -> Result<Millis> {
+        let link_due = if is_first_account { self.fetch_link()? } else { Millis::MAX };
         let pull_due = self.pull()?;
         let check_due = self.check_sessions()?;
         self.report();
@@ -163,7 +168,9 @@ impl Work<'_> {
                 let id = self.account.id.clone();
                 self.hub.store.write(move |tx| accounts::set_entry_link(tx, &id, &link))?;
             }
-            Err(error) => self.progress.link.met("its entry link cannot be had", &error, self.now),
+            Err(error) => {
+                self.progress.link.call_failed("its entry link cannot be had", &error, self.now)
+            }
         }
         Ok(self.now)
     }
@@ -184,7 +191,11 @@ impl Work<'_> {
                 // WeCom does not know this visitor, which must not hold up the others.
                 Err(error) if error.final_class() == Some(Class::Gone) => None,
                 Err(error) => {
-                    self.progress.checks.met("sessions' states cannot be read", &error, self.now);
+                    self.progress.checks.call_failed(
+                        "sessions' states cannot be read",
+                        &error,
+                        self.now,
+                    );
                     break;
                 }
             };
@@ -260,10 +271,10 @@ impl Work<'_> {
             CallError::Wait { until, .. } if token.is_none() && !error.is_setup() => {
                 self.progress.tokenless_not_before = *until;
             }
-            _ => self.progress.pulls.met("its messages cannot be pulled", error, self.now),
+            _ => self.progress.pulls.call_failed("its messages cannot be pulled", error, self.now),
         }
         match error.final_class() {
-            // The replay that follows holds repeats and stale messages, neither of which is answered.
+            // Without a cursor, WeCom replays three days. Repeats and stale messages get no answer.
             Some(Class::BadCursor) if self.account.cursor.is_some() => {
                 let id = self.account.id.clone();
                 self.hub.store.write(move |tx| accounts::forget_cursor(tx, &id))

@@ -152,7 +152,7 @@ impl Channel for Kf {
         Some(endpoint(outgoing))
     }
 
-    /// Texts that arrive must not hide transfers that fail.
+    /// Transfers are listed under their account, so that texts that arrive do not clear the problem.
     fn subject<'a>(&self, outgoing: &'a Outgoing) -> &'a str {
         if endpoint(outgoing) == TRANSFER { visitor(outgoing).account } else { &outgoing.channel }
     }
@@ -169,7 +169,8 @@ impl Channel for Kf {
         }
         let may_send = || -> Result<bool> {
             let bot_has_it = sessions::get(tx, visitor(outgoing))?.session == Session::Bot;
-            // A repeat is refused for its id, and so needs no allowance.
+            // The attempt that may have arrived may also have used the last of the five sends.
+            // A retry is safe, because WeCom refuses a repeated id.
             Ok(bot_has_it
                 && (maybe_sent || visitors::has_allowance(tx, visitor(outgoing), tx.now)?))
         };

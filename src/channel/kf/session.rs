@@ -14,7 +14,7 @@ use crate::model::records::Session;
 use crate::store::kf::{Visitor, accounts, sessions, visitors};
 use crate::store::{Tx, conversations, inbox};
 
-/// Whatever the bot had begun with the visitor is over, whoever has the session now.
+/// Stores who has the session now, and closes any dialogue that the bot had with the visitor.
 pub fn change(tx: &mut Tx, visitor: Visitor, session: Session) -> Result<()> {
     sessions::set(tx, visitor, session)?;
     conversations::end(tx, conversation_key(channels::KF, visitor.account, visitor.id))
