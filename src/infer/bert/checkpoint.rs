@@ -1,68 +1,55 @@
-//! Locates BERT's tensors in a safetensors file: a length, a JSON index, then the data.
+//! Reads BERT's weights from `model.safetensors`, and finds each tensor among them.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
-
-/// The index of a BERT checkpoint takes tens of kilobytes.
-const MAX_INDEX_BYTES: u64 = 16 * 1024 * 1024;
-
-#[derive(Deserialize)]
-struct Entry {
-    dtype: String,
-    shape: Vec<usize>,
-    data_offsets: (usize, usize),
-}
+use anyhow::{Context, Result, bail, ensure};
+use safetensors::tensor::TensorInfo;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
 pub struct Checkpoint {
-    index: HashMap<String, Entry>,
-    /// Kept apart from the index, whose length would otherwise misalign the floats.
+    tensors: HashMap<String, TensorInfo>,
+    /// The file without its header.
     data: Vec<u8>,
 }
 
 impl Checkpoint {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut file = File::open(path)?;
-        let mut length = [0; 8];
-        file.read_exact(&mut length)?;
-        let length = u64::from_le_bytes(length);
-        ensure!(length <= MAX_INDEX_BYTES, "not a safetensors file; is it a Git LFS pointer?");
+        let mut bytes = std::fs::read(path)?;
+        let metadata = match SafeTensors::read_metadata(&bytes) {
+            Ok((_, metadata)) => metadata,
+            Err(SafeTensorError::HeaderTooLarge) => {
+                bail!("not a safetensors file; is it a Git LFS pointer?")
+            }
+            Err(error) => bail!("the file is cut short or damaged ({error}); fetch it again"),
+        };
+        // Tensor offsets count from the end of the header. Removing it also aligns the floats.
+        let header_length = bytes.len() - metadata.data_len();
+        bytes.drain(..header_length);
 
-        let mut json = vec![0; length as usize];
-        file.read_exact(&mut json)?;
-        let mut entries: HashMap<String, serde_json::Value> = serde_json::from_slice(&json)?;
-        entries.remove("__metadata__");
-        let index = entries
-            .into_iter()
-            .map(|(name, entry)| Ok((modern_name(&name), serde_json::from_value(entry)?)))
-            .collect::<Result<_>>()?;
-
-        let mut data = Vec::new();
-        file.read_to_end(&mut data)?;
-        Ok(Self { index, data })
+        let mut tensors = HashMap::new();
+        for (name, tensor) in metadata.tensors() {
+            tensors.insert(standard_name(&name), tensor.clone());
+        }
+        Ok(Self { tensors, data: bytes })
     }
 
-    /// Where in the data the tensor lies, provided that it is whole and has this shape.
+    /// The tensor's byte range in the data. Fails unless it holds 32-bit floats in this shape.
     pub fn locate(&self, name: &str, shape: &[usize]) -> Result<Range<usize>> {
-        let entry =
-            self.index.get(name).with_context(|| format!("model.safetensors lacks {name}"))?;
-        ensure!(entry.dtype == "F32", "{name} is {}; only F32 weights are supported", entry.dtype);
+        let tensor =
+            self.tensors.get(name).with_context(|| format!("model.safetensors lacks {name}"))?;
         ensure!(
-            entry.shape == shape,
+            tensor.dtype == Dtype::F32,
+            "{name} is {}; only F32 weights are supported",
+            tensor.dtype
+        );
+        ensure!(
+            tensor.shape == shape,
             "{name} has shape {:?}, but config.json implies {shape:?}",
-            entry.shape
+            tensor.shape
         );
-        let (start, end) = entry.data_offsets;
-        let bytes = shape.iter().try_fold(size_of::<f32>(), |bytes, &size| bytes.checked_mul(size));
-        ensure!(
-            self.data.get(start..end).is_some_and(|data| Some(data.len()) == bytes),
-            "model.safetensors is cut short or damaged; fetch it again"
-        );
+        let (start, end) = tensor.data_offsets;
         Ok(start..end)
     }
 
@@ -71,8 +58,9 @@ impl Checkpoint {
     }
 }
 
-/// Checkpoints with a task head prefix the encoder, and older ones keep TensorFlow's names.
-fn modern_name(name: &str) -> String {
+/// A checkpoint that includes a task head starts the encoder's names with `bert.`. Older
+/// checkpoints use TensorFlow's `gamma` and `beta` for `weight` and `bias`.
+fn standard_name(name: &str) -> String {
     name.strip_prefix("bert.")
         .unwrap_or(name)
         .replace(".gamma", ".weight")

@@ -1,11 +1,13 @@
-//! Sentence vectors from a Hugging Face BERT folder, read as it was published.
+//! Sentence vectors from a BERT model in a Hugging Face folder.
 
 mod checkpoint;
+mod config;
 mod encoder;
-mod onnx;
-mod wordpiece;
+mod files;
+mod graph;
+mod tokenizer;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -14,23 +16,24 @@ use anyhow::{Context, Result, ensure};
 use rten::Model;
 use rten_tensor::NdTensor;
 use rten_tensor::prelude::*;
-use serde::de::DeserializeOwned;
 
 use super::{MAX_TEXT_CHARS, runtime};
 use checkpoint::Checkpoint;
-use encoder::Config;
-use wordpiece::WordPiece;
+use config::Config;
+use files::read_json;
+use tokenizer::Tokenizer;
 
-/// Enough rows to keep matrix products efficient; few enough that a customer's message does not
-/// wait long behind a batch of examples.
+/// Larger batches are more efficient, but a customer's message may have to wait for one batch of
+/// training examples to finish.
 const BATCH_TOKENS: usize = 256;
 
 /// A BERT encoder with its tokenizer.
 pub struct SentenceModel {
-    tokenizer: WordPiece,
+    tokenizer: Tokenizer,
     encoder: Model,
     config: Config,
-    last_examples: Mutex<HashMap<String, Vec<f32>>>,
+    /// The vectors of the examples that were last trained on.
+    example_cache: Mutex<HashMap<String, Vec<f32>>>,
 }
 
 impl SentenceModel {
@@ -43,24 +46,25 @@ impl SentenceModel {
     fn from_files(folder: &Path) -> Result<Self> {
         let config: Config = read_json(folder, "config.json")?;
         config.check()?;
-        let tokenizer = WordPiece::load(folder)?;
+        // Room for one token for each character, plus `[CLS]` and `[SEP]`.
+        let max_tokens = config.max_position_embeddings.min(MAX_TEXT_CHARS + 2);
+        let tokenizer = Tokenizer::load(folder, max_tokens)?;
         ensure!(
-            tokenizer.id_count() <= config.vocab_size,
+            (tokenizer.highest_id() as usize) < config.vocab_size,
             "the tokenizer has more tokens than the model; are the files from one repository?"
         );
         let checkpoint = Checkpoint::read(&folder.join("model.safetensors"))
             .context("reading model.safetensors")?;
         let encoder = encoder::build(&config, checkpoint)?;
-        Ok(Self { tokenizer, encoder, config, last_examples: Mutex::default() })
+        Ok(Self { tokenizer, encoder, config, example_cache: Mutex::default() })
     }
 
     /// One vector for each text: the mean over its tokens of the last layer's output.
     pub fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-        let max_tokens = self.config.max_position_embeddings.min(MAX_TEXT_CHARS + 2);
-        // Texts of one length are batched together, which leaves nothing to pad or to mask.
+        // Only texts with the same number of tokens share a batch, so no padding is needed.
         let mut by_length: BTreeMap<usize, Vec<(usize, Vec<i32>)>> = BTreeMap::new();
         for (index, text) in texts.iter().enumerate() {
-            let tokens = self.tokenizer.encode(text, max_tokens);
+            let tokens = self.tokenizer.encode(text)?;
             by_length.entry(tokens.len()).or_default().push((index, tokens));
         }
 
@@ -68,7 +72,7 @@ impl SentenceModel {
         for (length, group) in by_length {
             for batch in group.chunks(BATCH_TOKENS.div_ceil(length)) {
                 let tokens = batch.iter().flat_map(|(_, tokens)| tokens).copied().collect();
-                let means = self.encode(tokens, batch.len(), length)?;
+                let means = self.run_encoder(tokens, batch.len(), length)?;
                 for ((index, _), mean) in batch.iter().zip(means.chunks(self.config.hidden_size)) {
                     vectors[*index] = mean.to_vec();
                 }
@@ -77,24 +81,27 @@ impl SentenceModel {
         Ok(vectors)
     }
 
-    /// Like [`embed`](Self::embed), but remembers the texts of the last call, so that reloading a
-    /// config costs only its new examples.
+    /// Like [`embed`](Self::embed), but caches the vectors until the next call. Reloading a config
+    /// then runs the model only on examples that are new.
     pub(super) fn embed_examples(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-        let mut known = self.last_examples.lock().unwrap_or_else(PoisonError::into_inner);
-        let new: Vec<&str> =
-            texts.iter().copied().filter(|text| !known.contains_key(*text)).collect();
-        known.extend(new.iter().map(|&text| text.to_owned()).zip(self.embed(&new)?));
-        let vectors: Vec<_> = texts.iter().map(|&text| known[text].clone()).collect();
-        *known = texts.iter().map(|&text| text.to_owned()).zip(vectors.clone()).collect();
-        Ok(vectors)
+        let mut cache = self.example_cache.lock().unwrap_or_else(PoisonError::into_inner);
+        let new_texts: Vec<&str> =
+            texts.iter().copied().filter(|text| !cache.contains_key(*text)).collect();
+        for (&text, vector) in new_texts.iter().zip(self.embed(&new_texts)?) {
+            cache.insert(text.to_owned(), vector);
+        }
+        let in_use: HashSet<&str> = texts.iter().copied().collect();
+        cache.retain(|text, _| in_use.contains(text.as_str()));
+        Ok(texts.iter().map(|&text| cache[text].clone()).collect())
     }
 
-    fn encode(&self, tokens: Vec<i32>, texts: usize, length: usize) -> Result<Vec<f32>> {
-        let positions: Vec<i32> = (0..texts).flat_map(|_| 0..length as i32).collect();
+    /// Returns the vectors of `text_count` texts of `length` tokens each, one after another.
+    fn run_encoder(&self, tokens: Vec<i32>, text_count: usize, length: usize) -> Result<Vec<f32>> {
+        let positions: Vec<i32> = (0..text_count).flat_map(|_| 0..length as i32).collect();
         let heads = self.config.num_attention_heads;
-        let by_head =
-            [texts, length, heads, self.config.hidden_size / heads].map(|size| size as i32);
-        let inputs = [tokens, positions, by_head.to_vec()]
+        let head_size = self.config.hidden_size / heads;
+        let batch_shape = [text_count, length, heads, head_size].map(|size| size as i32);
+        let inputs = [tokens, positions, batch_shape.to_vec()]
             .map(|values| NdTensor::from_data([values.len()], values).into());
         let means = runtime::run::<3>(&self.encoder, inputs.into())?.to_vec();
         ensure!(
@@ -109,9 +116,4 @@ impl fmt::Debug for SentenceModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SentenceModel").field("config", &self.config).finish_non_exhaustive()
     }
-}
-
-fn read_json<T: DeserializeOwned>(folder: &Path, name: &str) -> Result<T> {
-    let bytes = std::fs::read(folder.join(name)).with_context(|| format!("reading {name}"))?;
-    serde_json::from_slice(&bytes).with_context(|| format!("parsing {name}"))
 }
