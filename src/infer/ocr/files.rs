@@ -12,7 +12,8 @@ pub struct Files {
 }
 
 impl Files {
-    /// Looks one level down too: PaddlePaddle calls each model `inference.onnx`, in its own folder.
+    /// Searches subfolders too, because PaddlePaddle ships each model as `inference.onnx` in a
+    /// folder of its own.
     pub fn find(folder: &Path) -> Result<Self> {
         let mut paths = Vec::new();
         for path in visible_entries(folder)? {
@@ -53,6 +54,7 @@ fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// Whether the path has one of `words` as a whole word, and ends in one of `extensions`.
 fn is_named(path: &Path, words: &[&str], extensions: &[&str]) -> bool {
     let name = path.to_string_lossy().to_lowercase();
     let mut parts = name.split(|c: char| !c.is_ascii_alphabetic());

@@ -5,17 +5,19 @@ use super::region::{Region, rotation};
 /// Rows from top to bottom, each from left to right, allowing for a page photographed askew.
 pub fn rows(mut regions: Vec<Region>) -> Vec<Vec<Region>> {
     let widest = regions.iter().max_by(|a, b| a.width.total_cmp(&b.width));
+    // The widest line shows best how far the whole page is tilted.
     let straighten = rotation(-widest.map_or(0.0, |region| region.tilt));
     let x = |region: &Region| straighten(region.centre)[0];
     let y = |region: &Region| straighten(region.centre)[1];
+
+    let is_same_row =
+        |above: &Region, below: &Region| y(below) - y(above) < below.height.min(above.height) / 2.0;
 
     regions.sort_by(|a, b| y(a).total_cmp(&y(b)));
     let mut rows: Vec<Vec<Region>> = Vec::new();
     for region in regions {
         match rows.last_mut() {
-            Some(row) if y(&region) - y(&row[0]) < region.height.min(row[0].height) / 2.0 => {
-                row.push(region)
-            }
+            Some(row) if is_same_row(&row[0], &region) => row.push(region),
             _ => rows.push(vec![region]),
         }
     }

@@ -1,7 +1,8 @@
 //! Reads the text in a picture with PP-OCR: one network finds the lines, another reads each.
 
-mod alphabet;
+mod decode;
 mod detect;
+mod dictionary;
 mod files;
 mod layout;
 mod picture;
@@ -15,11 +16,10 @@ use anyhow::{Context, Result};
 
 use detect::Detector;
 use files::Files;
-use picture::Picture;
 use recognise::Recogniser;
 
-/// Reading time grows with the length of the lines, measured here in line heights. This is about
-/// 3,000 Chinese characters; the rest of a denser picture stays unread.
+/// Limits the time spent on one picture. It is the total length of the lines that are read, as a
+/// multiple of their height, and comes to about 3,000 Chinese characters. The rest stays unread.
 const MAX_TOTAL_LINE_LENGTH: f32 = 2_500.0;
 
 /// A PP-OCR detection and recognition model.
@@ -47,15 +47,17 @@ impl Ocr {
     /// The text of a PNG or JPEG, top to bottom. Pieces on one row, such as a label and its value,
     /// are joined by a space. A picture without text gives an empty string.
     pub fn read(&self, image: &[u8]) -> Result<String> {
-        let picture = Picture::decode(image)?;
+        let picture = decode::decode(image)?;
         let mut budget = MAX_TOTAL_LINE_LENGTH;
         let mut lines = Vec::new();
         for row in layout::rows(self.detector.find_text(&picture)?) {
             let mut pieces = Vec::new();
             for region in row {
                 if budget > 0.0 {
-                    budget -= recognise::cost(&region);
-                    pieces.extend(self.recogniser.read(&picture, &region)?);
+                    budget -= recognise::length_in_heights(&region);
+                    if let Some(text) = self.recogniser.read(&picture, &region)? {
+                        pieces.push(text);
+                    }
                 }
             }
             if !pieces.is_empty() {

@@ -8,7 +8,7 @@ use rten_tensor::NdTensor;
 use rten_tensor::prelude::*;
 
 use super::super::runtime;
-use super::alphabet;
+use super::dictionary;
 use super::picture::Picture;
 use super::region::Region;
 
@@ -18,7 +18,7 @@ const LINE_HEIGHT: usize = 48;
 const MIN_LINE_WIDTH: usize = 160;
 /// Longer lines are squeezed, which bounds memory.
 const MAX_LINE_WIDTH: usize = 3200;
-/// Icons and photos are read as characters too, but with less confidence than this.
+/// A line with a lower mean confidence is dropped, as it is probably an icon or a photo.
 const MIN_CONFIDENCE: f32 = 0.5;
 
 pub struct Recogniser {
@@ -30,16 +30,18 @@ pub struct Recogniser {
 impl Recogniser {
     pub fn load(path: &Path, dictionaries: &[PathBuf]) -> Result<Self> {
         let model = Model::load_file(path)?;
+        // Running the model once is the way to learn how many classes it has.
         let blank = NdTensor::<f32, 4>::zeros([1, 3, LINE_HEIGHT, MIN_LINE_WIDTH]);
         let class_count = runtime::run::<3>(&model, vec![blank.into()])?.size(2);
-        let classes = alphabet::load(model.metadata().get("character"), dictionaries, class_count)?;
+        let classes =
+            dictionary::load(model.metadata().get("character"), dictionaries, class_count)?;
         Ok(Self { model, classes })
     }
 
     /// The text in `region`, if it is legible.
     pub fn read(&self, picture: &Picture, region: &Region) -> Result<Option<String>> {
         let width = input_width(region);
-        let input = picture.cut(
+        let input = picture.to_tensor(
             region,
             [width, LINE_HEIGHT],
             width.max(MIN_LINE_WIDTH).next_multiple_of(8),
@@ -50,8 +52,8 @@ impl Recogniser {
     }
 }
 
-/// The work of reading `region`, in line heights.
-pub fn cost(region: &Region) -> f32 {
+/// The length of the line as a multiple of its height. Reading time is proportional to it.
+pub fn length_in_heights(region: &Region) -> f32 {
     input_width(region).max(MIN_LINE_WIDTH) as f32 / LINE_HEIGHT as f32
 }
 
@@ -59,12 +61,15 @@ fn input_width(region: &Region) -> usize {
     ((LINE_HEIGHT as f32 * region.width / region.height).ceil() as usize).clamp(1, MAX_LINE_WIDTH)
 }
 
-/// Takes the best class at each step, then drops repeats and blanks.
+/// Greedy CTC decoding: takes the best class at each step, then drops repeats and blanks.
 fn decode(scores: &[f32], classes: &[String]) -> Option<String> {
-    let (mut text, mut confidences, mut previous) = (String::new(), Vec::new(), 0);
+    const BLANK: usize = 0;
+    let mut text = String::new();
+    let mut confidences = Vec::new();
+    let mut previous = BLANK;
     for step in scores.chunks(classes.len()) {
         let (class, &confidence) = step.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1))?;
-        if class != 0 && class != previous {
+        if class != BLANK && class != previous {
             text.push_str(&classes[class]);
             confidences.push(confidence);
         }

@@ -1,21 +1,21 @@
-//! The characters that a recognition model's classes stand for.
+//! Loads the dictionary: the character that each output class of a recognition model stands for.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-/// The text of each class, from the model's metadata or else the first dictionary that fits.
-/// A list of another length belongs to another model and would turn every line into nonsense.
+/// Returns the text of each class. It tries the list in the model's metadata, then each file.
+/// A list of the wrong length is skipped, because it belongs to another model.
 pub fn load(
     embedded: Option<&str>,
     dictionaries: &[PathBuf],
     class_count: usize,
 ) -> Result<Vec<String>> {
-    if let Some(classes) = embedded.and_then(|list| fit(one_a_line(list), class_count)) {
+    if let Some(classes) = embedded.and_then(|list| to_classes(from_lines(list), class_count)) {
         return Ok(classes);
     }
     for path in dictionaries {
-        if let Some(classes) = fit(read_dictionary(path)?, class_count) {
+        if let Some(classes) = to_classes(read_dictionary(path)?, class_count) {
             return Ok(classes);
         }
     }
@@ -24,8 +24,9 @@ pub fn load(
     )
 }
 
-/// Lists leave out the leading blank, and the trailing space that most models also know.
-fn fit(characters: Vec<String>, class_count: usize) -> Option<Vec<String>> {
+/// Adds the two classes that a list leaves out: the CTC blank at the start and, in most models, a
+/// space at the end. Gives `None` if the result does not have `class_count` classes.
+fn to_classes(characters: Vec<String>, class_count: usize) -> Option<Vec<String>> {
     let mut classes = vec![String::new()];
     classes.extend(characters);
     if classes.len() + 1 == class_count {
@@ -38,10 +39,10 @@ fn read_dictionary(path: &Path) -> Result<Vec<String>> {
     let text =
         std::fs::read_to_string(path).with_context(|| format!("reading {}", path.display()))?;
     let is_plain = path.extension().is_some_and(|extension| extension == "txt");
-    Ok(if is_plain { one_a_line(&text) } else { from_paddle_yaml(&text) })
+    Ok(if is_plain { from_lines(&text) } else { from_paddle_yaml(&text) })
 }
 
-fn one_a_line(list: &str) -> Vec<String> {
+fn from_lines(list: &str) -> Vec<String> {
     list.lines().map(str::to_owned).collect()
 }
 
