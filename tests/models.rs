@@ -36,14 +36,24 @@ fn accepted<'a>(classifier: &'a Classifier, text: &str) -> Option<&'a str> {
     (guess.score >= DEFAULT_THRESHOLD).then_some(guess.intent)
 }
 
-/// Splits the shop's intents into configs of the given size, and checks the share of unseen
-/// sentences understood and the share of chatter ignored.
-fn check_shop(
-    model: Option<&Arc<SentenceModel>>,
-    (size, examples): (usize, usize),
-    floors: [f64; 2],
-) {
-    let (mut understood, mut ignored) = (Vec::new(), Vec::new());
+/// The shape of a shop's config.
+struct Shop {
+    intents: usize,
+    examples: usize,
+}
+
+/// The lowest shares that pass.
+struct AtLeast {
+    understood: f64,
+    ignored: f64,
+}
+
+/// Splits the shop's intents into configs of the given shape, and checks the share of unseen
+/// sentences understood and the share of small talk ignored.
+fn check_shop(model: Option<&Arc<SentenceModel>>, shop: Shop, at_least: AtLeast) {
+    let Shop { intents: size, examples } = shop;
+    let mut understood = Vec::new();
+    let mut ignored = Vec::new();
     for config in intents(SHOP_EXAMPLES).chunks(size) {
         let few = config.iter().map(|(name, texts)| (name, &texts[..examples]));
         let classifier = Classifier::train(few, model.cloned()).unwrap();
@@ -52,10 +62,14 @@ fn check_shop(
         understood.extend(unseen.map(|(text, intent)| accepted(&classifier, text) == Some(intent)));
         ignored.extend(CHATTER.lines().map(|text| accepted(&classifier, text).is_none()));
     }
-    let shares = [understood, ignored]
-        .map(|all| all.iter().filter(|&&yes| yes).count() as f64 / all.len() as f64);
-    println!("{size} intents of {examples} examples: understood and ignored {shares:.3?}");
-    assert!(shares[0] >= floors[0] && shares[1] >= floors[1], "{shares:?} is under {floors:?}");
+    let share = |all: Vec<bool>| all.iter().filter(|&&yes| yes).count() as f64 / all.len() as f64;
+    let understood = share(understood);
+    let ignored = share(ignored);
+    println!(
+        "{size} intents of {examples} examples: understood {understood:.3}, ignored {ignored:.3}"
+    );
+    assert!(understood >= at_least.understood, "understood only {understood}");
+    assert!(ignored >= at_least.ignored, "ignored only {ignored}");
 }
 
 fn timed<T>(what: &str, times: usize, work: impl FnOnce() -> T) -> T {
@@ -92,14 +106,30 @@ mod ngrams {
 
     #[test]
     fn accept_paraphrases_and_ignore_chatter() {
-        check_shop(None, (1, 2), [0.6, 0.95]);
-        check_shop(None, (2, 3), [0.7, 0.95]);
-        check_shop(None, (2, 5), [0.8, 0.95]);
-        check_shop(None, (8, 5), [0.8, 0.85]);
+        check_shop(
+            None,
+            Shop { intents: 1, examples: 2 },
+            AtLeast { understood: 0.6, ignored: 0.95 },
+        );
+        check_shop(
+            None,
+            Shop { intents: 2, examples: 3 },
+            AtLeast { understood: 0.7, ignored: 0.95 },
+        );
+        check_shop(
+            None,
+            Shop { intents: 2, examples: 5 },
+            AtLeast { understood: 0.8, ignored: 0.95 },
+        );
+        check_shop(
+            None,
+            Shop { intents: 8, examples: 5 },
+            AtLeast { understood: 0.8, ignored: 0.85 },
+        );
     }
 
     #[test]
-    fn an_intent_can_claim_small_talk() {
+    fn small_talk_can_be_an_intent() {
         let classifier = Classifier::train(
             [("greeting", ["你好", "早上好"]), ("thanks", ["谢谢", "多谢了"])],
             None,
@@ -130,8 +160,8 @@ mod ngrams {
 
     #[test]
     fn training_is_deterministic() {
-        let [first, second] =
-            [(); 2].map(|()| Classifier::train(intents(SHOP_EXAMPLES), None).unwrap());
+        let first = Classifier::train(intents(SHOP_EXAMPLES), None).unwrap();
+        let second = Classifier::train(intents(SHOP_EXAMPLES), None).unwrap();
         for (text, _) in labelled(SHOP_UNSEEN) {
             assert_eq!(first.classify(text), second.classify(text));
         }
@@ -384,7 +414,7 @@ mod bert {
 
     #[test]
     #[ignore = "needs scripts/test-models"]
-    fn modern_names_and_a_plain_vocabulary_load_but_half_a_file_does_not() {
+    fn standard_names_and_a_plain_vocabulary_load_but_half_a_file_does_not() {
         let folder = without_weights();
         let original = fs::read(cached("sentence/model.safetensors")).unwrap();
         let (length, rest) = original.split_first_chunk().unwrap();
@@ -407,7 +437,7 @@ mod bert {
 
     #[test]
     #[ignore = "needs scripts/test-models"]
-    fn tells_thirty_intents_apart_and_keeps_the_ngram_head() {
+    fn tells_thirty_intents_apart_and_keeps_the_ngram_classifier() {
         let model = Some(Arc::clone(&BERT));
         let classifier =
             timed("train on 300", 1, || Classifier::train(intents(COMMAND_EXAMPLES), model))
@@ -432,9 +462,21 @@ mod bert {
     #[test]
     #[ignore = "needs scripts/test-models"]
     fn accepts_paraphrases_and_ignores_chatter() {
-        check_shop(Some(&BERT), (1, 2), [0.7, 0.95]);
-        check_shop(Some(&BERT), (2, 3), [0.85, 0.95]);
-        check_shop(Some(&BERT), (8, 5), [0.85, 0.85]);
+        check_shop(
+            Some(&BERT),
+            Shop { intents: 1, examples: 2 },
+            AtLeast { understood: 0.7, ignored: 0.95 },
+        );
+        check_shop(
+            Some(&BERT),
+            Shop { intents: 2, examples: 3 },
+            AtLeast { understood: 0.85, ignored: 0.95 },
+        );
+        check_shop(
+            Some(&BERT),
+            Shop { intents: 8, examples: 5 },
+            AtLeast { understood: 0.85, ignored: 0.85 },
+        );
     }
 }
 

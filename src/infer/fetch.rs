@@ -17,7 +17,8 @@ const DETECTION_REPOSITORY: &str = "PaddlePaddle/PP-OCRv6_small_det_onnx";
 const RECOGNITION_REPOSITORY: &str = "PaddlePaddle/PP-OCRv6_small_rec_onnx";
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 
-/// A fixed name, so that the next download clears what a killed one left.
+/// Files are downloaded here first. The name is fixed, so that the next download can delete
+/// what an interrupted one left behind.
 const STAGING_FOLDER: &str = ".partial";
 /// BERT-large takes 1.3 GB.
 const MAX_FILE_BYTES: u64 = 4 << 30;
@@ -49,16 +50,11 @@ const TOKENIZER_FILES: [&str; 2] = ["tokenizer.json", "vocab.txt"];
 
 impl<'a> Download<'a> {
     fn files(self) -> Vec<RemoteFile<'a>> {
-        let file = |repository, path, saved_as, required| RemoteFile {
-            repository,
-            path,
-            saved_as,
-            required,
-        };
         match self {
             Self::Sentence { repository } => {
-                let required = |name| file(repository, name, name, true);
-                let optional = |name| file(repository, name, name, false);
+                let required =
+                    |path| RemoteFile { repository, path, saved_as: path, required: true };
+                let optional = |path| RemoteFile { required: false, ..required(path) };
                 vec![
                     required("config.json"),
                     optional("tokenizer.json"),
@@ -67,11 +63,19 @@ impl<'a> Download<'a> {
                     required("model.safetensors"),
                 ]
             }
-            Self::Ocr => vec![
-                file(RECOGNITION_REPOSITORY, "inference.yml", "rec.yml", true),
-                file(RECOGNITION_REPOSITORY, "inference.onnx", "rec.onnx", true),
-                file(DETECTION_REPOSITORY, "inference.onnx", "det.onnx", true),
-            ],
+            Self::Ocr => {
+                let required = |repository, path, saved_as| RemoteFile {
+                    repository,
+                    path,
+                    saved_as,
+                    required: true,
+                };
+                vec![
+                    required(RECOGNITION_REPOSITORY, "inference.yml", "rec.yml"),
+                    required(RECOGNITION_REPOSITORY, "inference.onnx", "rec.onnx"),
+                    required(DETECTION_REPOSITORY, "inference.onnx", "det.onnx"),
+                ]
+            }
         }
     }
 }
@@ -113,20 +117,22 @@ impl ModelHub {
         })?;
 
         let staging = folder.join(STAGING_FOLDER);
-        unless_missing(fs::remove_dir_all(&staging))
+        ignore_not_found(fs::remove_dir_all(&staging))
             .and_then(|()| fs::create_dir(&staging))
             .with_context(|| format!("writing to {}", folder.display()))?;
-        let outcome =
-            self.stage(download, &staging).and_then(|()| publish(download, &staging, folder));
+        let outcome = self
+            .download_all(download, &staging)
+            .and_then(|()| move_into_place(download, &staging, folder));
         // A failure to tidy up matters less than the outcome, and the next download tries again.
         let _ = fs::remove_dir_all(&staging);
         outcome
     }
 
-    fn stage(&self, download: Download, staging: &Path) -> Result<()> {
+    fn download_all(&self, download: Download, staging: &Path) -> Result<()> {
         for file in download.files() {
             let url = format!("{}/{}/resolve/main/{}", self.endpoint, file.repository, file.path);
-            self.save(&url, &file, staging).with_context(|| format!("downloading {url}"))?;
+            self.download_file(&url, &file, staging)
+                .with_context(|| format!("downloading {url}"))?;
         }
         if let Download::Sentence { repository } = download {
             let has_tokenizer = TOKENIZER_FILES.iter().any(|name| staging.join(name).exists());
@@ -135,7 +141,7 @@ impl ModelHub {
         Ok(())
     }
 
-    fn save(&self, url: &str, file: &RemoteFile, staging: &Path) -> Result<()> {
+    fn download_file(&self, url: &str, file: &RemoteFile, staging: &Path) -> Result<()> {
         let mut body = match self.agent.get(url).call() {
             Ok(response) => response.into_body(),
             Err(ureq::Error::StatusCode(404)) if !file.required => return Ok(()),
@@ -170,11 +176,12 @@ impl ModelHub {
     }
 }
 
-fn publish(download: Download, staging: &Path, folder: &Path) -> Result<()> {
+fn move_into_place(download: Download, staging: &Path, folder: &Path) -> Result<()> {
     let files = download.files();
-    // Old files go first: a crash in between leaves a model that will not load, not a mix of two.
+    // Delete all the old files first. A crash part-way then leaves an incomplete model, which
+    // fails to load, instead of a mix of two models, which might load.
     for file in files.iter().rev() {
-        unless_missing(fs::remove_file(folder.join(file.saved_as)))?;
+        ignore_not_found(fs::remove_file(folder.join(file.saved_as)))?;
     }
     for file in &files {
         let staged = staging.join(file.saved_as);
@@ -185,14 +192,15 @@ fn publish(download: Download, staging: &Path, folder: &Path) -> Result<()> {
     Ok(File::open(folder)?.sync_all()?)
 }
 
-fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
+fn ignore_not_found(outcome: io::Result<()>) -> io::Result<()> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         other => other,
     }
 }
 
-/// The system's store knows a company's own mirror; the built-in roots serve a bare container.
+/// The system's trust store, which may hold the certificate of a company's own mirror. A minimal
+/// container has no such store, and gets the built-in roots.
 fn trusted_roots() -> RootCerts {
     let system = rustls_native_certs::load_native_certs().certs;
     if system.is_empty() {

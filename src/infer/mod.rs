@@ -1,5 +1,5 @@
-//! Intents and OCR, computed on this machine. Every call blocks, so async callers need workers
-//! of their own. Without the `models` feature only n-gram intents and downloads work.
+//! Intents and OCR, computed on this machine. Every call blocks, so call from a worker
+//! thread. Without the `models` feature only n-gram intents and downloads work.
 
 mod fetch;
 mod intent;
@@ -20,7 +20,8 @@ pub use without_models::{Ocr, SentenceModel};
 #[cfg(feature = "models")]
 pub use {bert::SentenceModel, ocr::Ocr};
 
-/// Only this much of a message decides its intent: a request comes early, a pasted article is long.
+/// Only the start of a message decides its intent. People state a request early, and a long text
+/// would keep the model busy.
 pub const MAX_TEXT_CHARS: usize = 128;
 
 /// The largest image file that OCR opens. WeCom's own limit for an image is 10 MB.

@@ -1,4 +1,4 @@
-//! Runs networks on one small pool that all models share, so that half the cores stay free.
+//! Runs all models on one shared thread pool, which leaves half the cores for other work.
 
 use std::sync::{Arc, LazyLock};
 use std::thread::available_parallelism;
@@ -15,7 +15,8 @@ static POOL: LazyLock<Arc<ThreadPool>> = LazyLock::new(|| {
     Arc::new(ThreadPool::with_num_threads((cores / 2).clamp(1, MAX_THREADS)))
 });
 
-/// Gives `inputs` to `model` in the order that it declares them, and returns its first output.
+/// Runs `model` and returns its first output, which must have `RANK` dimensions. `inputs` are in
+/// the order in which the model declares them.
 pub fn run<const RANK: usize>(
     model: &Model,
     inputs: Vec<ValueOrView>,

@@ -1,4 +1,5 @@
-//! The model types of a build without the `models` feature. They can be named but never loaded.
+//! Stand-ins for the model types in a build without the `models` feature. Loading one always
+//! fails, so other modules need no `cfg` attributes.
 
 use std::convert::Infallible;
 use std::path::Path;

@@ -22,7 +22,7 @@ pub struct Report {
     pub confusions: Vec<Confusion>,
 }
 
-/// One intent taken for another.
+/// Sentences of one intent that were classified as another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Confusion {
     /// The label.
@@ -41,12 +41,16 @@ pub fn evaluate<T: AsRef<str>, I: AsRef<str>>(
     labelled: impl IntoIterator<Item = (T, I)>,
     threshold: f32,
 ) -> Report {
-    let (mut total, mut right, mut accepted, mut accepted_right) = (0, 0, 0, 0);
+    let mut total = 0;
+    let mut right = 0;
+    let mut accepted = 0;
+    let mut accepted_right = 0;
     let mut confusions = BTreeMap::new();
     for (text, expected) in labelled {
         let (text, expected) = (text.as_ref(), expected.as_ref());
         let guess = classifier.classify(text);
-        let (is_right, is_accepted) = (guess.intent == expected, guess.score >= threshold);
+        let is_right = guess.intent == expected;
+        let is_accepted = guess.score >= threshold;
         total += 1;
         right += usize::from(is_right);
         accepted += usize::from(is_accepted);

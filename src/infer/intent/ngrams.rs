@@ -5,25 +5,31 @@ use std::collections::HashMap;
 use unicode_normalization::UnicodeNormalization;
 
 use super::super::MAX_TEXT_CHARS;
-use super::sparse::Sparse;
+use super::sparse::SparseVector;
 
-/// Pairs are rare, so IDF favours them, yet a paraphrase seldom repeats one.
+/// Pairs are rare, so IDF gives them a high weight. We lower it, because a paraphrase seldom
+/// repeats the pairs of an example.
 const PAIR_WEIGHT: f32 = 0.5;
-/// A Latin word counts as one character, known by its start: `refund` matches `refunded`.
+/// Only the first letters of a Latin word count, so that `refund` matches `refunded`.
 const STEM_LETTERS: usize = 5;
 
-/// A character, a Latin word, or any number.
+/// A character, a Latin word or a number. All numbers are the same token.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Unit {
+enum Token {
     Character(char),
     Word([u8; STEM_LETTERS]),
     Number,
 }
 
-type Ngram = (Unit, Option<Unit>);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Ngram {
+    first: Token,
+    /// `None` unless the n-gram is a pair.
+    second: Option<Token>,
+}
 
 /// The start of `text`, in lower case and without full-width forms.
-pub fn fold(text: &str) -> String {
+pub fn normalise(text: &str) -> String {
     let start = text.trim().chars().take(MAX_TEXT_CHARS);
     // Normalising can lengthen a text, so it is cut again.
     start.nfkc().flat_map(char::to_lowercase).take(MAX_TEXT_CHARS).collect()
@@ -32,85 +38,98 @@ pub fn fold(text: &str) -> String {
 /// The n-grams seen in training.
 pub struct Vocabulary {
     columns: HashMap<Ngram, usize>,
-    rarities: Vec<f32>,
-    unseen_rarity: f32,
+    /// The inverse document frequency of each column.
+    idfs: Vec<f32>,
+    /// The same for an n-gram that no training text has.
+    unseen_idf: f32,
 }
 
 impl Vocabulary {
-    pub fn of<'a>(folded_texts: impl Iterator<Item = &'a str>) -> Self {
-        let (mut columns, mut counts, mut texts) = (HashMap::new(), Vec::new(), 0.0_f32);
-        for text in folded_texts {
-            texts += 1.0;
-            for repeats in sorted_ngrams(text).chunk_by(PartialEq::eq) {
-                let column = *columns.entry(repeats[0]).or_insert_with(|| {
-                    counts.push(0.0);
-                    counts.len() - 1
-                });
-                counts[column] += 1.0;
+    pub fn of<'a>(normalised_texts: impl Iterator<Item = &'a str>) -> Self {
+        let mut columns = HashMap::new();
+        let mut texts_with_ngram = Vec::new();
+        let mut text_count = 0.0_f32;
+        for text in normalised_texts {
+            text_count += 1.0;
+            for (ngram, _) in count_ngrams(text) {
+                let next_column = columns.len();
+                let column = *columns.entry(ngram).or_insert(next_column);
+                if column == next_column {
+                    texts_with_ngram.push(0.0);
+                }
+                texts_with_ngram[column] += 1.0;
             }
         }
-        let rarity = |count: f32| 1.0 + ((1.0 + texts) / (1.0 + count)).ln();
+        let idf = |count: f32| 1.0 + ((1.0 + text_count) / (1.0 + count)).ln();
         Self {
             columns,
-            rarities: counts.into_iter().map(rarity).collect(),
-            unseen_rarity: rarity(0.0),
+            idfs: texts_with_ngram.into_iter().map(idf).collect(),
+            unseen_idf: idf(0.0),
         }
     }
 
     pub fn len(&self) -> usize {
-        self.rarities.len()
+        self.idfs.len()
     }
 
-    /// Unseen n-grams count towards the unit length, so one familiar word in a strange sentence
-    /// makes a short vector and a low score.
-    pub fn features(&self, folded_text: &str) -> Sparse {
-        let (mut known, mut squares) = (Vec::new(), 0.0);
-        for repeats in sorted_ngrams(folded_text).chunk_by(PartialEq::eq) {
-            let column = self.columns.get(&repeats[0]).copied();
-            let rarity = column.map_or(self.unseen_rarity, |column| self.rarities[column]);
-            let weight = if repeats[0].1.is_some() { PAIR_WEIGHT } else { 1.0 };
-            let value = weight * rarity * (1.0 + (repeats.len() as f32).ln());
-            squares += value * value;
-            known.extend(column.map(|column| (column, value)));
+    /// The text's TF-IDF vector. It is scaled to length 1 before unseen n-grams are dropped, so a
+    /// text with only one familiar word gets a short vector, and with it a low score.
+    pub fn features(&self, normalised_text: &str) -> SparseVector {
+        let mut known = Vec::new();
+        let mut squared_length = 0.0;
+        for (ngram, count) in count_ngrams(normalised_text) {
+            let column = self.columns.get(&ngram).copied();
+            let idf = column.map_or(self.unseen_idf, |column| self.idfs[column]);
+            let weight = if ngram.second.is_some() { PAIR_WEIGHT } else { 1.0 };
+            let value = weight * idf * (1.0 + (count as f32).ln());
+            squared_length += value * value;
+            if let Some(column) = column {
+                known.push((column, value));
+            }
         }
         known.sort_unstable_by_key(|&(column, _)| column);
-        Sparse(Sparse(known).scaled(squares.sqrt().recip()).collect())
+        SparseVector(SparseVector(known).scaled(squared_length.sqrt().recip()).collect())
     }
 }
 
-fn sorted_ngrams(folded_text: &str) -> Vec<Ngram> {
-    let units = units(folded_text);
-    let singles = units.iter().map(|&unit| (unit, None));
-    let pairs = units.windows(2).map(|pair| (pair[0], Some(pair[1])));
+/// Each n-gram of the text, with how often it occurs. They are sorted, to keep training
+/// deterministic.
+fn count_ngrams(normalised_text: &str) -> Vec<(Ngram, usize)> {
+    let tokens = tokenize(normalised_text);
+    let singles = tokens.iter().map(|&first| Ngram { first, second: None });
+    let pairs = tokens.windows(2).map(|pair| Ngram { first: pair[0], second: Some(pair[1]) });
     let mut ngrams: Vec<Ngram> = singles.chain(pairs).collect();
     ngrams.sort_unstable();
-    ngrams
+    ngrams.chunk_by(|a, b| a == b).map(|repeats| (repeats[0], repeats.len())).collect()
 }
 
-fn units(folded_text: &str) -> Vec<Unit> {
-    let mut units = Vec::new();
-    let mut rest = folded_text;
+fn tokenize(normalised_text: &str) -> Vec<Token> {
+    let mut tokens = Vec::new();
+    let mut rest = normalised_text;
     while let Some(first) = rest.chars().next() {
-        let run_of = |belongs: fn(&u8) -> bool| rest.bytes().take_while(belongs).count();
-        let (unit, bytes) = match first {
-            '0'..='9' => (Some(Unit::Number), run_of(u8::is_ascii_digit)),
-            'a'..='z' => {
-                let letters = run_of(u8::is_ascii_lowercase);
-                let stem =
-                    std::array::from_fn(|at| if at < letters { rest.as_bytes()[at] } else { 0 });
-                (Some(Unit::Word(stem)), letters)
-            }
-            _ => (carries_meaning(first).then_some(Unit::Character(first)), first.len_utf8()),
-        };
-        units.extend(unit);
-        rest = &rest[bytes..];
+        let mut length = first.len_utf8();
+        if first.is_ascii_digit() {
+            length = rest.bytes().take_while(u8::is_ascii_digit).count();
+            tokens.push(Token::Number);
+        } else if first.is_ascii_lowercase() {
+            length = rest.bytes().take_while(u8::is_ascii_lowercase).count();
+            let stem_length = length.min(STEM_LETTERS);
+            let mut stem = [0; STEM_LETTERS];
+            stem[..stem_length].copy_from_slice(&rest.as_bytes()[..stem_length]);
+            tokens.push(Token::Word(stem));
+        } else if carries_meaning(first) {
+            tokens.push(Token::Character(first));
+        }
+        rest = &rest[length..];
     }
-    units
+    tokens
 }
 
-/// Letters, arithmetic and emoji do; spaces and punctuation are a matter of habit.
+/// True for letters, arithmetic signs and emoji. Spaces and punctuation say nothing about intent.
 fn carries_meaning(c: char) -> bool {
-    // The first range saves the common case a search of Unicode's tables.
-    matches!(c, '\u{4E00}'..='\u{9FFF}' | '+' | '*' | '×' | '÷' | '=' | '%' | '\u{1F300}'..='\u{1FAFF}')
-        || c.is_alphanumeric()
+    // Chinese characters are alphanumeric too, but this check is faster than Unicode's tables.
+    let is_chinese = matches!(c, '\u{4E00}'..='\u{9FFF}');
+    let is_arithmetic = matches!(c, '+' | '*' | '×' | '÷' | '=' | '%');
+    let is_emoji = matches!(c, '\u{1F300}'..='\u{1FAFF}');
+    is_chinese || is_arithmetic || is_emoji || c.is_alphanumeric()
 }

@@ -1,24 +1,26 @@
-//! The features of one text.
+//! A sparse vector, which holds the features of one text.
+
+use std::cmp::Ordering;
 
 /// `(column, value)` pairs in order of column. Other columns are zero.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sparse(pub Vec<(usize, f32)>);
+pub struct SparseVector(pub Vec<(usize, f32)>);
 
-impl Sparse {
+impl SparseVector {
     pub fn dot(&self, other: &Self) -> f32 {
-        let (mut left, mut right, mut sum) = (self.0.as_slice(), other.0.as_slice(), 0.0);
-        while let (
-            [(column, value), left_rest @ ..],
-            [(other_column, other_value), right_rest @ ..],
-        ) = (left, right)
-        {
-            if column == other_column {
-                sum += value * other_value;
-            }
-            if column <= other_column {
-                left = left_rest;
-            } else {
-                right = right_rest;
+        let mut sum = 0.0;
+        let (mut left, mut right) = (0, 0);
+        while left < self.0.len() && right < other.0.len() {
+            let (left_column, left_value) = self.0[left];
+            let (right_column, right_value) = other.0[right];
+            match left_column.cmp(&right_column) {
+                Ordering::Less => left += 1,
+                Ordering::Greater => right += 1,
+                Ordering::Equal => {
+                    sum += left_value * right_value;
+                    left += 1;
+                    right += 1;
+                }
             }
         }
         sum
