@@ -1,14 +1,16 @@
 //! Cells, and the conventions that spreadsheets apply to their text.
 
-use crate::model::text::trim;
 use std::borrow::Cow;
+
+use crate::model::text::trim;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Cell {
     Empty,
     /// Text from a CSV file, which may be meant as a number.
     Text(String),
-    /// Text that the file marks as text: a text cell in xlsx, `="007"`, or a backtick or tab beside it.
+    /// Text that the file marks as text. That is a text cell in xlsx or, in CSV, a value written as
+    /// `="007"`, after a backtick, or next to a tab.
     MarkedText(String),
     Number(f64),
     /// A formula's failure, such as `#N/A`.
@@ -18,7 +20,7 @@ pub enum Cell {
 }
 
 impl Cell {
-    /// Drops stray spaces and the wrappers that exports put around text.
+    /// Trims the text, and removes what exports add to keep Excel from converting or running it.
     pub fn from_text(raw: &str) -> Self {
         let mut text = trim(raw);
         let mut is_marked = raw.starts_with('\t') || raw.ends_with('\t');
@@ -76,7 +78,8 @@ impl Cell {
     }
 }
 
-/// Whether a spreadsheet could run the text. Looking past apostrophes keeps the guard reversible.
+/// Whether a spreadsheet could run the text as a formula, so that an export must put an apostrophe
+/// before it. `'=1` gets one too, so that an import can always remove exactly one.
 pub fn needs_formula_guard(text: &str) -> bool {
     text.chars()
         .find(|&c| !matches!(c, '\'' | ' '))

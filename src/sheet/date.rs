@@ -1,10 +1,11 @@
-//! One spelling for each date, so that CSV and xlsx give the same value.
+//! Rewrites dates in ISO 8601, so that CSV and xlsx files give the same value.
 
-use crate::model::text::half_width;
 use std::sync::LazyLock;
 
 use jiff::civil::{DateTime, Time};
 use regex::Regex;
+
+use crate::model::text::half_width;
 
 static YEAR_FIRST: LazyLock<Regex> = LazyLock::new(|| {
     let date = "((?:19|20)[0-9]{2}) ?[-/.年] ?([0-9]{1,2}) ?[-/.月] ?([0-9]{1,2})";
@@ -20,15 +21,13 @@ pub fn date(text: &str) -> Option<String> {
     }
     let text: String = text.chars().map(half_width).collect();
     let parts = YEAR_FIRST.captures(&text)?;
+    // A part of the time that is left out is zero.
     let part = |index| parts.get(index).and_then(|part| part.as_str().parse().ok()).unwrap_or(0);
     let year = parts[1].parse().ok()?;
-    DateTime::new(year, part(2), part(3), part(4), part(5), part(6), 0).ok().map(spell)
+    DateTime::new(year, part(2), part(3), part(4), part(5), part(6), 0).ok().map(to_iso)
 }
 
 /// `2026-11-03`, or `2026-11-03T09:05:00` unless it is midnight.
-fn spell(moment: DateTime) -> String {
-    match moment.time() == Time::midnight() {
-        true => moment.date().to_string(),
-        false => moment.to_string(),
-    }
+fn to_iso(moment: DateTime) -> String {
+    if moment.time() == Time::midnight() { moment.date().to_string() } else { moment.to_string() }
 }

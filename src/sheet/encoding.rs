@@ -8,7 +8,7 @@ use encoding_rs::{BIG5, Encoding, GBK, UTF_8};
 
 use super::error::SheetError;
 
-/// The detector is slow, so it sees this much, counted from the first byte that is not ASCII.
+/// The detector is slow, so it stops this many bytes after the first one that is not ASCII.
 const SAMPLE_BYTES: usize = 1 << 20;
 
 /// The encoding that the byte-order mark declares, or else the one that chardetng finds.
@@ -22,15 +22,17 @@ pub fn detect(mut file: &File) -> anyhow::Result<&'static Encoding> {
     let mut sampled = 0;
     while sampled < SAMPLE_BYTES && !reader.fill_buf()?.is_empty() {
         let length = reader.buffer().len();
-        // Never marked as the end: a file cut inside a character still has its encoding.
-        let has_seen_non_ascii = detector.feed(reader.buffer(), false);
+        // Told where the file ends, the detector would rule out the right encoding for a file that
+        // was cut off in the middle of a character.
+        let is_last = false;
+        let has_seen_non_ascii = detector.feed(reader.buffer(), is_last);
         if has_seen_non_ascii {
             sampled += length;
         }
         reader.consume(length);
     }
     let encoding = detector.guess(Some(b"cn"), Utf8Detection::Allow);
-    // Damaged text passes for a single-byte encoding, and would be stored garbled.
+    // The detector takes damaged text for a single-byte encoding, which would garble it.
     if ![UTF_8, GBK, BIG5].contains(&encoding) {
         let problem = "the text is damaged, or is not in UTF-8 or GBK; save the file as CSV UTF-8";
         return Err(SheetError::file(problem).into());

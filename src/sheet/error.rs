@@ -1,12 +1,15 @@
-//! Faults in a file, worded for the person who can fix them.
+//! Errors in a file, worded for the person who can fix them.
 
 use std::fmt::Display;
 
 use super::limits;
 
+/// A value with at least this many digits may be a phone number.
 const PHONE_DIGITS: usize = 10;
+const SHOWN_PHONE_DIGITS: usize = 4;
+const EXCERPT_CHARS: usize = 40;
 
-/// A fault in the file itself, as opposed to a failure of the disk or of the callback.
+/// Something wrong with the file's content, as opposed to an I/O error or an error of the caller.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum SheetError {
     /// The file is past one of the [`limits`].
@@ -60,20 +63,26 @@ pub fn column_letters(column: usize) -> String {
 }
 
 /// Quotes the start of a value, escaped so that it cannot garble a terminal or a log.
-/// Of what may be a phone number it shows only the end.
+/// If it may be a phone number, only the last digits are shown.
 pub fn excerpt(value: &str) -> String {
-    let digits = value.chars().filter(|c| c.is_numeric()).count();
-    let mut hidden = if digits >= PHONE_DIGITS { digits - 4 } else { 0 };
-    let hide = |c: char| match hidden.checked_sub(1).filter(|_| c.is_numeric()) {
-        Some(left) => {
-            hidden = left;
-            '•'
-        }
-        None => c,
-    };
-    let value: String = value.chars().map(hide).collect();
-    match value.char_indices().nth(40) {
+    let value = mask_phone_number(value);
+    match value.char_indices().nth(EXCERPT_CHARS) {
         Some((end, _)) => format!("{:?}…", &value[..end]),
         None => format!("{value:?}"),
     }
+}
+
+fn mask_phone_number(value: &str) -> String {
+    let digits = value.chars().filter(|c| c.is_numeric()).count();
+    let mut left_to_hide = if digits >= PHONE_DIGITS { digits - SHOWN_PHONE_DIGITS } else { 0 };
+    let mut masked = String::new();
+    for c in value.chars() {
+        if left_to_hide > 0 && c.is_numeric() {
+            left_to_hide -= 1;
+            masked.push('•');
+        } else {
+            masked.push(c);
+        }
+    }
+    masked
 }

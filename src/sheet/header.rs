@@ -1,17 +1,17 @@
 //! The meaning of each column of the header row.
 
-use crate::model::text::attribute_name;
 use serde_json::Value;
 
 use super::error::{SheetError, column_letters, excerpt};
 use super::key::Key;
 use super::options::{Options, is_same_title};
 use super::table::Record;
+use crate::model::text::attribute_name;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Column {
     Unnamed,
-    /// It has a title, and the options leave it out.
+    /// The column has a title, but is not imported.
     Ignored,
     Key(Key),
     Attribute(Attribute),
@@ -20,8 +20,9 @@ pub enum Column {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Attribute {
     pub name: String,
-    /// It must hold numbers.
+    /// The column must hold numbers.
     pub numeric: bool,
+    /// `--sum` adds the column up.
     pub summed: bool,
     /// The values that rules compare it with.
     pub compared: Vec<Value>,
@@ -34,10 +35,11 @@ pub struct Header {
 }
 
 impl Header {
-    /// For a file of customers.
+    /// The header of a file of customers, which has a key column.
     pub fn with_key(record: &Record, options: &Options) -> Result<Self, SheetError> {
         let keys = key_columns(record, options)?;
-        let mut header = Self::plain(record, options);
+        let mut header = Self::all_attributes(record, options);
+        // No attribute may have a key's name, and with `--sum` only the summed columns are read.
         for column in &mut header.columns {
             let Column::Attribute(Attribute { name, .. }) = column else { continue };
             let is_reserved = ["external_userid", "unionid", "phone"].contains(&name.as_str());
@@ -61,15 +63,15 @@ impl Header {
                 compared: Vec::new(),
             });
         }
-        header.without_repeats(record)
+        header.check_duplicates(record)
     }
 
     /// Every column with a title is an attribute.
     pub fn without_key(record: &Record) -> Result<Self, SheetError> {
-        Self::plain(record, &Options::default()).without_repeats(record)
+        Self::all_attributes(record, &Options::default()).check_duplicates(record)
     }
 
-    fn plain(record: &Record, options: &Options) -> Self {
+    fn all_attributes(record: &Record, options: &Options) -> Self {
         let column = |name: String| match name.as_str() {
             "" => Column::Unnamed,
             _ => Column::Attribute(Attribute {
@@ -83,7 +85,8 @@ impl Header {
         Self { line: record.line, columns: names.map(column).collect() }
     }
 
-    fn without_repeats(self, record: &Record) -> Result<Self, SheetError> {
+    /// Fails if two columns are the same key or the same attribute.
+    fn check_duplicates(self, record: &Record) -> Result<Self, SheetError> {
         for (index, column) in self.columns.iter().enumerate() {
             let remedy = match column {
                 Column::Unnamed | Column::Ignored => continue,
@@ -117,8 +120,8 @@ impl Header {
     }
 }
 
-/// The column that `--key` names, else those that have a key's name, else the only one whose title
-/// ends in a key's name.
+/// Finds the key columns by the first of these that applies: the column that `--key` names, the
+/// columns whose title is a key's name, or the one column whose title ends in a key's name.
 fn key_columns(record: &Record, options: &Options) -> Result<Vec<(usize, Key)>, SheetError> {
     if let Some(key) = &options.key {
         return Ok(vec![(find_column(record, &key.column, "--key")?, key.kind)]);
@@ -127,11 +130,11 @@ fn key_columns(record: &Record, options: &Options) -> Result<Vec<(usize, Key)>, 
         let cells = record.cells.iter().enumerate();
         cells.filter_map(|(index, cell)| Some((index, recognise(&cell.text())?))).collect()
     };
-    let named = find(Key::named);
+    let named = find(Key::from_title);
     if !named.is_empty() {
         return Ok(named);
     }
-    let candidates = find(Key::ending);
+    let candidates = find(Key::from_title_ending);
     if let [(first, kind), (second, _), ..] = candidates[..] {
         return Err(SheetError::file(format!(
             "row {}: both {} and {} could name the customer; choose one with --key {}=COLUMN",

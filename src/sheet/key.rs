@@ -1,7 +1,7 @@
 //! The kinds of key by which a row names its customer, and the titles of their columns.
 
 use crate::model::text::half_width;
-/// Strongest first.
+/// In order of preference: a row that has several keys is identified by the first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Key {
@@ -38,33 +38,35 @@ const TITLES: [(Key, &[&str]); 3] = [
 ];
 
 impl Key {
-    /// For a title that is nothing but a key's name.
-    pub fn named(title: &str) -> Option<Self> {
-        let letters = letters(title);
-        TITLES.iter().find(|(_, names)| names.contains(&&*letters)).map(|(key, _)| *key)
+    /// The key whose name is this whole title.
+    pub fn from_title(title: &str) -> Option<Self> {
+        let simplified = simplify(title);
+        TITLES.iter().find(|(_, names)| names.contains(&&*simplified)).map(|(key, _)| *key)
     }
 
-    /// For a title such as `买家手机号` or `Customer phone (required)`.
-    pub fn ending(title: &str) -> Option<Self> {
-        let letters = letters(title);
-        let without_note = letters.split('(').next().unwrap_or_default();
-        // `tel` also ends `hotel`.
+    /// The key whose name ends this title, as in `买家手机号` or `Customer phone (required)`.
+    pub fn from_title_ending(title: &str) -> Option<Self> {
+        let simplified = simplify(title);
+        let without_note = simplified.split('(').next().unwrap_or_default();
+        // `tel` is left out, because a title such as `hotel` would match it.
         let ends_it = |name: &&str| *name != "tel" && without_note.ends_with(name);
         TITLES.iter().find(|(_, names)| names.iter().any(ends_it)).map(|(key, _)| *key)
     }
 }
 
-fn letters(title: &str) -> String {
+/// The title in lower case, without spaces and separators.
+fn simplify(title: &str) -> String {
     let kept = title.chars().map(half_width).filter(|c| !" _-.*:".contains(*c));
     kept.collect::<String>().to_lowercase()
 }
 
-/// False for what a total, a footer or a repeated header has in a column of ids.
+/// Whether the text can be an `external_userid` or a `unionid`. This rules out what a totals row,
+/// a footer or a repeated header puts in that column.
 pub fn could_be_id(text: &str) -> bool {
     const FOOTER_WORDS: [&str; 8] =
         ["total", "totals", "subtotal", "sum", "count", "average", "end", "eof"];
     text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
         && text.bytes().any(|byte| byte.is_ascii_alphabetic())
         && !FOOTER_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
-        && Key::named(text).is_none()
+        && Key::from_title(text).is_none()
 }

@@ -1,4 +1,4 @@
-//! Bounds on an attribute file.
+//! Limits on a file that is imported.
 
 /// Size of the file.
 pub const FILE_BYTES: u64 = 256 << 20;
@@ -10,7 +10,8 @@ pub const COLUMNS: usize = 256;
 pub const CELL_CHARS: usize = 32_767;
 /// Non-empty rows searched for the header.
 pub const HEADER_SEARCH_ROWS: usize = 100;
-/// All parts of an xlsx file, unpacked. Also bounds a sheet's text, in which shared strings repeat.
+/// Size of all parts of an xlsx file when unpacked. It also limits the total text of a sheet,
+/// where a shared string counts each time that it is used.
 pub const UNPACKED_BYTES: u64 = 1 << 30;
-/// The parts of an xlsx file that are held in memory, chiefly its shared strings.
+/// Size of the parts of an xlsx file that are held in memory, chiefly its shared strings.
 pub const RESIDENT_BYTES: u64 = 256 << 20;

@@ -7,12 +7,18 @@ use super::error::SheetError;
 use super::limits;
 use super::table::Record;
 
-/// Gives each row of one pass over a sheet the values that its author sees in it.
+/// Copies the values of merged cells into the rows that they span. Rows must come in order.
 pub struct Merges<'a> {
-    /// The ranges that start below the last row, in order of their first row.
+    /// The merged ranges that no row has reached yet, in order of their first row.
     ahead: &'a [Dimensions],
-    /// For each column, the last line of its latest range and what that range shows there.
-    columns: Vec<(u64, Cell)>,
+    /// For each column, the last merged range that was reached in it.
+    columns: Vec<MergedColumn>,
+}
+
+#[derive(Clone)]
+struct MergedColumn {
+    last_line: u64,
+    value: Cell,
 }
 
 impl<'a> Merges<'a> {
@@ -20,34 +26,46 @@ impl<'a> Merges<'a> {
         Self { ahead: ranges, columns: Vec::new() }
     }
 
-    /// A range's value goes to each of its rows, but only to its first column.
+    /// A range's value goes to its first column in each of its rows. Its other columns are empty.
     pub fn fill(&mut self, record: &mut Record) -> Result<(), SheetError> {
-        let mut starts_here = Vec::new();
-        while let [range, rest @ ..] = self.ahead
-            && u64::from(range.start.0) < record.line
-        {
-            self.ahead = rest;
-            let first = range.start.1 as usize;
-            let is_top_row = u64::from(range.start.0) + 1 == record.line;
-            for column in first..=(range.end.1 as usize).min(limits::COLUMNS - 1) {
-                let mut shown = Cell::Empty;
-                if is_top_row && column == first {
-                    shown = record.cell(column).clone();
-                    starts_here.push(column);
-                }
-                if self.columns.len() <= column {
-                    self.columns.resize(column + 1, (0, Cell::Empty));
-                }
-                self.columns[column] = (u64::from(range.end.0) + 1, shown);
-            }
-        }
+        let top_left_columns = self.enter_ranges(record);
         record.continued.clear();
-        for (column, (last_line, shown)) in self.columns.iter().enumerate() {
-            if record.line <= *last_line && !starts_here.contains(&column) {
-                record.set(column, shown.clone())?;
+        for (column, merged) in self.columns.iter().enumerate() {
+            if record.line <= merged.last_line && !top_left_columns.contains(&column) {
+                record.set(column, merged.value.clone())?;
                 record.continued.push(column);
             }
         }
         Ok(())
+    }
+
+    /// Moves the ranges that start in or above this row from `ahead` to `columns`. Returns the
+    /// columns in which this row has the top left cell of a range.
+    fn enter_ranges(&mut self, record: &Record) -> Vec<usize> {
+        let mut top_left_columns = Vec::new();
+        while let Some((range, rest)) = self.ahead.split_first() {
+            // calamine gives (row, column) and counts from 0, while lines count from 1.
+            let first_line = u64::from(range.start.0) + 1;
+            let last_line = u64::from(range.end.0) + 1;
+            let first_column = range.start.1 as usize;
+            let last_column = (range.end.1 as usize).min(limits::COLUMNS - 1);
+            if first_line > record.line {
+                break;
+            }
+            self.ahead = rest;
+            for column in first_column..=last_column {
+                let mut value = Cell::Empty;
+                if first_line == record.line && column == first_column {
+                    value = record.cell(column).clone();
+                    top_left_columns.push(column);
+                }
+                if self.columns.len() <= column {
+                    self.columns
+                        .resize(column + 1, MergedColumn { last_line: 0, value: Cell::Empty });
+                }
+                self.columns[column] = MergedColumn { last_line, value };
+            }
+        }
+        top_left_columns
     }
 }

@@ -1,4 +1,8 @@
-//! Spreadsheet files: reading customer attributes as people save them, and writing exports.
+//! Reads customer attributes from xlsx and CSV files as people save them, and writes exports.
+//!
+//! Reading has four steps. `open` detects the format, `header_search` finds the header row,
+//! `number_style` works out how each column writes numbers, and `row` turns each record into a
+//! customer's key and attributes.
 
 mod cell;
 mod date;
@@ -11,22 +15,22 @@ mod key;
 pub mod limits;
 mod merges;
 mod number;
+mod number_style;
+mod open;
 mod options;
 mod quotes;
+mod raw_rows;
 mod row;
-mod survey;
+mod row_shape;
 mod table;
 #[cfg(test)]
 mod tests;
 mod total;
+mod value;
 mod writer;
 mod xlsx;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
-
-use anyhow::Context;
 
 pub use error::SheetError;
 pub use key::Key;
@@ -38,8 +42,8 @@ pub use writer::{Format, Writer};
 
 use header::Column;
 use header_search::Wanted;
-use survey::Survey;
-use table::Table;
+use number_style::StyleDetector;
+use open::open;
 
 /// What a file turned out to hold.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,8 +58,8 @@ pub struct Summary {
 
 /// Passes each non-empty row of an xlsx or CSV file to `on_row`.
 ///
-/// A fault in the file is a [`SheetError`], found with `downcast_ref`. It can come after some rows
-/// were passed, so apply them in a transaction.
+/// If the content is wrong, the error downcasts to [`SheetError`]. That can happen after some rows
+/// were passed, so apply the rows in a transaction.
 pub fn read(
     path: &Path,
     options: &Options,
@@ -63,15 +67,15 @@ pub fn read(
 ) -> anyhow::Result<Summary> {
     let mut table = open(path, Wanted::Customers(options))?;
 
-    // The last row can decide what `1,500` means in the first, hence two passes.
-    let mut survey = Survey::new(&table.header, table.delimiter);
+    // The file is read twice, because the last row may be what shows how to read `1,500` in the first.
+    let mut detector = StyleDetector::new(&table.header, table.delimiter);
     table.for_each_record(|header, record| {
         if let RowKey::Given(..) = RowKey::of(record, header)? {
-            survey.observe(header, record);
+            detector.observe(header, record);
         }
         Ok(())
     })?;
-    let styles = survey.conclude();
+    let styles = detector.conclude();
 
     let delimiter = table.delimiter;
     let rows = table.for_each_record(|header, record| {
@@ -80,20 +84,22 @@ pub fn read(
     Ok(Summary { rows, attributes: table.header.attribute_names(), format: table.description })
 }
 
-/// The text in the named columns of each row, with the row's number. None of it may be empty.
+/// The text in the named columns of each row, with the row's number. An empty cell is an error.
 pub fn read_columns<const N: usize>(
     path: &Path,
     names: [&str; N],
 ) -> anyhow::Result<Vec<(u64, [String; N])>> {
     let mut table = open(path, Wanted::Columns(&names))?;
-    let places = names.map(|wanted| {
-        let is_it = |column: &Column| matches!(column, Column::Attribute(it) if it.name == wanted);
-        table.header.columns.iter().position(is_it).unwrap_or_default()
+    // `open` succeeds only if the header has all the names.
+    let indexes = names.map(|wanted| {
+        let is_wanted = |column: &Column| matches!(column, Column::Attribute(attribute) if attribute.name == wanted);
+        table.header.columns.iter().position(is_wanted).unwrap_or_default()
     });
-    let (mut rows, delimiter) = (Vec::new(), table.delimiter);
+    let delimiter = table.delimiter;
+    let mut rows = Vec::new();
     table.for_each_record(|header, record| {
-        row::check_width(record, header, delimiter)?;
-        if let Some(&empty) = places.iter().find(|&&place| record.cell(place).is_empty()) {
+        row_shape::check_width(record, header, delimiter)?;
+        if let Some(&empty) = indexes.iter().find(|&&index| record.cell(index).is_empty()) {
             return Err(SheetError::cell(
                 record.line,
                 empty,
@@ -101,44 +107,8 @@ pub fn read_columns<const N: usize>(
             )
             .into());
         }
-        rows.push((record.line, places.map(|place| record.cell(place).text().to_string())));
+        rows.push((record.line, indexes.map(|index| record.cell(index).text().to_string())));
         Ok(())
     })?;
     Ok(rows)
-}
-
-/// Tells the format from the content, since an upload has no file name.
-fn open(path: &Path, wanted: Wanted) -> anyhow::Result<Table> {
-    let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-    let metadata = file.metadata()?;
-    if !metadata.is_file() {
-        return Err(SheetError::file("this is a folder or a pipe; give a saved file").into());
-    }
-    if metadata.len() > limits::FILE_BYTES {
-        let problem = format!("the file is over {} MiB", limits::FILE_BYTES >> 20);
-        return Err(SheetError::too_large(problem).into());
-    }
-    let mut head = Vec::new();
-    (&file).take(4096).read_to_end(&mut head)?;
-    match head.as_slice() {
-        [b'P', b'K', 3, 4, ..] => xlsx::open(file, wanted),
-        [0xD0, 0xCF, 0x11, 0xE0, ..] => Err(SheetError::file(
-            "this is an old .xls or a password-protected workbook; \
-             save it as .xlsx or CSV, without a password",
-        )
-        .into()),
-        _ => {
-            let table = encoding::detect(&file)
-                .and_then(|encoding| delimited::open(file, encoding, wanted));
-            let is_binary = head.contains(&0) && encoding_rs::Encoding::for_bom(&head).is_none();
-            match table {
-                Err(_) if is_binary => Err(SheetError::file(
-                    "this is neither xlsx nor CSV, or is UTF-16 without a byte-order mark; \
-                     save it as xlsx or CSV UTF-8",
-                )
-                .into()),
-                table => table,
-            }
-        }
-    }
 }

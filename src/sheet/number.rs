@@ -1,9 +1,10 @@
-//! Numbers as people write money.
+//! Parses numbers in the many ways that people write amounts of money.
 
-use crate::model::text::{all_digits, half_width, trim};
 use std::borrow::Cow;
 
 use serde_json::Number;
+
+use crate::model::text::{all_digits, half_width, trim};
 
 /// An `f64`, and so a spreadsheet, keeps this many decimal digits.
 pub const EXACT_DIGITS: usize = 15;
@@ -18,7 +19,8 @@ pub enum DecimalMark {
 
 /// Reads text such as `¥12,000.00`, `(5)` or `1.2万`, taking `.` as the decimal mark.
 ///
-/// Codes that a number would damage (`000731`, 16 digits or more, `+8613800000001`) give `None`.
+/// Gives `None` for a code that would lose something as a number, such as `000731`,
+/// `+8613800000001` or anything with 16 digits or more.
 pub fn number(text: &str) -> Option<Number> {
     number_with(text, DecimalMark::Point)
 }
@@ -32,6 +34,7 @@ pub fn number_with(text: &str, mark: DecimalMark) -> Option<Number> {
     } else {
         Cow::Owned(trim(text).chars().map(half_width).collect())
     };
+    // A plus sign with eight digits or more is an international phone number.
     if text.len() > 8 && text.strip_prefix('+').is_some_and(all_digits) {
         return None;
     }
@@ -56,12 +59,15 @@ pub fn from_float(value: f64) -> Option<Number> {
     if let Some(integer) = whole(value) {
         return Some(integer.into());
     }
-    // Sums of money need no rounding, and formatting is slow.
+    // A value with at most two decimals needs no rounding, so it skips the slow formatting below.
     if value.abs() < 1e13 && (value * 100.0).round() / 100.0 == value {
         return Number::from_f64(value);
     }
     let shown: f64 = format!("{value:.*e}", EXACT_DIGITS - 1).parse().ok()?;
-    whole(shown).map_or_else(|| Number::from_f64(shown), |integer| Some(integer.into()))
+    match whole(shown) {
+        Some(integer) => Some(integer.into()),
+        None => Number::from_f64(shown),
+    }
 }
 
 fn without_currency(text: &str) -> &str {
@@ -70,6 +76,7 @@ fn without_currency(text: &str) -> &str {
     text.trim()
 }
 
+/// Whether the number is negative, and the text without its sign. Accountants write -5 as `(5)`.
 fn split_sign(text: &str) -> (bool, &str) {
     let in_brackets = text.strip_prefix('(').and_then(|t| t.strip_suffix(')'));
     match in_brackets.or_else(|| text.strip_prefix('-')) {
@@ -78,6 +85,7 @@ fn split_sign(text: &str) -> (bool, &str) {
     }
 }
 
+/// Splits off a power of ten, written as `e3`, `万` or `亿`.
 fn split_exponent(text: &str) -> Option<(&str, i32)> {
     for (suffix, exponent) in SCALES {
         if let Some(mantissa) = text.strip_suffix(suffix) {

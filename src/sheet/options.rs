@@ -1,6 +1,5 @@
 //! What the user and the rules say about how to read a file.
 
-use crate::model::text::{attribute_name, half_width, trim};
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::str::FromStr;
@@ -8,12 +7,13 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use super::key::Key;
+use crate::model::text::{attribute_name, half_width, trim};
 
 #[derive(Debug, Default)]
 pub struct Options {
     /// Without it, the key is found by its title.
     pub key: Option<KeyColumn>,
-    /// If there are any, no other column is read.
+    /// The columns to add up for each customer. If there are any, no other attribute is read.
     pub sums: Vec<Sum>,
     /// The attributes that must hold numbers.
     pub numeric: HashSet<String>,
@@ -21,17 +21,18 @@ pub struct Options {
     pub compared: HashMap<String, Vec<Value>>,
 }
 
-/// Whether the user means this column. People type `(元)` for `（元）`.
+/// Compares titles without regard to case or width, since people type `(元)` for `（元）`.
 pub fn is_same_title(title: &str, given: &str) -> bool {
     attribute_name(title).chars().map(half_width).eq(attribute_name(given).chars().map(half_width))
 }
 
 fn split_pair(text: &str) -> Option<(&str, &str)> {
     let (left, right) = text.split_once(['=', '＝'])?;
-    Some((trim(left), trim(right))).filter(|(left, right)| !left.is_empty() && !right.is_empty())
+    let (left, right) = (trim(left), trim(right));
+    if left.is_empty() || right.is_empty() { None } else { Some((left, right)) }
 }
 
-/// `phone=买家手机号`
+/// The value of `--key`, such as `phone=买家手机号`.
 #[derive(Debug, Clone)]
 pub struct KeyColumn {
     pub kind: Key,
@@ -44,7 +45,7 @@ impl FromStr for KeyColumn {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const USAGE: &str = "write KIND=COLUMN, where KIND is external_userid, unionid or phone";
         let (kind, column) = split_pair(text).ok_or(USAGE)?;
-        Ok(Self { kind: Key::named(kind).ok_or(USAGE)?, column: column.into() })
+        Ok(Self { kind: Key::from_title(kind).ok_or(USAGE)?, column: column.into() })
     }
 }
 
@@ -54,7 +55,7 @@ impl fmt::Display for KeyColumn {
     }
 }
 
-/// `spend=实付金额`
+/// The value of `--sum`, such as `spend=实付金额`.
 #[derive(Debug, Clone)]
 pub struct Sum {
     pub attribute: String,

@@ -1,5 +1,5 @@
-//! Checking the quotes of a CSV record. `csv::Reader` accepts any quoting, so an unclosed quote
-//! would swallow the rows below it.
+//! Checks the quotes of a CSV record. `csv::Reader` accepts any quoting, so after an unclosed
+//! quote it would read the following rows as part of one cell.
 
 use std::borrow::Cow;
 
@@ -26,7 +26,8 @@ impl Quotes {
         })
     }
 
-    /// People type `a, "b,c"`, but in CSV a quote opens a field only as its first byte.
+    /// Removes the spaces before quoted fields. People type `a, "b,c"`, but CSV treats a field as
+    /// quoted only if the quote is its first byte.
     pub fn without_leading_spaces<'a>(&self, written: &'a [u8]) -> Cow<'a, [u8]> {
         if !written.windows(2).any(|pair| pair == b" \"") {
             return written.into();
@@ -34,12 +35,14 @@ impl Quotes {
         self.spaced_field.replace_all(written, b"$1$2")
     }
 
-    /// `fields` is what `written` was parsed into.
+    /// Fails if a field opens a quote and does not close it at its end. `written` is the record as
+    /// it stands in the file, and `fields` is the result of parsing it.
     pub fn check(&self, written: &[u8], fields: &ByteRecord, line: u64) -> Result<(), SheetError> {
         let mut rest = written;
         for (column, field) in fields.iter().enumerate() {
-            let after_spaces = &rest[rest.iter().take_while(|&&byte| byte == b' ').count()..];
-            let length = if after_spaces.starts_with(b"\"") {
+            let is_quoted = rest.iter().find(|&&byte| byte != b' ') == Some(&b'"');
+            // The length of the field as written, with the delimiter after it.
+            let length = if is_quoted {
                 self.whole_field.find(rest).ok_or_else(|| unclosed(field, line, column))?.end()
             } else {
                 field.len() + 1

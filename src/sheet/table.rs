@@ -7,14 +7,15 @@ use super::error::{SheetError, excerpt};
 use super::header::Header;
 use super::limits;
 
-/// A row of the file that holds something.
+/// One row of the file.
 #[derive(Debug, Default, Clone)]
 pub struct Record {
+    /// The row's number as a spreadsheet shows it, counting from 1.
     pub line: u64,
     pub cells: Vec<Cell>,
     /// The columns in which a merged cell continues from an earlier row or column.
     pub continued: Vec<usize>,
-    /// It ends a CSV file, with no line end after it.
+    /// True for the last row of a CSV file if no line break follows it.
     pub lacks_line_end: bool,
 }
 
@@ -28,13 +29,20 @@ impl Record {
         self.cells.get(column).unwrap_or(&Cell::Empty)
     }
 
-    /// Its first values, for a message about the header.
+    /// Lists the row's first values, for an error message about the header.
     pub fn describe(&self) -> String {
         let cells = self.cells.iter().filter(|cell| !cell.is_empty());
         let titles: Vec<_> = cells.take(20).map(|cell| excerpt(&cell.text())).collect();
         format!("row {} has {}", self.line, titles.join(", "))
     }
 
+    /// An error that quotes the cell, followed by `problem`.
+    pub fn cell_error(&self, column: usize, problem: &str) -> SheetError {
+        let value = excerpt(&self.cell(column).text());
+        SheetError::cell(self.line, column, format!("{value} {problem}"))
+    }
+
+    /// Fails if the cell is past the limit on columns or on length.
     pub fn set(&mut self, column: usize, cell: Cell) -> Result<(), SheetError> {
         if column >= limits::COLUMNS {
             return match cell {
@@ -42,6 +50,7 @@ impl Record {
                 _ => Err(SheetError::too_wide(self.line, column)),
             };
         }
+        // The length in bytes is checked first because it is faster to get.
         if let Some(text) = cell.as_str()
             && text.len() > limits::CELL_CHARS
             && text.chars().count() > limits::CELL_CHARS
@@ -58,7 +67,7 @@ impl Record {
 
 pub type Visitor<'a> = dyn FnMut(&Record) -> anyhow::Result<ControlFlow<()>> + 'a;
 
-/// Something that can be read from the top any number of times.
+/// A CSV file or a worksheet. It can be read from the top any number of times.
 pub trait Source {
     /// Visits every record that is not blank, until the visitor breaks.
     fn scan(&mut self, visit: &mut Visitor) -> anyhow::Result<()>;
@@ -69,6 +78,7 @@ pub struct Table {
     pub header: Header,
     /// `None` for a workbook.
     pub delimiter: Option<u8>,
+    /// How the file was understood, such as `CSV (GBK, commas)`.
     pub description: String,
 }
 

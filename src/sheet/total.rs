@@ -6,16 +6,18 @@ use super::number::from_float;
 
 const DECIMALS: usize = 15;
 
-/// In units of the last of [`DECIMALS`] places.
+/// A fixed-point number with [`DECIMALS`] decimal places.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Total(i128);
 
 impl Total {
     /// `None` if the total would be out of range.
     pub fn plus(self, amount: &Number) -> Option<Self> {
-        // A float prints as the shortest decimal that gives it, which is what the cell held.
+        // Rust prints a float as the shortest decimal that parses back to it, which is the decimal
+        // that the cell held.
         let text = amount.as_f64()?.to_string();
         let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+        // Pads or cuts the fraction to `DECIMALS` digits.
         let units: i128 = format!("{whole}{fraction:0<DECIMALS$.DECIMALS$}").parse().ok()?;
         self.0.checked_add(units).map(Self)
     }

@@ -1,6 +1,5 @@
-//! Streaming exports.
+//! Writes exports as CSV or JSON Lines, one row at a time.
 
-use crate::model::text::half_width;
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 
@@ -8,12 +7,14 @@ use serde_json::Value;
 
 use super::cell::needs_formula_guard;
 use super::number::EXACT_DIGITS;
+use crate::model::text::half_width;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
-    /// For Excel: UTF-8 with a BOM, CRLF, and text that stays text.
+    /// Made for Excel: UTF-8 with a BOM, CRLF line ends, and text protected from being run as a
+    /// formula or converted to a number.
     Csv,
-    /// One object a line, with the values untouched.
+    /// One JSON object on each line, with the values unchanged.
     Jsonl,
 }
 
@@ -36,7 +37,7 @@ impl<W: Write> Writer<W> {
                 out.write_all("\u{FEFF}".as_bytes())?;
                 let mut csv =
                     csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(out);
-                write_csv(&mut csv, columns.iter().map(|name| as_text(name.into())))?;
+                write_csv(&mut csv, columns.iter().map(|name| protect_text(name.into())))?;
                 Sink::Csv(Box::new(csv))
             }
             Format::Jsonl => Sink::Jsonl(BufWriter::new(out)),
@@ -67,7 +68,7 @@ impl<W: Write> Writer<W> {
     }
 }
 
-/// Written by member, since a `serde_json::Map` would sort the columns.
+/// Writes one member at a time, because a `serde_json::Map` would sort the columns.
 fn write_object(out: &mut impl Write, columns: &[String], values: &[Value]) -> io::Result<()> {
     out.write_all(b"{")?;
     for (index, (name, value)) in columns.iter().zip(values).enumerate() {
@@ -83,43 +84,50 @@ fn write_object(out: &mut impl Write, columns: &[String], values: &[Value]) -> i
 
 fn write_csv<'a>(
     csv: &mut csv::Writer<impl Write>,
-    mut cells: impl Iterator<Item = Cow<'a, str>>,
+    cells: impl Iterator<Item = Cow<'a, str>>,
 ) -> io::Result<()> {
-    cells
-        .try_for_each(|cell| csv.write_field(cell.as_bytes()))
-        .and_then(|()| csv.write_record(None::<&[u8]>))
-        .map_err(|error| match error.kind() {
-            // Keeps the kind, by which callers recognise a closed pipe.
-            csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
-            _ => io::Error::other(error),
-        })
+    for cell in cells {
+        csv.write_field(cell.as_bytes()).map_err(to_io_error)?;
+    }
+    // An empty record ends the row that `write_field` began.
+    csv.write_record(None::<&[u8]>).map_err(to_io_error)
 }
 
-fn csv_cell(value: &Value) -> Cow<'_, str> {
-    let text = plain(value);
-    match value {
-        Value::Number(number)
-            if !number.is_f64() && text.trim_start_matches('-').len() > EXACT_DIGITS =>
-        {
-            as_text(text)
-        }
-        Value::Null | Value::Bool(_) | Value::Number(_) => text,
-        _ => as_text(text),
+/// Keeps the kind of an I/O error, by which callers recognise a closed pipe.
+fn to_io_error(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => io::Error::other(error),
     }
 }
 
-fn plain(value: &Value) -> Cow<'_, str> {
+fn csv_cell(value: &Value) -> Cow<'_, str> {
+    let text = to_text(value);
+    match value {
+        // Excel would round an integer this long.
+        Value::Number(number)
+            if !number.is_f64() && text.trim_start_matches('-').len() > EXACT_DIGITS =>
+        {
+            protect_text(text)
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => text,
+        _ => protect_text(text),
+    }
+}
+
+fn to_text(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Null => "".into(),
         Value::String(text) => text.into(),
-        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join("; ").into(),
+        Value::Array(items) => items.iter().map(to_text).collect::<Vec<_>>().join("; ").into(),
         _ => value.to_string().into(),
     }
 }
 
-/// Quoting stops neither formulas nor conversion. A leading apostrophe stops the first; a trailing
-/// tab stops the second without showing, and any reader that trims gets the value back.
-fn as_text(text: Cow<'_, str>) -> Cow<'_, str> {
+/// Makes Excel show the text as it is, which quotes alone do not achieve. A leading apostrophe
+/// keeps it from running as a formula. A trailing tab keeps it from being converted, is invisible,
+/// and is removed by any reader that trims.
+fn protect_text(text: Cow<'_, str>) -> Cow<'_, str> {
     if needs_formula_guard(&text) {
         format!("'{text}").into()
     } else if would_be_converted(&text) {
@@ -131,9 +139,10 @@ fn as_text(text: Cow<'_, str>) -> Cow<'_, str> {
 
 /// Whether Excel may take the text for a number, a date, a time or a truth value.
 fn would_be_converted(text: &str) -> bool {
-    let mut chars = text.chars().map(half_width);
-    let numeric = !text.starts_with(['e', 'E'])
-        && chars.clone().all(|c| c.is_ascii_digit() || " .,:/+-%()eE¥$€£年月日时分秒".contains(c))
-        && chars.any(|c| c.is_ascii_digit());
-    numeric || text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false")
+    const NUMERIC_SYMBOLS: &str = " .,:/+-%()eE¥$€£年月日时分秒";
+    let chars = || text.chars().map(half_width);
+    let looks_numeric = !text.starts_with(['e', 'E'])
+        && chars().all(|c| c.is_ascii_digit() || NUMERIC_SYMBOLS.contains(c))
+        && chars().any(|c| c.is_ascii_digit());
+    looks_numeric || text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false")
 }

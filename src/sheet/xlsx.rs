@@ -1,4 +1,4 @@
-//! Records from an xlsx workbook.
+//! Reads records from an xlsx workbook.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -10,7 +10,7 @@ use zip::ZipArchive;
 
 use super::cell::Cell;
 use super::error::{SheetError, excerpt};
-use super::header_search::{Search, Wanted};
+use super::header_search::{HeaderSearch, Wanted};
 use super::limits;
 use super::merges::Merges;
 use super::table::{Record, Source, Table, Visitor};
@@ -27,20 +27,37 @@ pub fn open(mut file: File, wanted: Wanted) -> anyhow::Result<Table> {
         .map(|sheet| sheet.name.clone())
         .collect();
     let mut sheet = Sheet { workbook, name: String::new(), merged: Vec::new() };
-    let mut filled = Vec::new();
+    let (name, search) = choose_sheet(&mut sheet, names, wanted)?;
+    let description = format!("xlsx (sheet {})", excerpt(&name));
+    let header = search.into_header(wanted)?;
+    sheet.merged = sheet.workbook.merge_cells_by_sheet_name(&name).map_err(unreadable)?;
+    sheet.merged.sort_by_key(|range| range.start);
+    sheet.name = name;
+    Ok(Table { header, source: Box::new(sheet), delimiter: None, description })
+}
+
+/// If no sheet has rows under a header, this returns the one that comes closest, so that the error
+/// message can describe it.
+fn choose_sheet(
+    sheet: &mut Sheet,
+    names: Vec<String>,
+    wanted: Wanted,
+) -> anyhow::Result<(String, HeaderSearch)> {
+    let mut with_rows = Vec::new();
     let mut others = Vec::new();
     for name in names {
         sheet.name.clone_from(&name);
-        let search = Search::run(&mut sheet, wanted)?;
+        let search = HeaderSearch::run(sheet, wanted)?;
         match &search.header {
-            Some(header) if sheet.has_rows_below(header.line)? => filled.push((name, search)),
+            Some(header) if sheet.has_rows_below(header.line)? => with_rows.push((name, search)),
             _ => others.push((name, search)),
         }
     }
-    if filled.iter().any(|(_, search)| !search.is_guess) {
-        filled.retain(|(_, search)| !search.is_guess);
+    // A sheet with a certain header wins over those whose header is only a guess.
+    if with_rows.iter().any(|(_, search)| !search.is_guess) {
+        with_rows.retain(|(_, search)| !search.is_guess);
     }
-    if let [(first, _), (second, _), ..] = filled.as_slice() {
+    if let [(first, _), (second, _), ..] = with_rows.as_slice() {
         return Err(SheetError::file(format!(
             "sheets {} and {} both have rows under a key column; keep one and hide or delete the rest",
             excerpt(first),
@@ -49,13 +66,7 @@ pub fn open(mut file: File, wanted: Wanted) -> anyhow::Result<Table> {
         .into());
     }
     let closest = others.into_iter().max_by_key(|(_, search)| search.rank());
-    let (name, search) = filled.pop().or(closest).unwrap_or_default();
-    let description = format!("xlsx (sheet {})", excerpt(&name));
-    let header = search.into_header(wanted)?;
-    sheet.merged = sheet.workbook.merge_cells_by_sheet_name(&name).map_err(unreadable)?;
-    sheet.merged.sort_by_key(|range| range.start);
-    sheet.name = name;
-    Ok(Table { header, source: Box::new(sheet), delimiter: None, description })
+    Ok(with_rows.pop().or(closest).unwrap_or_default())
 }
 
 fn unreadable(cause: impl Display) -> SheetError {
@@ -68,13 +79,16 @@ fn too_large_unpacked(limit: u64) -> SheetError {
     SheetError::too_large(format!("the workbook unpacks to over {} MiB", limit >> 20))
 }
 
-/// The declared sizes refuse a bomb at once; unpacking then proves that they were true.
+/// Refuses a zip bomb. It first checks the sizes that the archive declares, which is quick, and
+/// then unpacks each part to check that the declared size is true.
 fn check_unpacked_size(file: &File) -> Result<(), SheetError> {
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(unreadable)?;
-    let (mut total, mut resident) = (0_u64, 0_u64);
+    let mut total = 0_u64;
+    let mut resident = 0_u64;
     for index in 0..archive.len() {
         let part = archive.by_index_raw(index).map_err(unreadable)?;
         total = total.saturating_add(part.size());
+        // Worksheets are streamed. calamine keeps the other parts in memory.
         if !part.name_raw().starts_with(b"xl/worksheets/") {
             resident = resident.saturating_add(part.size());
         }
@@ -87,17 +101,20 @@ fn check_unpacked_size(file: &File) -> Result<(), SheetError> {
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(unreadable)?;
         let declared = part.size();
-        if io::copy(&mut part.take(declared + 1), &mut io::sink()).map_err(unreadable)? > declared {
+        let actual = io::copy(&mut part.take(declared + 1), &mut io::sink()).map_err(unreadable)?;
+        if actual > declared {
             return Err(unreadable("a part is larger than it claims"));
         }
     }
     Ok(())
 }
 
+/// A workbook, with the name of the sheet that is being read.
 struct Sheet {
     workbook: Xlsx<BufReader<File>>,
     name: String,
-    /// Read only for the sheet that is chosen, since it takes a pass over the sheet.
+    /// The merged ranges. They stay empty until a sheet is chosen, because finding them takes an
+    /// extra pass over the sheet.
     merged: Vec<Dimensions>,
 }
 
@@ -113,18 +130,20 @@ impl Sheet {
 }
 
 impl Source for Sheet {
-    /// Reads cell by cell: a range would allocate the whole rectangle up to the farthest cell.
+    /// Reads cell by cell, because calamine's `Range` would allocate the whole rectangle up to the
+    /// farthest cell.
     fn scan(&mut self, visit: &mut Visitor) -> anyhow::Result<()> {
         let mut cells = self.workbook.worksheet_cells_reader(&self.name).map_err(unreadable)?;
         let mut record = Record::default();
         let mut merges = Merges::new(&self.merged);
         let mut text_bytes = 0;
-        let mut finish = |record: &mut Record| {
+        let mut finish_row = |record: &mut Record| {
             if record.is_blank() {
                 return Ok(ControlFlow::Continue(()));
             }
             merges.fill(record)?;
-            // Shared strings and merged cells are stored once, however often they are read.
+            // A shared string or a merged cell is stored once but can appear in many rows, so the
+            // size of the file does not limit the amount of text.
             text_bytes += record.cells.iter().filter_map(Cell::as_str).map(str::len).sum::<usize>();
             if text_bytes as u64 > limits::UNPACKED_BYTES {
                 return Err(too_large_unpacked(limits::UNPACKED_BYTES).into());
@@ -137,7 +156,7 @@ impl Source for Sheet {
                 return Err(unreadable("its rows are out of order").into());
             }
             if line > record.line {
-                if finish(&mut record)?.is_break() {
+                if finish_row(&mut record)?.is_break() {
                     return Ok(());
                 }
                 record.line = line;
@@ -149,7 +168,9 @@ impl Source for Sheet {
             };
             record.set(found.pos.1 as usize, cell)?;
         }
-        finish(&mut record).map(drop)
+        // This is the last row, so it makes no difference whether the visitor wants more.
+        let _ = finish_row(&mut record)?;
+        Ok(())
     }
 }
 
@@ -172,7 +193,7 @@ fn date_cell(moment: &ExcelDateTime) -> Cell {
     const DAYS_TO_YEAR_10000: f64 = 2_958_466.0;
     let days = moment.as_f64();
     if !(0.0..DAYS_TO_YEAR_10000).contains(&days) {
-        // Excel shows no date either.
+        // Excel cannot show such a value as a date either.
         return Cell::Number(days);
     }
     if moment.is_duration() || days < 1.0 {
