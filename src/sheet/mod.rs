@@ -67,7 +67,7 @@ pub fn read(
 ) -> anyhow::Result<Summary> {
     let mut table = open(path, Wanted::Customers(options))?;
 
-    // The file is read twice, because the last row may be what shows how to read `1,500` in the first.
+    // The file is read twice, because its last row may decide how to read `1,500` in the first.
     let mut detector = StyleDetector::new(&table.header, table.delimiter);
     table.for_each_record(|header, record| {
         if let RowKey::Given(..) = RowKey::of(record, header)? {

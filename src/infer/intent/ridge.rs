@@ -175,7 +175,8 @@ mod tests {
             sample_weight: 1.0,
         });
         let ridge = Ridge::fit(&rows, 2, 18, Intercept::Zero);
-        // The coefficients are [1.5, -0.6] / 1.89, the first column of the inverse of [[1.5, 0.6], [0.6, 1.5]].
+        // The coefficients are [1.5, -0.6] / 1.89, the first column of the inverse of
+        // [[1.5, 0.6], [0.6, 1.5]].
         assert!((ridge.predict(&first, 17) - 1.14 / 1.89).abs() < 1e-5);
         assert!((ridge.predict(&second, 17) - 0.3 / 1.89).abs() < 1e-5);
         assert_eq!(ridge.predict(&first, 1), 0.0);

@@ -24,16 +24,7 @@ pub fn decode(bytes: &[u8]) -> Result<Picture> {
         "the image has {} bytes; the limit is {MAX_IMAGE_BYTES}",
         bytes.len()
     );
-    let format = image::guess_format(bytes)
-        .ok()
-        .filter(|format| matches!(format, ImageFormat::Png | ImageFormat::Jpeg))
-        .context("the image is neither PNG nor JPEG")?;
-
-    let mut limits = Limits::default();
-    limits.max_alloc = Some(MAX_METADATA_BYTES);
-    let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
-    reader.limits(limits);
-    let mut decoder = reader.into_decoder().map_err(explain)?;
+    let mut decoder = read_header(bytes)?;
     let (width, height) = decoder.dimensions();
     check_dimensions(width, height)?;
 
@@ -47,6 +38,19 @@ pub fn decode(bytes: &[u8]) -> Result<Picture> {
         height: image.height() as usize,
         rgb: image.into_rgb8().into_raw(),
     })
+}
+
+/// Reads the dimensions and the metadata, but no pixels yet.
+fn read_header(bytes: &[u8]) -> Result<impl ImageDecoder> {
+    let format = image::guess_format(bytes)
+        .ok()
+        .filter(|format| matches!(format, ImageFormat::Png | ImageFormat::Jpeg))
+        .context("the image is neither PNG nor JPEG")?;
+    let mut limits = Limits::default();
+    limits.max_alloc = Some(MAX_METADATA_BYTES);
+    let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
+    reader.limits(limits);
+    reader.into_decoder().map_err(explain)
 }
 
 fn check_dimensions(width: u32, height: u32) -> Result<()> {
@@ -129,6 +133,7 @@ mod tests {
         let mut encoder = PngEncoder::new(&mut png);
         encoder.set_icc_profile(vec![0; 2 * MAX_METADATA_BYTES as usize]).unwrap();
         DynamicImage::new_rgb8(4, 4).write_with_encoder(encoder).unwrap();
+        assert!(read_header(&png).unwrap().icc_profile().unwrap().is_none());
         assert_eq!(decode(&png).unwrap().width, 4);
     }
 
