@@ -156,7 +156,7 @@ CREATE TABLE erased (digest BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 
 -- One row. The fields are in src/store/tables/org/state.rs.
 CREATE TABLE org_state (state TEXT NOT NULL, report TEXT) STRICT;
-INSERT INTO org_state VALUES ('{}', NULL);
+INSERT INTO org_state (state, report) VALUES ('{}', NULL);
 
 -- The deleted stay, so that the feed can tell of them.
 CREATE TABLE org_staff (
@@ -315,7 +315,7 @@ CREATE TABLE outbox (
     expires_ms   INTEGER NOT NULL,
     state        TEXT NOT NULL,               -- see SendState in src/model/outgoing.rs
     hold         TEXT,                        -- why it is held
-    carrier      INTEGER,                     -- the row that a merged one leaves in
+    merged_into  INTEGER,                     -- the send that this one was merged into
     parts_sent   INTEGER NOT NULL DEFAULT 0,  -- of a text too long for one message
     attempts     INTEGER NOT NULL DEFAULT 0,  -- at the current part
     first_try_ms INTEGER,                     -- once set, the body never changes
@@ -331,7 +331,7 @@ CREATE INDEX outbox_lane ON outbox (channel, target, id) WHERE state = 'queued';
 CREATE INDEX outbox_by_text ON outbox (target, text) WHERE extras ->> 'compares_text';
 CREATE INDEX outbox_receipts ON outbox (json_extract(result, '$.receipt'))
     WHERE json_extract(result, '$.receipt') NOTNULL;
-CREATE INDEX outbox_riders ON outbox (carrier) WHERE carrier IS NOT NULL;
+CREATE INDEX outbox_merged ON outbox (merged_into) WHERE merged_into IS NOT NULL;
 CREATE INDEX outbox_held ON outbox (channel, target) WHERE state = 'held';
 CREATE INDEX outbox_paused ON outbox (channel, target, id) WHERE hold = 'pause';
 CREATE INDEX outbox_by_person ON outbox (person, origin_chat, to_group)

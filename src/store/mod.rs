@@ -34,6 +34,7 @@ use crate::model::message::Message;
 use crate::model::time::Clock;
 use crate::stage::{self, Wakeups};
 use readers::Readers;
+use tables::{erased_ids, personal_data};
 use writer::Writer;
 
 /// What the writer publishes after each commit.
@@ -172,8 +173,7 @@ impl Store {
 
     /// Why nothing can be stored any more, if that is so.
     pub fn failure(&self) -> Option<String> {
-        let death = (!self.writer.is_alive()).then(|| "the writer has died".to_owned());
-        self.published.damage.get().map(ToString::to_string).or(death)
+        self.published.damage.get().map(ToString::to_string)
     }
 
     pub fn lock(&self) -> &file::Lock {

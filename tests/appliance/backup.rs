@@ -17,7 +17,7 @@ fn files_in(folder: &Path) -> Vec<String> {
 }
 
 #[test]
-fn a_backup_under_load_restores_beside_a_stale_wal_and_onto_an_empty_box() {
+fn a_backup_under_load_restores_beside_a_stale_wal_and_onto_an_empty_machine() {
     let mut site = Site::ready("");
     let (wal, aside) = (site.data_dir().join("wecom-edge.db-wal"), site.folder.path().join("wal"));
     let (before, _) = under_load(&site, &site.app().public.to_string(), |acknowledged| {
@@ -38,10 +38,10 @@ fn a_backup_under_load_restores_beside_a_stale_wal_and_onto_an_empty_box() {
     assert!((before..site.count("inbox")).contains(&in_backup));
     fs::copy(&wal, &aside).unwrap();
 
-    for way in ["beside a stale WAL", "by hand beside a stale WAL", "onto an empty box"] {
+    for way in ["beside a stale WAL", "by hand beside a stale WAL", "onto an empty machine"] {
         site.crash();
         fs::copy(&aside, &wal).unwrap();
-        if way.ends_with("empty box") {
+        if way.ends_with("empty machine") {
             fs::remove_dir_all(site.data_dir()).unwrap();
         }
         if way.starts_with("by hand") {

@@ -1,4 +1,4 @@
-//! A restored box resends nothing, reuses no send id and revives no revoked right.
+//! A restored appliance resends nothing, reuses no send id and revives no revoked right.
 
 use std::fs;
 
@@ -121,7 +121,7 @@ fn messages_replayed_after_a_restore_get_no_second_answer() {
 }
 
 #[test]
-fn a_box_whose_clock_is_behind_reuses_no_id_and_answers_no_replay() {
+fn a_machine_whose_clock_is_behind_reuses_no_id_and_answers_no_replay() {
     let mut site = Site::ready(&format!("kf.accounts = ['@KF@']\n{VIP_RULE}"));
     site.clock.advance(MINUTE);
     site.back_up();
@@ -282,4 +282,25 @@ fn a_restore_cut_short_among_its_renames_is_finished_by_the_next_start() {
     fs::copy(site.folder.path().join("b.db"), incoming).unwrap();
     site.start();
     assert_eq!(site.status()["restored"], true);
+}
+
+#[test]
+fn audit_entries_are_carried_over_once_and_name_no_erased_customer() {
+    let mut site = Site::ready("");
+    let pause = |site: &Site| assert_eq!(site.request("PUT", "/v1/pauses/all", "").0, 204);
+    pause(&site);
+    site.get("/v1/customers/wmVip?phones=true");
+    site.back_up();
+    // The clock stands still, so these two entries are alike in every field.
+    pause(&site);
+    pause(&site);
+    assert_eq!(site.count("audit WHERE subject = 'wmVip'"), 1);
+    assert!(site.request("DELETE", "/v1/customers/wmVip", "").0 < 300);
+    let entries = site.count("audit");
+    for restores in 1..=2 {
+        site.crash();
+        site.restore_and_start();
+        assert_eq!(site.count("audit"), entries + restores);
+        assert_eq!(site.count("audit WHERE subject = 'wmVip'"), 0);
+    }
 }

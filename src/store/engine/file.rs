@@ -125,7 +125,7 @@ pub(in crate::store) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Resu
         } else if owner(&db)? != corp_id {
             settings::put(&db, Setting::CorpId, corp_id)?;
         }
-        migrate::upgrade(&mut db, data_dir)?;
+        migrate::back_up_and_upgrade(&mut db, data_dir)?;
         Ok(db)
     };
     open().map_err(|error| explain(error, &path))

@@ -6,19 +6,21 @@ use rusqlite::Connection;
 use crate::index::{Change, GroupEntry, Index, Switches};
 use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
 use crate::store::settings::{self, Setting};
-use crate::store::sql::{Json, Sql, json};
+use crate::store::sql::{Sql, json, position};
 use crate::store::tx::Touched;
-use crate::store::{erase, marks, pauses, spent_tags, tags};
+use crate::store::{erased_ids, marks, pauses, spent_tags, tags};
 
 pub fn index(db: &Connection) -> Result<Index> {
     let mut index = Index::with_room_for(db.one("SELECT count(*) FROM t_wecom_customer", [])?);
-    let mut relations = db.prepare(
-        "SELECT external_userid, sales_userid, tags FROM t_wecom_customer WHERE NOT unfollowed",
-    )?;
+    const COLUMNS: &str = "external_userid, sales_userid, tags";
+    let mut relations =
+        db.prepare(&format!("SELECT {COLUMNS} FROM t_wecom_customer WHERE NOT unfollowed"))?;
     let mut rows = relations.query([])?;
     while let Some(row) = rows.next()? {
-        let tags: Vec<TagId> = json(row, 2)?;
-        index.load_relation(row.get_ref(0)?.as_str()?, &row.get(1)?, &tags);
+        let tags: Vec<TagId> = json(row, position!(COLUMNS, "tags"))?;
+        let customer = row.get_ref(position!(COLUMNS, "external_userid"))?.as_str()?;
+        let sales = row.get(position!(COLUMNS, "sales_userid"))?;
+        index.load_relation(customer, &sales, &tags);
     }
     let in_doubt_or_spent = db.column(
         "SELECT subject FROM refetch_mark WHERE kind = 'customer' AND doubt
@@ -59,7 +61,9 @@ pub fn change(db: &Connection, key: Touched) -> Result<Option<Change>> {
         Touched::Refetched(subject) => db
             .any("SELECT 1 FROM refetched WHERE kind = ? AND subject = ?", marks::key(&subject))?
             .then_some(Change::Refetched(subject)),
-        Touched::Erased(digest) => Some(Change::Erased(digest, erase::has_digest(db, digest)?)),
+        Touched::Erased(digest) => {
+            Some(Change::Erased(digest, erased_ids::has_digest(db, digest)?))
+        }
     })
 }
 
@@ -67,7 +71,7 @@ fn customer(db: &Connection, id: CustomerId) -> Result<Change> {
     let mut ties: Vec<(StaffId, Vec<TagId>)> = db.rows(
         "SELECT sales_userid, tags FROM t_wecom_customer WHERE external_userid = ? AND NOT unfollowed",
         [&id],
-        |row| Ok((row.get(0)?, row.get::<_, Json<_>>(1)?.0)),
+        |row| Ok((row.get("sales_userid")?, json(row, "tags")?)),
     )?;
     for spent in spent_tags::of(db, &id)? {
         for (_, tags) in ties.iter_mut().filter(|(sales, _)| *sales == spent.0) {
@@ -84,13 +88,13 @@ fn customer(db: &Connection, id: CustomerId) -> Result<Change> {
 fn group(db: &Connection, chat: ChatId) -> Result<Change> {
     let entry = db.first(
         "SELECT owner, status,
-                EXISTS (SELECT 1 FROM refetch_mark WHERE kind = 'group' AND subject = ?1 AND doubt)
+                EXISTS (SELECT 1 FROM refetch_mark WHERE kind = 'group' AND subject = ?1 AND doubt) AS in_doubt
          FROM t_wecom_group WHERE chat_id = ?1
            -- Once something has marked an unreadable group, it is unknown again.
            AND (status != 'unreadable' OR NOT EXISTS (SELECT 1 FROM refetch_mark WHERE kind = 'group' AND subject = ?1))",
         [&chat],
         |row| {
-            Ok(GroupEntry { owner: row.get(0)?, status: row.get(1)?, owner_in_doubt: row.get(2)? })
+            Ok(GroupEntry { owner: row.get("owner")?, status: row.get("status")?, owner_in_doubt: row.get("in_doubt")? })
         },
     )?;
     Ok(Change::Group(chat, entry))

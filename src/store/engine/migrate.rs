@@ -21,11 +21,17 @@ pub fn format_of(db: &Connection) -> Result<usize> {
     db.one("PRAGMA user_version", [])
 }
 
-pub(in crate::store) fn upgrade(db: &mut Connection, data_dir: &Path) -> Result<()> {
-    apply(db, data_dir, STEPS)
+/// Upgrades the database in `data_dir`, after writing a backup beside it.
+pub(in crate::store) fn back_up_and_upgrade(db: &mut Connection, data_dir: &Path) -> Result<()> {
+    back_up_and_apply(db, data_dir, STEPS)
 }
 
-fn apply(db: &mut Connection, data_dir: &Path, steps: &[Step]) -> Result<()> {
+/// Upgrades a temporary copy, which needs no backup.
+pub(in crate::store) fn upgrade(db: &mut Connection) -> Result<()> {
+    apply(db, STEPS)
+}
+
+fn back_up_and_apply(db: &mut Connection, data_dir: &Path, steps: &[Step]) -> Result<()> {
     let (from, to) = (format_of(db)?, steps.len() + 1);
     if from >= to {
         return Ok(());
@@ -33,6 +39,13 @@ fn apply(db: &mut Connection, data_dir: &Path, steps: &[Step]) -> Result<()> {
     let backup = data_dir.join(format!("before-format-{to}.db"));
     copy::write(db, &backup, Clock::system().wall())
         .context("nothing was upgraded, since the backup that comes first failed")?;
+    apply(db, steps)?;
+    tracing::info!(backup = %backup.display(), "upgraded the database from format {from} to {to}");
+    Ok(())
+}
+
+fn apply(db: &mut Connection, steps: &[Step]) -> Result<()> {
+    let (from, to) = (format_of(db)?, steps.len() + 1);
     let tx = db.transaction()?;
     for (step, format) in steps.iter().zip(2..).filter(|(_, format)| *format > from) {
         step(&tx).with_context(|| {
@@ -41,7 +54,6 @@ fn apply(db: &mut Connection, data_dir: &Path, steps: &[Step]) -> Result<()> {
     }
     tx.pragma_update(None, "user_version", to)?;
     tx.commit()?;
-    tracing::info!(backup = %backup.display(), "upgraded the database from format {from} to {to}");
     Ok(())
 }
 
@@ -55,7 +67,7 @@ mod tests {
 
     /// The real steps, then `later` ones.
     fn upgrade_with(db: &mut Connection, folder: &Path, later: &[Step]) -> Result<()> {
-        apply(db, folder, &[STEPS, later].concat())
+        back_up_and_apply(db, folder, &[STEPS, later].concat())
     }
 
     fn state(db: &Connection) -> (usize, bool) {

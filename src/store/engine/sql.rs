@@ -29,34 +29,24 @@ pub trait Sql {
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>>;
 
+    /// The value of a query that has one column, if it finds a row.
     fn maybe<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
         self.first(sql, params, |row| row.get(0))
     }
 
+    /// As [`Sql::maybe`], but finding no row is an error.
     fn one<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
         Ok(self.maybe(sql, params)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?)
     }
 
+    /// Whether the query finds a row.
     fn any(&self, sql: &str, params: impl Params) -> Result<bool> {
         Ok(self.first(sql, params, |_| Ok(()))?.is_some())
     }
 
+    /// Every value of a query that has one column.
     fn column<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
         self.rows(sql, params, |row| row.get(0))
-    }
-
-    fn tuples<T>(&self, sql: &str, params: impl Params) -> Result<Vec<T>>
-    where
-        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
-    {
-        self.rows(sql, params, |row| T::try_from(row))
-    }
-
-    fn tuple<T>(&self, sql: &str, params: impl Params) -> Result<Option<T>>
-    where
-        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
-    {
-        self.first(sql, params, |row| T::try_from(row))
     }
 }
 
@@ -81,6 +71,43 @@ impl Sql for Connection {
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         Ok(self.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
+}
+
+/// Reads two columns by name.
+pub fn pair<A: FromSql, B: FromSql>(
+    first: &'static str,
+    second: &'static str,
+) -> impl Fn(&Row) -> rusqlite::Result<(A, B)> {
+    move |row| Ok((row.get(first)?, row.get(second)?))
+}
+
+/// Finds a column by name while compiling, for a query whose select list begins with `$columns`.
+/// A misspelt name is a compile error. Busy tables are read this way, because `row.get("name")`
+/// searches the query's columns again for each value of each row.
+macro_rules! position {
+    ($columns:expr, $name:literal) => {
+        const { $crate::store::sql::find_column($columns, $name) }
+    };
+}
+pub(crate) use position;
+
+/// The index of `name` in a list of column names that are separated by commas.
+pub const fn find_column(columns: &str, name: &str) -> usize {
+    let mut rest = columns.as_bytes();
+    let mut index = 0;
+    loop {
+        let mut length = 0;
+        while length < rest.len() && rest[length] != b',' {
+            length += 1;
+        }
+        let (column, after) = rest.split_at(length);
+        if column.trim_ascii().eq_ignore_ascii_case(name.as_bytes()) {
+            return index;
+        }
+        let [_comma, others @ ..] = after else { panic!("the list has no such column") };
+        rest = others;
+        index += 1;
     }
 }
 

@@ -88,9 +88,16 @@ impl Writer {
             Ok(())
         }))?;
         let (seen, queue) = (inbox::recent_keys(&db)?, Arc::new(Queue::new()));
-        let desk =
-            Desk { db, published, seen, clock, queue: queue.clone(), wal_pages, wal_retry: None };
-        let thread = std::thread::Builder::new().name("writer".into()).spawn(|| desk.run())?;
+        let state = WriterState {
+            db,
+            published,
+            seen,
+            clock,
+            queue: queue.clone(),
+            wal_pages,
+            wal_retry: None,
+        };
+        let thread = std::thread::Builder::new().name("writer".into()).spawn(|| state.run())?;
         Ok(Self { queue, thread: Some(thread) })
     }
 
@@ -132,10 +139,6 @@ impl Writer {
         }
         outcome.await.map_err(|_| WriteError::Storage)?.map_err(WriteError::Work)
     }
-
-    pub fn is_alive(&self) -> bool {
-        self.thread.as_ref().is_some_and(|thread| !thread.is_finished())
-    }
 }
 
 /// The items of one transaction: at least one, and more until live work is waiting.
@@ -175,7 +178,7 @@ impl Drop for Writer {
 }
 
 /// What the writer's thread owns.
-struct Desk {
+struct WriterState {
     db: Connection,
     published: Arc<Published>,
     seen: Seen,
@@ -214,15 +217,7 @@ impl WalRetry {
     }
 }
 
-/// After a panic, nobody is left waiting.
-impl Drop for Desk {
-    fn drop(&mut self) {
-        self.queue.close();
-        while self.queue.wait_for_first().is_some() {}
-    }
-}
-
-impl Desk {
+impl WriterState {
     fn run(mut self) {
         while let Some((first, is_background)) = self.queue.wait_for_first() {
             if let Err(error) = self.commit_batch(first) {

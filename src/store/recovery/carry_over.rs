@@ -1,27 +1,28 @@
-//! What a restore saves from the file that it replaces: facts that no pull from WeCom brings back,
-//! and whose loss would revive a right or repeat a send. Each merge only adds knowledge, so it is
-//! safe even when the replaced file is the older one.
+//! Carry-over: what a restore copies from the database that it replaces.
+//!
+//! These are facts that no pull from WeCom brings back, and whose loss would revive a right, repeat
+//! a send or hide who did something. Each merge only adds facts, so it is safe even if the replaced
+//! database is older than the backup. Both databases are in the current format by then.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rusqlite::Connection;
 use serde::Serialize;
 
-use crate::model::ids::CustomerId;
-use crate::store::erase;
 use crate::store::settings::Setting;
 use crate::store::sql::Sql;
 
-/// The first statement of each gives its count.
+/// Each kind of fact, with the statements that merge it. The first statement gives the count that
+/// is reported. `{outbox}` and `{inbox}` stand for all the columns of those tables.
 const MERGES: &[(&str, &[&str])] = &[
-    ("erasures", &["INSERT OR IGNORE INTO main.erased SELECT * FROM replaced.erased"]),
+    ("erasures", &["INSERT OR IGNORE INTO main.erased (digest) SELECT digest FROM replaced.erased"]),
     (
         "claims and redemptions",
         &[
             // A customer with a different code in each file keeps one; the other belongs to nobody.
-            "INSERT INTO main.offer_claim
+            "INSERT INTO main.offer_claim (code, offer, customer, claimed_ms, expires_ms, redeemed_ms)
              SELECT code, offer,
                     iif(EXISTS (SELECT 1 FROM main.offer_claim AS own
                                 WHERE own.customer = old.customer AND own.offer = old.offer), NULL, customer),
@@ -29,14 +30,15 @@ const MERGES: &[(&str, &[&str])] = &[
              FROM replaced.offer_claim AS old WHERE true
              ON CONFLICT (code) DO UPDATE SET redeemed_ms = excluded.redeemed_ms
                  WHERE redeemed_ms IS NULL AND excluded.redeemed_ms IS NOT NULL",
-            "REPLACE INTO main.offer_tally
+            "REPLACE INTO main.offer_tally (offer, claimed, redeemed)
              SELECT offer, count(*), count(redeemed_ms) FROM main.offer_claim GROUP BY offer",
         ],
     ),
     (
         "customers who removed or added us",
         &[
-            "INSERT INTO main.follow_event SELECT * FROM replaced.follow_event WHERE true
+            "INSERT INTO main.follow_event (external_userid, sales_userid, added_s, removed_s)
+             SELECT external_userid, sales_userid, added_s, removed_s FROM replaced.follow_event WHERE true
              ON CONFLICT DO UPDATE SET added_s = max(added_s, excluded.added_s),
                                        removed_s = max(removed_s, excluded.removed_s)
                  WHERE excluded.added_s > added_s OR excluded.removed_s > removed_s",
@@ -51,11 +53,14 @@ const MERGES: &[(&str, &[&str])] = &[
         "customers' attributes",
         &[
             // Only a file that has an import which the backup lacks is the newer one.
-            "REPLACE INTO main.customer_attribute
+            "REPLACE INTO main.customer_attribute (external_userid, data, patch, import_id)
              SELECT external_userid, data, '{}', 0 FROM replaced.attributes
-             WHERE EXISTS (SELECT * FROM replaced.attribute_import EXCEPT SELECT * FROM main.attribute_import)",
-            "REPLACE INTO main.attribute_import SELECT * FROM replaced.attribute_import",
-            "INSERT INTO main.setting SELECT * FROM replaced.setting WHERE name = 'last_import_id'
+             WHERE EXISTS (SELECT id, finished_ms FROM replaced.attribute_import
+                           EXCEPT SELECT id, finished_ms FROM main.attribute_import)",
+            "REPLACE INTO main.attribute_import (id, finished_ms)
+             SELECT id, finished_ms FROM replaced.attribute_import",
+            "INSERT INTO main.setting (name, value)
+             SELECT name, value FROM replaced.setting WHERE name = 'last_import_id'
              ON CONFLICT DO UPDATE SET value = max(value, excluded.value)",
         ],
     ),
@@ -67,8 +72,8 @@ const MERGES: &[(&str, &[&str])] = &[
              SELECT userid, name, status, 1, departments, leads, former_userid, 0 FROM replaced.org_staff WHERE true
              ON CONFLICT DO UPDATE SET former_userid = excluded.former_userid
                  WHERE former_userid IS NULL AND excluded.former_userid IS NOT NULL",
-            "INSERT INTO main.org_signal
-             SELECT NULL, kind, subject, hints, first_ms, last_ms, callbacks FROM replaced.org_signal
+            "INSERT INTO main.org_signal (kind, subject, hints, first_ms, last_ms, callbacks)
+             SELECT kind, subject, hints, first_ms, last_ms, callbacks FROM replaced.org_signal
              WHERE hints ->> 'new_userid' IS NOT NULL
              ON CONFLICT DO UPDATE SET hints = json_set(hints, '$.new_userid', excluded.hints ->> 'new_userid')",
             "UPDATE main.org_state SET state = json_set(state, '$.last_version', max(
@@ -81,19 +86,20 @@ const MERGES: &[(&str, &[&str])] = &[
         &["INSERT OR IGNORE INTO main.spent_tag (external_userid, sales_userid, tag_id, ended_ms, removed)
            SELECT external_userid, sales_userid, tag_id, ended_ms, removed FROM replaced.spent_tag"],
     ),
-    ("pauses", &["INSERT OR IGNORE INTO main.pause SELECT * FROM replaced.pause"]),
+    ("pauses", &["INSERT OR IGNORE INTO main.pause (scope, name) SELECT scope, name FROM replaced.pause"]),
     (
         "answered messages",
         &[
             // With their ids known, a redelivery is dropped as a repeat.
             // After an earlier restore, the two files may give one number to different messages.
             "WITH later AS MATERIALIZED (
-                 SELECT * FROM replaced.inbox WHERE seq IN (
+                 SELECT {inbox} FROM replaced.inbox WHERE seq IN (
                      SELECT seq FROM replaced.decision WHERE seq > (SELECT ifnull(max(seq), 0) FROM main.inbox)))
-             INSERT INTO main.inbox SELECT * FROM later WHERE (channel, message_id) NOT IN (
+             INSERT INTO main.inbox ({inbox}) SELECT {inbox} FROM later WHERE (channel, message_id) NOT IN (
                  SELECT channel, message_id FROM main.inbox
                  WHERE (channel, message_id) IN (SELECT channel, message_id FROM later))",
-            "INSERT INTO main.decision SELECT old.* FROM replaced.decision AS old
+            "INSERT INTO main.decision (seq, message_key, sender, trail, decided_ms)
+             SELECT seq, message_key, old.sender, trail, decided_ms FROM replaced.decision AS old
                  JOIN replaced.inbox USING (seq) JOIN main.inbox USING (seq, channel, message_id)
              WHERE seq > (SELECT ifnull(max(seq), 0) FROM main.decision)",
         ],
@@ -101,20 +107,56 @@ const MERGES: &[(&str, &[&str])] = &[
     (
         "sends",
         &[
-            "REPLACE INTO main.outbox SELECT * FROM replaced.outbox
+            "REPLACE INTO main.outbox ({outbox}) SELECT {outbox} FROM replaced.outbox
              WHERE id > (SELECT ifnull(max(id), 0) FROM main.outbox)
                 OR (finished_ms IS NOT NULL AND id IN (
                         SELECT id FROM main.outbox WHERE state IN ('queued', 'sending', 'held')))",
             "UPDATE main.outbox SET inbox_seq = NULL WHERE id IN (
                  SELECT id FROM replaced.outbox JOIN replaced.inbox AS old ON old.seq = inbox_seq
                  WHERE old.message_id IS NOT (SELECT message_id FROM main.inbox WHERE seq = old.seq))",
-            "INSERT OR IGNORE INTO main.send_request SELECT * FROM replaced.send_request",
+            "INSERT OR IGNORE INTO main.send_request (first_id, last_id, idempotency_key, digest)
+             SELECT first_id, last_id, idempotency_key, digest FROM replaced.send_request",
+        ],
+    ),
+    (
+        "微信客服 sessions",
+        &[
+            // Columns that hold a message's number are left out: the two inboxes may be numbered
+            // differently, and the bot would then ignore new messages.
+            "INSERT INTO main.kf_visitor (external_userid, open_kfid, wrote_ms, sends, released, released_ms,
+                                          session, session_ms, transfer_id)
+             SELECT external_userid, open_kfid, wrote_ms, sends, released, released_ms,
+                    session, session_ms, transfer_id FROM replaced.kf_visitor WHERE true
+             ON CONFLICT DO UPDATE SET session = excluded.session, session_ms = excluded.session_ms,
+                                       transfer_id = excluded.transfer_id
+                 WHERE excluded.session_ms > session_ms",
+            // What has been sent counts against WeCom's allowance, and no hint is given twice.
+            "UPDATE main.kf_visitor AS own SET wrote_ms = old.wrote_ms, sends = old.sends,
+                                               hinted_ms = max(own.hinted_ms, old.hinted_ms)
+             FROM replaced.kf_visitor AS old
+             WHERE own.external_userid = old.external_userid AND own.open_kfid = old.open_kfid
+               AND (old.wrote_ms, old.sends) >= (own.wrote_ms, own.sends)",
+        ],
+    ),
+    (
+        "audit entries",
+        &[
+            // Entries are matched by content, because the two files may number them differently.
+            // The subject is not compared, because an erasure may have emptied it in one file.
+            "WITH own AS MATERIALIZED (
+                 SELECT at_ms, actor, address, action, count(*) AS copies FROM main.audit
+                 GROUP BY at_ms, actor, address, action),
+             old AS (
+                 SELECT id, at_ms, actor, address, action, subject, phones, status,
+                        row_number() OVER (PARTITION BY at_ms, actor, address, action ORDER BY id) AS copy
+                 FROM replaced.audit)
+             INSERT INTO main.audit (at_ms, actor, address, action, subject, phones, status)
+             SELECT at_ms, actor, address, action, subject, phones, status
+             FROM old LEFT JOIN own USING (at_ms, actor, address, action)
+             WHERE copy > ifnull(copies, 0) ORDER BY id",
         ],
     ),
 ];
-
-/// The replaced file may not have been upgraded yet.
-const NEW_IN_FORMAT_2: [&str; 1] = ["spent tags"];
 
 #[derive(Debug, Default, Serialize)]
 pub struct Carried {
@@ -133,13 +175,11 @@ pub(in crate::store) fn merge(db: &Connection, replaced: &Path, corp_id: &str) -
     match attach(db, replaced, corp_id) {
         Err(error) => carried.unreadable.push(format!("anything: {error}")),
         Ok(()) => {
-            let format: usize = db.one("PRAGMA replaced.user_version", [])?;
             for (what, statements) in MERGES {
-                if format < 2 && NEW_IN_FORMAT_2.contains(what) {
-                    continue;
-                }
                 match run_together(db, statements) {
-                    Ok(rows) => drop(carried.carried_over.insert(what, rows)),
+                    Ok(rows) => {
+                        carried.carried_over.insert(what, rows);
+                    }
                     Err(error) => carried.unreadable.push(format!("{what}: {error}")),
                 }
             }
@@ -152,7 +192,7 @@ pub(in crate::store) fn merge(db: &Connection, replaced: &Path, corp_id: &str) -
 
 fn attach(db: &Connection, replaced: &Path, corp_id: &str) -> Result<()> {
     let address = url::Url::from_file_path(replaced.canonicalize()?);
-    let address = address.map_err(|()| anyhow::anyhow!("its path is not absolute"))?;
+    let address = address.map_err(|()| anyhow!("its path is not absolute"))?;
     db.run("ATTACH ? AS replaced", [format!("{address}?mode=ro")])?;
     let sql = "SELECT value FROM replaced.setting WHERE name = ?";
     let owner: String = db.one(sql, [<&str>::from(Setting::CorpId)])?;
@@ -162,35 +202,20 @@ fn attach(db: &Connection, replaced: &Path, corp_id: &str) -> Result<()> {
 
 fn run_together(db: &Connection, statements: &[&str]) -> Result<usize> {
     let tx = db.unchecked_transaction()?;
-    let counts = statements.iter().map(|sql| tx.run(sql, [])).collect::<Result<Vec<_>>>()?;
+    let mut counts = Vec::new();
+    for sql in statements {
+        counts.push(tx.run(&with_column_lists(db, sql)?, [])?);
+    }
     tx.commit()?;
     Ok(counts.first().copied().unwrap_or(0))
 }
 
-/// An erasure keeps only a digest, so the ids have to be found again among the rows.
-pub(in crate::store) fn erased_but_present(db: &Connection) -> Result<Vec<CustomerId>> {
-    let mut found = Vec::new();
-    if !db.any("SELECT 1 FROM erased", [])? {
-        return Ok(found);
+fn with_column_lists(db: &Connection, sql: &str) -> Result<String> {
+    let mut sql = sql.to_owned();
+    for table in ["inbox", "outbox"] {
+        let columns: Vec<String> =
+            db.column("SELECT name FROM pragma_table_info(?, 'main')", [table])?;
+        sql = sql.replace(&format!("{{{table}}}"), &columns.join(", "));
     }
-    let everyone = "SELECT external_userid FROM t_wecom_customer
-        UNION SELECT external_userid FROM t_wecom_group_member
-        UNION SELECT external_userid FROM customer_attribute
-        UNION SELECT external_userid FROM follow_event
-        UNION SELECT external_userid FROM kf_visitor
-        UNION SELECT external_userid FROM spent_tag
-        UNION SELECT subject FROM refetch_mark
-        UNION SELECT customer FROM offer_claim WHERE customer IS NOT NULL
-        UNION SELECT sender FROM inbox
-        UNION SELECT target FROM outbox
-        UNION SELECT value FROM outbox, json_each(mentions)
-        UNION SELECT value FROM outbox, json_each(rich, '$.broadcast.recipients')";
-    let mut query = db.prepare(everyone)?;
-    for id in query.query_map([], |row| row.get::<_, CustomerId>(0))? {
-        let id = id?;
-        if erase::is_erased(db, &id)? {
-            found.push(id);
-        }
-    }
-    Ok(found)
+    Ok(sql)
 }

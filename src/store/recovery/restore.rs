@@ -15,7 +15,7 @@ use crate::store::carry_over::{self, Carried};
 use crate::store::replace_files::{self, Header};
 use crate::store::settings::{self, Setting};
 use crate::store::sql::Sql;
-use crate::store::{Store, copy, erase, file};
+use crate::store::{Store, copy, erase, file, migrate};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -52,12 +52,8 @@ fn stage(from: &Path, staging: &Path, corp_id: &str) -> Result<Millis> {
     let header = replace_files::header(from)?;
     ensure!(header != Header::NotSqlite, "it is not a SQLite file");
     DirBuilder::new().mode(0o700).create(staging)?;
-    let (staged, wal) = (file::path(staging), suffixed(from, "-wal"));
-    copy_private(from, &staged)?;
-    // As in a folder that an earlier restore kept.
-    if header == Header::WithWal && wal.exists() {
-        copy_private(&wal, &suffixed(&staged, "-wal"))?;
-    }
+    let staged = file::path(staging);
+    copy_with_wal(from, &staged)?;
     let db = Connection::open(&staged)?;
     copy::verify(&db)?;
     file::check_identity(&db, corp_id)?;
@@ -65,6 +61,29 @@ fn stage(from: &Path, staging: &Path, corp_id: &str) -> Result<Millis> {
     let as_of_ms = settings::get(&db, Setting::BackupTaken)?.or(last_message).unwrap_or(0);
     settings::put(&db, Setting::BackupTaken, as_of_ms)?;
     Ok(as_of_ms)
+}
+
+/// If `database` has an older format, copies it into `staging` and upgrades the copy. The original
+/// is kept as it was.
+fn upgraded_copy(database: &Path, staging: &Path) -> Result<Option<PathBuf>> {
+    let original = Connection::open_with_flags(database, file::READ_ONLY)?;
+    if migrate::format_of(&original)? >= migrate::FORMAT {
+        return Ok(None);
+    }
+    let copy = staging.join("replaced.db");
+    copy_with_wal(database, &copy)?;
+    migrate::upgrade(&mut Connection::open(&copy)?)?;
+    Ok(Some(copy))
+}
+
+/// A replica, or a database that an earlier restore moved aside, may have a WAL beside it.
+fn copy_with_wal(from: &Path, to: &Path) -> std::io::Result<()> {
+    copy_private(from, to)?;
+    let wal = suffixed(from, "-wal");
+    if replace_files::header(from)? == Header::WithWal && wal.exists() {
+        copy_private(&wal, &suffixed(to, "-wal"))?;
+    }
+    Ok(())
 }
 
 fn copy_private(from: &Path, to: &Path) -> std::io::Result<u64> {
@@ -81,9 +100,11 @@ fn learn_from(
     audited: &AuditedAction,
 ) -> Result<Carried> {
     let db = file::open_for_writing(staging, corp_id)?;
-    let carried = carry_over::merge(&db, replaced, corp_id)?;
+    // If this fails, the file is damaged. The merge then reads what it can and reports the rest.
+    let upgraded = upgraded_copy(replaced, staging).ok().flatten();
+    let carried = carry_over::merge(&db, upgraded.as_deref().unwrap_or(replaced), corp_id)?;
     audit::record_done(&db, audited)?;
-    let erased = carry_over::erased_but_present(&db)?;
+    let erased = erase::erased_but_present(&db)?;
     if !erased.is_empty() {
         let store = Store::open(staging, corp_id, Clock::system())?;
         erased.iter().try_for_each(|customer| erase::erase(&store, customer))?;

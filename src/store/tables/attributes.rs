@@ -7,12 +7,12 @@ use rusqlite::Connection;
 use crate::model::records::Attributes;
 use crate::store::settings::{self, Setting};
 use crate::store::sql::{Sql, json};
-use crate::store::{Tx, erase};
+use crate::store::{Tx, erased_ids};
 
 pub fn of(db: &Connection, customer: &str) -> Result<Attributes> {
     let found =
         db.first("SELECT data FROM attributes WHERE external_userid = ?", [customer], |row| {
-            json(row, 0)
+            json(row, "data")
         })?;
     Ok(found.unwrap_or_default())
 }
@@ -26,11 +26,12 @@ pub fn begin(tx: &mut Tx) -> Result<i64> {
 
 /// Writes a customer's changes, a JSON merge patch, where no reader sees them yet.
 pub fn stage(tx: &mut Tx, import: i64, customer: &str, patch: &str) -> Result<()> {
-    if erase::is_erased(tx, customer)? {
+    if erased_ids::is_erased(tx, customer)? {
         return Ok(());
     }
     tx.run(
-        "INSERT INTO customer_attribute VALUES (?1, '{}', ?2, ?3) ON CONFLICT DO UPDATE SET
+        "INSERT INTO customer_attribute (external_userid, data, patch, import_id)
+         VALUES (?1, '{}', ?2, ?3) ON CONFLICT DO UPDATE SET
              data = iif(import_id IN (SELECT id FROM attribute_import), json_patch(data, patch), data),
              patch = ?2, import_id = ?3",
         (customer, patch, import),
@@ -39,5 +40,6 @@ pub fn stage(tx: &mut Tx, import: i64, customer: &str, patch: &str) -> Result<()
 }
 
 pub fn commit(tx: &mut Tx, import: i64) -> Result<()> {
-    tx.run("INSERT INTO attribute_import VALUES (?, ?)", [import, tx.now]).map(drop)
+    tx.run("INSERT INTO attribute_import (id, finished_ms) VALUES (?, ?)", [import, tx.now])
+        .map(drop)
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::model::time::{Clock, Millis};
 use crate::store::file::{self, Lock};
 use crate::store::sql::Sql;
-use crate::store::{Tx, erase};
+use crate::store::{Tx, erased_ids};
 
 const KEPT: i64 = 200_000;
 
@@ -74,7 +74,7 @@ fn insert(
     audited: &AuditedAction,
     status: Option<u16>,
 ) -> Result<i64> {
-    let subject = if erase::is_erased(db, &audited.subject)? { "" } else { &audited.subject };
+    let subject = if erased_ids::is_erased(db, &audited.subject)? { "" } else { &audited.subject };
     db.run(
         "INSERT INTO audit (at_ms, actor, address, action, subject, phones, status)
          VALUES (?, ?, ?, ?, ?, ?, ?)",

@@ -12,7 +12,7 @@ use crate::model::grant::Grant;
 use crate::model::message::Message;
 use crate::model::time::{Millis, SECOND};
 use crate::store::Tx;
-use crate::store::sql::{Json, Sql, json};
+use crate::store::sql::{Json, Sql, json, pair};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -63,7 +63,7 @@ pub fn get(db: &Connection, message: &Message) -> Result<Conversation> {
     let found = db.first(
         "SELECT state, until_ms FROM conversation WHERE id = ? AND until_ms > ?",
         [message.conversation(), message.received_ms],
-        |row| Ok(Conversation { until_ms: row.get(1)?, ..json(row, 0)? }),
+        |row| Ok(Conversation { until_ms: row.get("until_ms")?, ..json(row, "state")? }),
     )?;
     Ok(found.unwrap_or_default())
 }
@@ -73,7 +73,7 @@ pub fn put(tx: &mut Tx, message: &Message, state: &Conversation) -> Result<()> {
     match state.is_idle() {
         true => tx.run("DELETE FROM conversation WHERE id = ?", [id]),
         false => tx.run(
-            "REPLACE INTO conversation VALUES (?, ?, ?, ?)",
+            "REPLACE INTO conversation (id, sender, state, until_ms) VALUES (?, ?, ?, ?)",
             (id, &*message.sender, Json(state), state.until_ms),
         ),
     }
@@ -95,7 +95,7 @@ pub fn has_dialogue(db: &Connection, conversation: i64) -> Result<bool> {
 
 /// Those that are not idle, each with when it will be.
 pub fn open(db: &Connection) -> Result<Vec<(i64, Millis)>> {
-    db.tuples("SELECT id, until_ms FROM conversation", [])
+    db.rows("SELECT id, until_ms FROM conversation", [], pair("id", "until_ms"))
 }
 
 /// One that would end later than `length` from now began under another clock or config, and is over.
@@ -106,5 +106,5 @@ pub fn is_cooling(db: &Connection, message: &Message, rule: &str, length: Millis
 
 pub fn start_cooldown(tx: &mut Tx, message: &Message, rule: &str, length: Millis) -> Result<()> {
     let row = (message.conversation(), rule, message.received_ms + length);
-    tx.run("REPLACE INTO cooldown VALUES (?, ?, ?)", row).map(drop)
+    tx.run("REPLACE INTO cooldown (conversation, rule, until_ms) VALUES (?, ?, ?)", row).map(drop)
 }

@@ -5,9 +5,9 @@ use rusqlite::{Connection, Row};
 
 use crate::model::ids::{CustomerId, StaffId, TagId};
 use crate::model::records::Contact;
-use crate::store::sql::{Json, Sql, json};
+use crate::store::sql::{Json, Sql, json, pair, position};
 use crate::store::tx::Touched;
-use crate::store::{Tx, erase, spent_tags};
+use crate::store::{Tx, erased_ids, spent_tags};
 
 /// What a pull did to one record.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,16 +29,20 @@ pub(in crate::store) const COLUMNS: &str = "sales_userid, external_userid, name,
 
 pub(in crate::store) fn read_row(row: &Row) -> rusqlite::Result<Relation> {
     let contact = Contact {
-        sales: row.get(0)?,
-        customer: row.get(1)?,
-        name: row.get(2)?,
-        remark: row.get(3)?,
-        tags: json(row, 4)?,
-        phones: json(row, 5)?,
-        unionid: row.get(6)?,
-        added_s: row.get(7)?,
+        sales: row.get(position!(COLUMNS, "sales_userid"))?,
+        customer: row.get(position!(COLUMNS, "external_userid"))?,
+        name: row.get(position!(COLUMNS, "name"))?,
+        remark: row.get(position!(COLUMNS, "remark"))?,
+        tags: json(row, position!(COLUMNS, "tags"))?,
+        phones: json(row, position!(COLUMNS, "phone"))?,
+        unionid: row.get(position!(COLUMNS, "unionid"))?,
+        added_s: row.get(position!(COLUMNS, "added_s"))?,
     };
-    Ok(Relation { contact, unfollowed: row.get(8)?, vip_level: row.get(9)? })
+    Ok(Relation {
+        contact,
+        unfollowed: row.get(position!(COLUMNS, "unfollowed"))?,
+        vip_level: row.get(position!(COLUMNS, "vip_level"))?,
+    })
 }
 
 pub fn of(db: &Connection, customer: &str) -> Result<Vec<Relation>> {
@@ -76,11 +80,10 @@ pub fn pairs(
     after: &(CustomerId, StaffId),
     limit: usize,
 ) -> Result<Vec<(CustomerId, StaffId)>> {
-    db.tuples(
+    db.rows(
         "SELECT external_userid, sales_userid FROM t_wecom_customer
-         WHERE (external_userid, sales_userid) > (?, ?) ORDER BY 1, 2 LIMIT ?",
-        (&after.0, &after.1, limit),
-    )
+         WHERE (external_userid, sales_userid) > (?, ?) ORDER BY external_userid, sales_userid LIMIT ?",
+        (&after.0, &after.1, limit), pair("external_userid", "sales_userid"))
 }
 
 /// Splits text into what the search index treats as words. Each Chinese character is one, so a
@@ -100,7 +103,7 @@ pub(in crate::store) fn search_words(text: &str) -> String {
 pub fn put(tx: &mut Tx, contact: &Contact, vip_level: u32) -> Result<Drift> {
     let Contact { sales, customer, .. } = contact;
     let old = get(tx, customer, sales)?.map(|old| old.contact);
-    if old.as_ref() == Some(contact) || erase::is_erased(tx, customer)? {
+    if old.as_ref() == Some(contact) || erased_ids::is_erased(tx, customer)? {
         return Ok(Drift::None);
     }
     // A creation time that moved shows a re-add whose event we may have missed.
@@ -153,7 +156,10 @@ fn reindex(tx: &mut Tx, old: Option<&Contact>, new: &Contact) -> Result<i64> {
         }
         tx.run("DELETE FROM customer_search WHERE rowid = ?", [search_id])?;
     }
-    tx.run("INSERT INTO customer_search VALUES (?, ?)", (words(new), &new.customer))?;
+    tx.run(
+        "INSERT INTO customer_search (words, external_userid) VALUES (?, ?)",
+        (words(new), &new.customer),
+    )?;
     Ok(tx.last_insert_rowid())
 }
 
@@ -180,7 +186,7 @@ pub fn note_follow(
     what: Follow,
     at_s: i64,
 ) -> Result<()> {
-    if erase::is_erased(tx, customer)? {
+    if erased_ids::is_erased(tx, customer)? {
         return Ok(());
     }
     let column = if what == Follow::Added { "added_s" } else { "removed_s" };
@@ -223,7 +229,9 @@ pub fn set_vip_level(tx: &mut Tx, contact: &Contact, level: u32) -> Result<()> {
 }
 
 pub fn note_staff(tx: &mut Tx, userid: &StaffId) -> Result<()> {
-    if !userid.is_empty() && tx.run("INSERT OR IGNORE INTO known_staff VALUES (?)", [userid])? > 0 {
+    if !userid.is_empty()
+        && tx.run("INSERT OR IGNORE INTO known_staff (userid) VALUES (?)", [userid])? > 0
+    {
         tx.touch(Touched::Staff(userid.clone()));
     }
     Ok(())

@@ -95,5 +95,5 @@ pub fn is_repeat(db: &Connection, message: &Message, seq: i64) -> Result<bool> {
 }
 
 pub fn trail(db: &Connection, seq: i64) -> Result<Option<Trail>> {
-    db.first("SELECT trail FROM decision WHERE seq = ?", [seq], |row| json(row, 0))
+    db.first("SELECT trail FROM decision WHERE seq = ?", [seq], |row| json(row, "trail"))
 }

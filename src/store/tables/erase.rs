@@ -1,101 +1,40 @@
-//! Erasing one customer from every table, for good.
+//! Erasing one customer from every table, for good. `personal_data.rs` lists the tables.
 
 use anyhow::Result;
 use rusqlite::Connection;
-use sha2::{Digest, Sha256};
 
 use crate::model::ids::{ChatId, CustomerId};
+pub use crate::store::erased_ids::{is_erased, lift, others};
+use crate::store::personal_data::{Erasure, TABLES};
 use crate::store::sql::Sql;
 use crate::store::tx::Touched;
-use crate::store::{Store, Tx, customers, groups};
+use crate::store::{Store, Tx, customers, erased_ids, groups};
 
-/// Rows searched in one read, so that no read pins the WAL for long.
-const SPAN: i64 = 50_000;
+/// Rows searched in one read. A long read would keep the WAL from being checkpointed.
+const ROWS_PER_READ: i64 = 50_000;
+const ROWS_PER_WRITE: usize = 200;
 
-pub(in crate::store) fn digest(id: &str) -> [u8; 32] {
-    Sha256::digest(id).into()
-}
-
-pub fn is_erased(db: &Connection, id: &str) -> Result<bool> {
-    has_digest(db, digest(id))
-}
-
-pub(in crate::store) fn has_digest(db: &Connection, digest: [u8; 32]) -> Result<bool> {
-    db.any("SELECT 1 FROM erased WHERE digest = ?", [digest])
-}
-
-/// Those of `ids` who are not erased.
-pub fn others(db: &Connection, ids: &[String]) -> Result<Vec<String>> {
-    let kept =
-        |id: &String| is_erased(db, id).map(|erased| (!erased).then(|| id.clone())).transpose();
-    ids.iter().filter_map(kept).collect()
-}
-
-/// Lets the next pull bring the customer back. Returns whether they were erased.
-pub fn lift(tx: &mut Tx, id: &str) -> Result<bool> {
-    tx.touch(Touched::Erased(digest(id)));
-    Ok(tx.run("DELETE FROM erased WHERE digest = ?", [digest(id)])? > 0)
-}
-
-/// Safe to repeat, which is how one that was cut short is finished.
+/// An erasure that was cut short is finished by running it again.
 pub fn erase(store: &Store, customer: &CustomerId) -> Result<()> {
     let id = customer.clone();
-    store.write(move |tx| erase_keyed(tx, &id))?;
-    let chats: Vec<ChatId> = store.read(|db| {
-        let sql =
-            "SELECT chat_id FROM t_wecom_group CROSS JOIN t_wecom_group_member USING (chat_id)
-                   WHERE external_userid = ?";
-        db.column(sql, [customer])
-    })?;
-    let id = customer.clone();
-    store.write(move |tx| {
-        chats.iter().try_for_each(|chat| {
-            groups::remove_member(tx, chat, &id)?;
-            tx.run(
-                "UPDATE t_wecom_group SET member_count = member_count - 1 WHERE chat_id = ?",
-                [chat],
-            )
-            .map(drop)
-        })
-    })?;
-    // Messages are emptied rather than deleted: their numbers are what the bot's cursor counts.
-    scrub(
-        store,
-        customer,
-        "inbox",
-        "sender = ?1",
-        &["UPDATE inbox SET sender = '', kind = 'other', text = '', extras = NULL, expires_ms = 0,
-                  message_id = iif(instr(message_id, ?1), 'erased-' || seq, message_id)
-           WHERE seq = ?2 AND sender = ?1"],
-    )?;
-    scrub(
-        store,
-        customer,
-        "outbox",
-        "target = ?1 OR person = ?1 OR instr(mentions, json_quote(?1)) OR instr(rich, json_quote(?1))",
-        &[
-            // A row that also serves other people loses only this one.
-            "UPDATE outbox SET person = NULL, guard = NULL, extras = iif(finished_ms NOTNULL, '{}',
-                    json_remove(extras, '$.fields.vendor_sender', '$.fields.sender_name', '$.fields.mention'))
-             WHERE id = ?2 AND person = ?1 AND json_array_length(mentions) > 1",
-            "UPDATE outbox SET result = NULL,
-                    mentions = (SELECT json_group_array(value) FROM json_each(mentions) WHERE value != ?1)
-             WHERE id = ?2 AND json_array_length(mentions) > 1",
-            "UPDATE outbox SET result = NULL, rich = json_set(rich, '$.broadcast.recipients', json((
-                    SELECT json_group_array(value) FROM json_each(rich, '$.broadcast.recipients') WHERE value != ?1)))
-             WHERE id = ?2 AND json_array_length(rich, '$.broadcast.recipients') > 1",
-            "DELETE FROM outbox WHERE id = ?2
-               AND (target = ?1 OR person = ?1 OR instr(mentions, json_quote(?1)) OR instr(rich, json_quote(?1)))",
-        ],
-    )?;
-    scrub(
-        store,
-        customer,
-        "audit",
-        "subject = ?1",
-        &["UPDATE audit SET subject = '' WHERE id = ?2 AND subject = ?1"],
-    )?;
-    scrub_with(store, customer, "send_request", "instr(idempotency_key, ?1)", hash_request_key)?;
+    store.write(move |tx| erase_at_once(tx, &id))?;
+    for table in TABLES {
+        match table.erasure {
+            Erasure::AtOnce(_) | Erasure::Relations => {}
+            Erasure::Memberships => remove_from_groups(store, customer)?,
+            Erasure::Scan { filter, statements } => {
+                scan(store, customer, table.name, filter, move |tx, id, row| {
+                    for sql in statements {
+                        tx.run(sql, (id, row))?;
+                    }
+                    Ok(())
+                })?;
+            }
+            Erasure::RequestKeys => {
+                scan(store, customer, table.name, "instr(idempotency_key, ?1)", hash_request_key)?;
+            }
+        }
+    }
     // `secure_delete` has zeroed the pages, but the WAL still holds their earlier versions.
     store.write(|tx| {
         tx.empty_wal = true;
@@ -103,10 +42,45 @@ pub fn erase(store: &Store, customer: &CustomerId) -> Result<()> {
     })
 }
 
+/// The first write. From its commit on, nothing new about the customer is stored.
+fn erase_at_once(tx: &mut Tx, id: &CustomerId) -> Result<()> {
+    erased_ids::add(tx, id)?;
+    for table in TABLES {
+        match table.erasure {
+            Erasure::AtOnce(sql) => {
+                tx.run(sql, [id])?;
+            }
+            Erasure::Relations => {
+                for relation in customers::of(tx, id)? {
+                    customers::remove(tx, id, &relation.contact.sales)?;
+                }
+            }
+            Erasure::Memberships | Erasure::Scan { .. } | Erasure::RequestKeys => {}
+        }
+    }
+    tx.touch(Touched::Customer(id.clone()));
+    Ok(())
+}
+
+fn remove_from_groups(store: &Store, customer: &CustomerId) -> Result<()> {
+    let sql = "SELECT chat_id FROM t_wecom_group CROSS JOIN t_wecom_group_member USING (chat_id)
+               WHERE external_userid = ?";
+    let chats: Vec<ChatId> = store.read(|db| db.column(sql, [customer]))?;
+    let id = customer.clone();
+    store.write(move |tx| {
+        for chat in &chats {
+            groups::remove_member(tx, chat, &id)?;
+            let sql = "UPDATE t_wecom_group SET member_count = member_count - 1 WHERE chat_id = ?";
+            tx.run(sql, [chat])?;
+        }
+        Ok(())
+    })
+}
+
 const HASHED_KEY_PREFIX: &str = "erased-sha256:";
 
 pub(in crate::store) fn hashed_key(key: &str) -> String {
-    format!("{HASHED_KEY_PREFIX}{}", hex::encode(digest(key)))
+    format!("{HASHED_KEY_PREFIX}{}", hex::encode(erased_ids::digest(key)))
 }
 
 /// An `idempotency_key` that holds the id is hashed rather than deleted, or a repeat would be sent.
@@ -120,68 +94,47 @@ fn hash_request_key(tx: &mut Tx, _: &CustomerId, first_id: i64) -> Result<()> {
     Ok(())
 }
 
-fn erase_keyed(tx: &mut Tx, id: &CustomerId) -> Result<()> {
-    tx.run("INSERT OR IGNORE INTO erased VALUES (?)", [digest(id)])?;
-    tx.touch(Touched::Erased(digest(id)));
-    for relation in customers::of(tx, id)? {
-        customers::remove(tx, id, &relation.contact.sales)?;
-    }
-    for sql in [
-        "DELETE FROM follow_event WHERE external_userid = ?",
-        "DELETE FROM customer_attribute WHERE external_userid = ?",
-        "DELETE FROM refetch_mark WHERE kind = 'customer' AND subject = ?",
-        "DELETE FROM refetched WHERE kind = 'customer' AND subject = ?",
-        "DELETE FROM kf_visitor WHERE external_userid = ?",
-        "DELETE FROM spent_tag WHERE external_userid = ?",
-        "DELETE FROM conversation WHERE sender = ?",
-        "DELETE FROM decision WHERE sender = ?",
-        "DELETE FROM stray_callback WHERE instr(body, ?)",
-        "UPDATE offer_claim SET customer = NULL WHERE customer = ?",
-        "UPDATE member_link SET change = json_set(change, '$.members', json((
-             SELECT json_group_array(value) FROM json_each(change, '$.members') WHERE value != ?1)))
-         WHERE instr(change, json_quote(?1))",
-    ] {
-        tx.run(sql, [id])?;
-    }
-    tx.touch(Touched::Customer(id.clone()));
-    Ok(())
-}
-
-/// Each of the statements in `mends` gets the id and the row's number.
-fn scrub(
+/// Searches a whole table on a reader, so that writes go on meanwhile, and calls `erase_row` with
+/// the rowid of each row that matches `filter`. In `filter`, `?1` is the customer's id.
+fn scan(
     store: &Store,
     customer: &CustomerId,
     table: &str,
     filter: &str,
-    mends: &'static [&str],
-) -> Result<()> {
-    scrub_with(store, customer, table, filter, move |tx, id, row| {
-        mends.iter().try_for_each(|sql| tx.run(sql, (id, row)).map(drop))
-    })
-}
-
-/// Finds rows on a reader, since there is no index to find them by, and mends them by number.
-/// `filter` gets the id.
-fn scrub_with(
-    store: &Store,
-    customer: &CustomerId,
-    table: &str,
-    filter: &str,
-    mend: impl Fn(&mut Tx, &CustomerId, i64) -> Result<()> + Copy + Send + 'static,
+    erase_row: impl Fn(&mut Tx, &CustomerId, i64) -> Result<()> + Copy + Send + 'static,
 ) -> Result<()> {
     let mut after = 0_i64;
     loop {
         let (last, found): (Option<i64>, Vec<i64>) = store.read(|db| {
             let span = format!("SELECT max(rowid) FROM (SELECT rowid FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?)");
-            let last = db.one(&span, [after, SPAN])?;
+            let last = db.one(&span, [after, ROWS_PER_READ])?;
             let search = format!("SELECT rowid FROM {table} WHERE rowid > ?2 AND rowid <= ?3 AND ({filter})");
             Ok((last, db.column(&search, (customer, after, last))?))
         })?;
         let Some(last) = last else { return Ok(()) };
-        for rows in found.chunks(200) {
+        for rows in found.chunks(ROWS_PER_WRITE) {
             let (id, rows) = (customer.clone(), rows.to_vec());
-            store.write(move |tx| rows.iter().try_for_each(|&row| mend(tx, &id, row)))?;
+            store.write(move |tx| rows.iter().try_for_each(|&row| erase_row(tx, &id, row)))?;
         }
         after = last;
     }
+}
+
+/// The erased customers whom some table still names, as happens in a restored backup. Only a
+/// digest of each id is kept, so every id in the tables has to be checked.
+pub(in crate::store) fn erased_but_present(db: &Connection) -> Result<Vec<CustomerId>> {
+    let mut found = Vec::new();
+    if !db.any("SELECT 1 FROM erased", [])? {
+        return Ok(found);
+    }
+    let queries: Vec<&str> = TABLES.iter().flat_map(|table| table.ids).copied().collect();
+    let mut query = db.prepare(&queries.join(" UNION "))?;
+    for id in query.query_map([], |row| row.get::<_, Option<CustomerId>>(0))? {
+        if let Some(id) = id?
+            && is_erased(db, &id)?
+        {
+            found.push(id);
+        }
+    }
+    Ok(found)
 }

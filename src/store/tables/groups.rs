@@ -9,9 +9,9 @@ use serde::Serialize;
 use crate::model::ids::{ChatId, StaffId};
 use crate::model::records::{Group, GroupStatus, Member, MemberKind};
 use crate::store::customers::{self, Drift};
-use crate::store::sql::Sql;
+use crate::store::sql::{Sql, pair};
 use crate::store::tx::Touched;
-use crate::store::{Tx, erase};
+use crate::store::{Tx, erased_ids};
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[schemars(rename = "GroupSummary")]
@@ -29,8 +29,14 @@ pub(in crate::store) const COLUMNS: &str =
     "chat_id, name, owner, status, member_count, member_version";
 
 pub(in crate::store) fn read_row(row: &rusqlite::Row) -> rusqlite::Result<Summary> {
-    let (chat_id, name, owner, status, member_count, member_version) = row.try_into()?;
-    Ok(Summary { chat_id, name, owner, status, member_count, member_version })
+    Ok(Summary {
+        chat_id: row.get("chat_id")?,
+        name: row.get("name")?,
+        owner: row.get("owner")?,
+        status: row.get("status")?,
+        member_count: row.get("member_count")?,
+        member_version: row.get("member_version")?,
+    })
 }
 
 pub fn get(db: &Connection, chat: &str) -> Result<Option<Summary>> {
@@ -38,8 +44,12 @@ pub fn get(db: &Connection, chat: &str) -> Result<Option<Summary>> {
 }
 
 pub(in crate::store) fn read_member(row: &rusqlite::Row) -> rusqlite::Result<Member> {
-    let (id, kind, join_scene, name) = row.try_into()?;
-    Ok(Member { id, kind, join_scene, name })
+    Ok(Member {
+        id: row.get("external_userid")?,
+        kind: row.get("kind")?,
+        join_scene: row.get("join_scene")?,
+        name: row.get("name")?,
+    })
 }
 
 pub fn members(db: &Connection, chat: &str) -> Result<Vec<Member>> {
@@ -65,7 +75,11 @@ pub fn member_name(db: &Connection, chat: &str, id: &str) -> Result<Option<Strin
 }
 
 pub fn active(db: &Connection) -> Result<Vec<(ChatId, StaffId)>> {
-    db.tuples("SELECT chat_id, owner FROM t_wecom_group WHERE status = 'active'", [])
+    db.rows(
+        "SELECT chat_id, owner FROM t_wecom_group WHERE status = 'active'",
+        [],
+        pair("chat_id", "owner"),
+    )
 }
 
 /// Stores a pulled group's name and owner.
@@ -112,11 +126,12 @@ pub fn put_members(tx: &mut Tx, group: &Group) -> Result<bool> {
 pub(in crate::store) fn put_member(tx: &mut Tx, chat: &ChatId, member: &Member) -> Result<bool> {
     match member.kind {
         MemberKind::Staff => customers::note_staff(tx, &member.id.as_str().into())?,
-        MemberKind::External if erase::is_erased(tx, &member.id)? => return Ok(false),
+        MemberKind::External if erased_ids::is_erased(tx, &member.id)? => return Ok(false),
         MemberKind::External => {}
     }
     tx.run(
-        "REPLACE INTO t_wecom_group_member VALUES (?, ?, ?, ?, ?)",
+        "REPLACE INTO t_wecom_group_member (chat_id, external_userid, kind, join_scene, name)
+         VALUES (?, ?, ?, ?, ?)",
         (chat, &member.id, member.kind, member.join_scene, &member.name),
     )?;
     Ok(true)

@@ -5,7 +5,7 @@ use anyhow::Result;
 use rusqlite::Connection;
 
 use crate::model::time::Millis;
-use crate::store::sql::Sql;
+use crate::store::sql::{Sql, pair};
 
 /// For each of the rising `moments`, the number from which messages are at least that new.
 pub fn inbox_places(db: &Connection, moments: &[Millis]) -> Result<Vec<i64>> {
@@ -19,12 +19,14 @@ pub fn outbox_places(db: &Connection, moments: &[Millis]) -> Result<Vec<i64>> {
 fn places(db: &Connection, table: &str, time: &str, moments: &[Millis]) -> Result<Vec<i64>> {
     let bound = |end: &str| db.one::<i64>(&format!("SELECT ifnull({end}, 0) FROM {table}"), []);
     let (mut low, end) = (bound("min(rowid)")?, bound("max(rowid) + 1")?);
-    let probe = format!("SELECT rowid, {time} FROM {table} WHERE rowid >= ? ORDER BY rowid");
+    let probe = format!(
+        "SELECT rowid AS place, {time} AS at_ms FROM {table} WHERE rowid >= ? ORDER BY rowid"
+    );
     let place = |&moment: &Millis| {
         // The first probe is at `low`, which ends the search at once in a quiet stretch.
         let (mut middle, mut high) = (low, end);
         while low < high {
-            match db.tuple::<(i64, Millis)>(&probe, [middle])? {
+            match db.first(&probe, [middle], pair::<i64, Millis>("place", "at_ms"))? {
                 Some((row, at)) if at < moment => low = row + 1,
                 _ => high = middle,
             }
@@ -48,11 +50,12 @@ pub fn reply_times(
     let first: Option<i64> = db.one("SELECT min(id) FROM outbox WHERE id >= ?", [from])?;
     let Some(mut next) = first else { return Ok(Vec::new()) };
     let (stride, mut times) = (((to - next) as f64 / count as f64).ceil() as i64, Vec::new());
-    while let Some((id, took)) = db.tuple::<(i64, Option<Millis>)>(
+    while let Some((id, took)) = db.first(
         "SELECT id, iif(inbox_seq NOTNULL AND state IN ('sent', 'merged', 'queued', 'sending'),
-                        ifnull(finished_ms, ?3) - created_ms)
+                        ifnull(finished_ms, ?3) - created_ms) AS took_ms
          FROM outbox WHERE id >= ?1 AND id < ?2 ORDER BY id",
         [next, to, now],
+        pair::<i64, Option<Millis>>("id", "took_ms"),
     )? {
         times.extend(took);
         next = id + stride;

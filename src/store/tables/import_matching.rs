@@ -65,7 +65,10 @@ impl Workbench {
 
     pub fn add(&self, line: u64, kind: KeyKind, key: &str, patch: &Attributes) -> Result<()> {
         self.db
-            .run("INSERT INTO file_row VALUES (?, ?, ?, ?)", (line, kind as i64, key, Json(patch)))
+            .run(
+                "INSERT INTO file_row (line, kind, key, patch) VALUES (?, ?, ?, ?)",
+                (line, kind as i64, key, Json(patch)),
+            )
             .map(drop)
     }
 
@@ -89,7 +92,7 @@ impl Workbench {
                 _ => phones.into(),
             };
             let fill = format!(
-                "INSERT INTO owner SELECT ?1, key, min(external_userid),
+                "INSERT INTO owner (kind, key, customer, fits) SELECT ?1, key, min(external_userid),
                      1 + (min(external_userid) != max(external_userid)) FROM ({holders}) GROUP BY key"
             );
             db.run("ATTACH ? AS shadow", [file::path(data_dir).to_string_lossy()])?;
@@ -102,13 +105,19 @@ impl Workbench {
     /// Visits the rows in order of customer, and each customer's in the file's order.
     pub fn each(&self, store: &Store, mut visit: impl FnMut(Matched) -> Result<()>) -> Result<()> {
         let mut query = self.db.prepare(
-            "SELECT iif(kind = 0, key, ifnull(customer, '')), line, iif(kind = 0, NULL, key), kind = 2,
-                    ifnull(fits, 0), patch
+            "SELECT iif(kind = 0, key, ifnull(customer, '')) AS customer, line,
+                    iif(kind = 0, NULL, key) AS key, kind = 2 AS is_phone, ifnull(fits, 0) AS fits, patch
              FROM file_row LEFT JOIN owner USING (kind, key) ORDER BY 1, 2",
         )?;
         let mut rows = query.query_map([], |row| {
-            let (customer, line, key, is_phone, fits, patch) = row.try_into()?;
-            Ok(Matched { line, key, is_phone, fits, customer, patch })
+            Ok(Matched {
+                line: row.get("line")?,
+                key: row.get("key")?,
+                is_phone: row.get("is_phone")?,
+                fits: row.get("fits")?,
+                customer: row.get("customer")?,
+                patch: row.get("patch")?,
+            })
         })?;
         loop {
             let mut batch: Vec<Matched> =

@@ -8,8 +8,8 @@ use crate::model::message::Message;
 use crate::stage::Wakeup;
 use crate::store::recent_ids::{GENERATION, Seen};
 use crate::store::settings::{self, Setting};
-use crate::store::sql::{Json, Sql, json};
-use crate::store::{Tx, erase};
+use crate::store::sql::{Json, Sql, json, position};
+use crate::store::{Tx, erased_ids};
 
 /// Enough of a stray to see what it was; a thousand of them cannot fill a disk.
 const STRAY_CHARS: usize = 16_384;
@@ -27,33 +27,34 @@ pub(in crate::store) const COLUMNS: &str =
     "seq, channel, message_id, chat_id, sender, kind, text, extras, received_ms, expires_ms";
 
 pub(in crate::store) fn read_row(row: &Row) -> rusqlite::Result<Stored> {
-    let short = |column: usize| Ok::<_, rusqlite::Error>(row.get_ref(column)?.as_str()?.into());
     let message = Message {
-        channel: short(1)?,
-        id: row.get(2)?,
-        chat: row.get(3)?,
-        sender: short(4)?,
-        kind: row.get(5)?,
-        text: row.get(6)?,
-        extras: json(row, 7)?,
-        received_ms: row.get(8)?,
-        expires_ms: row.get(9)?,
+        channel: row.get_ref(position!(COLUMNS, "channel"))?.as_str()?.into(),
+        id: row.get(position!(COLUMNS, "message_id"))?,
+        chat: row.get(position!(COLUMNS, "chat_id"))?,
+        sender: row.get_ref(position!(COLUMNS, "sender"))?.as_str()?.into(),
+        kind: row.get(position!(COLUMNS, "kind"))?,
+        text: row.get(position!(COLUMNS, "text"))?,
+        extras: json(row, position!(COLUMNS, "extras"))?,
+        received_ms: row.get(position!(COLUMNS, "received_ms"))?,
+        expires_ms: row.get(position!(COLUMNS, "expires_ms"))?,
     };
-    Ok(Stored { seq: row.get(0)?, message })
+    Ok(Stored { seq: row.get(position!(COLUMNS, "seq"))?, message })
 }
+
+const INSERT: &str = "INSERT INTO inbox
+    (channel, message_id, chat_id, sender, kind, text, extras, received_ms, expires_ms)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
 /// Returns false for a repeat or an erased customer's message, neither of which is stored.
 pub fn append(tx: &mut Tx, message: &Message) -> Result<bool> {
     let key = message.key();
     // The index lacks an erasure in this very transaction, but that one has yet to scrub the inbox.
-    if tx.seen.contains(key) || tx.index().is_erased(|| erase::digest(&message.sender)) {
+    if tx.seen.contains(key) || tx.index().is_erased(|| erased_ids::digest(&message.sender)) {
         return Ok(false);
     }
     let insert = match &mut tx.append {
         Some(insert) => insert,
-        none => none.insert(
-            tx.db.prepare_cached("INSERT INTO inbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?,
-        ),
+        none => none.insert(tx.db.prepare_cached(INSERT)?),
     };
     insert.execute((
         &*message.channel,
@@ -78,7 +79,9 @@ pub(in crate::store) fn recent_keys(db: &Connection) -> Result<Seen> {
         "SELECT channel, message_id FROM inbox WHERE seq > ?",
         [head(db)? - GENERATION as i64],
         |row| {
-            seen.insert(fingerprint(&[row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?]));
+            let channel = row.get_ref("channel")?.as_str()?;
+            let id = row.get_ref("message_id")?.as_str()?;
+            seen.insert(fingerprint(&[channel, id]));
             Ok(())
         },
     )?;
@@ -128,7 +131,7 @@ pub fn waiting(db: &Connection) -> Result<Vec<i64>> {
 /// Sets a message aside, so that the cursor can pass it, or takes it back.
 pub fn set_waiting(tx: &mut Tx, seq: i64, waits: bool) -> Result<()> {
     tx.decided += match waits {
-        true => -(tx.run("INSERT OR IGNORE INTO waiting VALUES (?)", [seq])? as i64),
+        true => -(tx.run("INSERT OR IGNORE INTO waiting (seq) VALUES (?)", [seq])? as i64),
         false => tx.run("DELETE FROM waiting WHERE seq = ?", [seq])? as i64,
     };
     Ok(())
@@ -136,7 +139,7 @@ pub fn set_waiting(tx: &mut Tx, seq: i64, waits: bool) -> Result<()> {
 
 pub fn keep_stray(tx: &mut Tx, receiver: &str, body: &str) -> Result<()> {
     tx.run(
-        "INSERT INTO stray_callback VALUES (NULL, ?, substr(?, 1, ?), ?)",
+        "INSERT INTO stray_callback (receiver, body, received_ms) VALUES (?, substr(?, 1, ?), ?)",
         (receiver, body, STRAY_CHARS, tx.now),
     )?;
     tx.run("DELETE FROM stray_callback WHERE id <= ?", [tx.last_insert_rowid() - STRAYS_KEPT])

@@ -9,7 +9,7 @@ use crate::model::records::Subject;
 use crate::model::time::{Millis, SECOND};
 use crate::stage::Wakeup;
 use crate::store::Tx;
-use crate::store::erase;
+use crate::store::erased_ids;
 use crate::store::sql::Sql;
 use crate::store::tx::Touched;
 
@@ -66,9 +66,9 @@ pub fn key(subject: &Subject) -> (&'static str, &str) {
 }
 
 pub(in crate::store) fn read_subject(row: &Row) -> rusqlite::Result<Subject> {
-    Ok(match row.get_ref(0)?.as_str()? {
-        "customer" => Subject::Customer(row.get(1)?),
-        "group" => Subject::Group(row.get(1)?),
+    Ok(match row.get_ref("kind")?.as_str()? {
+        "customer" => Subject::Customer(row.get("subject")?),
+        "group" => Subject::Group(row.get("subject")?),
         _ => Subject::TagLibrary,
     })
 }
@@ -118,6 +118,16 @@ pub fn doubt_tag_names(tx: &mut Tx) -> Result<()> {
     put(tx, &Subject::TagLibrary, EVERY_TAG, true, Urgency::Reconcile, tx.now)
 }
 
+/// What a mark keeps when it is made again.
+struct Schedule {
+    urgency: i64,
+    due_ms: Millis,
+    settle_ms: Millis,
+    attempts: u32,
+    for_reconcile: bool,
+}
+
+/// Makes a mark, or gives an existing one a new `seq`. Only a pull begun at or after `settle` clears it.
 fn put(
     tx: &mut Tx,
     subject: &Subject,
@@ -126,29 +136,45 @@ fn put(
     urgency: Urgency,
     settle: Millis,
 ) -> Result<()> {
-    if matches!(subject, Subject::Customer(id) if erase::is_erased(tx, id)?) {
+    if matches!(subject, Subject::Customer(id) if erased_ids::is_erased(tx, id)?) {
         return Ok(());
     }
     let (kind, id) = key(subject);
-    let earlier: Option<(i64, Millis, Millis, u32, bool)> = tx.tuple(
+    let earlier = tx.first(
         "SELECT urgency, due_ms, settle_ms, attempts, for_reconcile FROM refetch_mark
          WHERE kind = ? AND subject = ? AND aspect = ?",
         (kind, id, aspect),
+        |row| {
+            Ok(Schedule {
+                urgency: row.get("urgency")?,
+                due_ms: row.get("due_ms")?,
+                settle_ms: row.get("settle_ms")?,
+                attempts: row.get("attempts")?,
+                for_reconcile: row.get("for_reconcile")?,
+            })
+        },
     )?;
-    let (was_urgency, due, was_settle, attempts, for_reconcile) =
-        earlier.unwrap_or((urgency as i64, settle, settle, 0, false));
+    let earlier = earlier.unwrap_or(Schedule {
+        urgency: urgency as i64,
+        due_ms: settle,
+        settle_ms: settle,
+        attempts: 0,
+        for_reconcile: false,
+    });
     tx.run(
-        "REPLACE INTO refetch_mark VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "REPLACE INTO refetch_mark
+             (kind, subject, aspect, doubt, urgency, due_ms, settle_ms, attempts, for_reconcile)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             kind,
             id,
             aspect,
             doubt,
-            was_urgency.min(urgency as i64),
-            due,
-            was_settle.max(settle),
-            attempts,
-            for_reconcile || urgency == Urgency::Reconcile,
+            earlier.urgency.min(urgency as i64),
+            earlier.due_ms,
+            earlier.settle_ms.max(settle),
+            earlier.attempts,
+            earlier.for_reconcile || urgency == Urgency::Reconcile,
         ),
     )?;
     if doubt || aspect != ANYTHING || kind == "group" {
@@ -208,7 +234,7 @@ pub fn soonest(
     db.rows(
         "SELECT kind, subject, due_ms FROM refetch_mark WHERE kind = ? AND urgency = ? ORDER BY due_ms LIMIT ?",
         (kind, urgency as i64, limit),
-        |row| Ok((read_subject(row)?, row.get(2)?)),
+        |row| Ok((read_subject(row)?, row.get("due_ms")?)),
     )
 }
 
@@ -267,7 +293,7 @@ pub fn wake_all(tx: &mut Tx) -> Result<()> {
 /// Records that `subject` has been read since a restore.
 pub fn trust(tx: &mut Tx, subject: &Subject) -> Result<()> {
     if crate::store::settings::has(tx, crate::store::settings::Setting::Restored)? {
-        tx.run("INSERT OR IGNORE INTO refetched VALUES (?, ?)", key(subject))?;
+        tx.run("INSERT OR IGNORE INTO refetched (kind, subject) VALUES (?, ?)", key(subject))?;
         tx.touch(Touched::Refetched(subject.clone()));
     }
     Ok(())

@@ -9,22 +9,24 @@ use crate::model::records::{Group, GroupStatus, Member, MemberChange, MemberKind
 use crate::model::time::Millis;
 use crate::store::marks::{self, ANYTHING, CHAIN_GAP, PULL_LAG};
 use crate::store::sql::{Json, Sql, json};
-use crate::store::{Tx, customers, erase, groups};
+use crate::store::{Tx, customers, erased_ids, groups};
 
 pub fn on_event(tx: &mut Tx, chat: &ChatId, change: &MemberChange) -> Result<()> {
-    let change = &MemberChange { members: erase::others(tx, &change.members)?, ..change.clone() };
+    let change =
+        &MemberChange { members: erased_ids::others(tx, &change.members)?, ..change.clone() };
     let subject = Subject::Group(chat.clone());
     let group = groups::get(tx, chat)?.filter(|group| group.status == GroupStatus::Active);
     let mut version = group.and_then(|group| group.member_version);
     let already_pulled = version.as_ref() == Some(&change.to_version);
     tx.run(
-        "INSERT INTO member_link VALUES (NULL, ?, ?, ?, ?, ?, 0, ?) ON CONFLICT DO UPDATE SET repeated = 1",
+        "INSERT INTO member_link (chat_id, from_version, to_version, change, applied, received_ms)
+         VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET repeated = 1",
         (chat, &change.from_version, &change.to_version, Json(change), already_pulled, tx.now),
     )?;
     while let Some((id, next)) = tx.first(
         "SELECT id, change FROM member_link WHERE chat_id = ? AND from_version = ? AND NOT applied",
         (chat, &version),
-        |row| Ok((row.get::<_, i64>(0)?, json::<MemberChange>(row, 1)?)),
+        |row| Ok((row.get::<_, i64>("id")?, json::<MemberChange>(row, "change")?)),
     )? {
         apply(tx, chat, &next)?;
         tx.run("UPDATE member_link SET applied = 1 WHERE id = ?", [id])?;
@@ -83,7 +85,13 @@ pub fn on_pull(tx: &mut Tx, group: &Group, began: Millis) -> Result<bool> {
     let mut recent = tx.rows(
         "SELECT change, applied, id FROM member_link WHERE chat_id = ? ORDER BY id",
         [chat],
-        |row| Ok(Link { change: json(row, 0)?, applied: row.get(1)?, id: row.get(2)? }),
+        |row| {
+            Ok(Link {
+                change: json(row, "change")?,
+                applied: row.get("applied")?,
+                id: row.get("id")?,
+            })
+        },
     )?;
     let pulled = group.member_version.as_deref().unwrap_or_default();
     let later = follow(&mut recent, pulled, |change| (&change.from_version, &change.to_version));

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::model::ids::{CustomerId, random_token};
 use crate::model::time::Millis;
 use crate::store::Tx;
-use crate::store::sql::Sql;
+use crate::store::sql::{Sql, pair};
 
 /// Eighty bits.
 pub const CODE_LENGTH: usize = 16;
@@ -35,8 +35,13 @@ const CLAIMS: &str = "SELECT offer, customer, claimed_ms,
     FROM offer_claim LEFT JOIN offer_end USING (offer)";
 
 fn read_row(row: &rusqlite::Row) -> rusqlite::Result<Claim> {
-    let (offer, customer, claimed_ms, expires_ms, redeemed_ms) = row.try_into()?;
-    Ok(Claim { offer, customer, claimed_ms, expires_ms, redeemed_ms })
+    Ok(Claim {
+        offer: row.get("offer")?,
+        customer: row.get("customer")?,
+        claimed_ms: row.get("claimed_ms")?,
+        expires_ms: row.get("expires_ms")?,
+        redeemed_ms: row.get("redeemed_ms")?,
+    })
 }
 
 /// Makes the offer's codes, old ones included, last until the campaign ends.
@@ -75,11 +80,12 @@ pub fn claim(
     }
     let code = random_token(CODE_LENGTH)?;
     tx.run(
-        "INSERT INTO offer_claim VALUES (?, ?, ?, ?, ?, NULL)",
+        "INSERT INTO offer_claim (code, offer, customer, claimed_ms, expires_ms) VALUES (?, ?, ?, ?, ?)",
         (&code, offer, customer, tx.wall, expires_ms),
     )?;
     tx.run(
-        "INSERT INTO offer_tally VALUES (?, 1, 0) ON CONFLICT DO UPDATE SET claimed = claimed + 1",
+        "INSERT INTO offer_tally (offer, claimed) VALUES (?, 1)
+         ON CONFLICT DO UPDATE SET claimed = claimed + 1",
         [offer],
     )?;
     Ok(Some(code))
@@ -120,7 +126,11 @@ pub fn redeem(tx: &mut Tx, code: &str) -> Result<Redemption> {
 /// Claimed and redeemed.
 pub fn tally(db: &Connection, offer: &str) -> Result<(u32, u32)> {
     Ok(db
-        .tuple("SELECT claimed, redeemed FROM offer_tally WHERE offer = ?", [offer])?
+        .first(
+            "SELECT claimed, redeemed FROM offer_tally WHERE offer = ?",
+            [offer],
+            pair("claimed", "redeemed"),
+        )?
         .unwrap_or_default())
 }
 

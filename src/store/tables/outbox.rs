@@ -12,7 +12,7 @@ use crate::model::outgoing::{Content, Effect, Hold, Origin, Outgoing, SendState}
 use crate::model::time::{MINUTE, Millis};
 use crate::stage::Wakeup;
 use crate::store::Tx;
-use crate::store::sql::{Json, Sql, json};
+use crate::store::sql::{Json, Sql, json, pair, position};
 
 #[derive(Debug, Clone)]
 pub struct OutboxRow {
@@ -44,53 +44,66 @@ enum ContentOrEffect {
     Effect(Effect),
 }
 
-/// Reads `SELECT * FROM outbox`.
-pub(in crate::store) fn read_row(row: &Row) -> rusqlite::Result<OutboxRow> {
-    let (content, effect) = match json(row, "rich")? {
+const COLUMNS: &str = "id, channel, target, to_group, mentions, text, rich, extras, guard,
+    inbox_seq, rule, origin_chat, person, created_ms, expires_ms, state, hold, merged_into,
+    parts_sent, attempts, first_try_ms, maybe_sent, due_ms, finished_ms, detail, result, reissues,
+    degraded";
+
+/// Whole rows. `clauses` is the rest of the query, after `FROM outbox`.
+pub(in crate::store) fn select(
+    db: &Connection,
+    clauses: &str,
+    params: impl Params,
+) -> Result<Vec<OutboxRow>> {
+    db.rows(&format!("SELECT {COLUMNS} FROM outbox {clauses}"), params, read_row)
+}
+
+fn read_row(row: &Row) -> rusqlite::Result<OutboxRow> {
+    let (content, effect) = match json(row, position!(COLUMNS, "rich"))? {
         Some(ContentOrEffect::Content(content)) => (Some(content), None),
         Some(ContentOrEffect::Effect(effect)) => (None, Some(effect)),
         None => (None, None),
     };
     let outgoing = Outgoing {
-        channel: row.get_ref(1)?.as_str()?.into(),
-        target: row.get(2)?,
-        to_group: row.get(3)?,
-        mentions: json(row, 4)?,
-        text: row.get(5)?,
+        channel: row.get_ref(position!(COLUMNS, "channel"))?.as_str()?.into(),
+        target: row.get(position!(COLUMNS, "target"))?,
+        to_group: row.get(position!(COLUMNS, "to_group"))?,
+        mentions: json(row, position!(COLUMNS, "mentions"))?,
+        text: row.get(position!(COLUMNS, "text"))?,
         content,
         effect,
-        extras: json(row, 7)?,
-        guard: json(row, 8)?,
+        extras: json(row, position!(COLUMNS, "extras"))?,
+        guard: json(row, position!(COLUMNS, "guard"))?,
         origin: Origin {
-            seq: row.get(9)?,
-            rule: row.get(10)?,
-            chat: row.get(11)?,
-            person: row.get(12)?,
+            seq: row.get(position!(COLUMNS, "inbox_seq"))?,
+            rule: row.get(position!(COLUMNS, "rule"))?,
+            chat: row.get(position!(COLUMNS, "origin_chat"))?,
+            person: row.get(position!(COLUMNS, "person"))?,
         },
-        expires_ms: row.get(14)?,
+        expires_ms: row.get(position!(COLUMNS, "expires_ms"))?,
     };
     Ok(OutboxRow {
-        id: row.get(0)?,
+        id: row.get(position!(COLUMNS, "id"))?,
         outgoing,
-        created_ms: row.get(13)?,
-        state: row.get(15)?,
-        hold: row.get(16)?,
-        merged_into: row.get(17)?,
-        parts_sent: row.get(18)?,
-        attempts: row.get(19)?,
-        first_try_ms: row.get(20)?,
-        maybe_sent: row.get(21)?,
-        due_ms: row.get(22)?,
-        finished_ms: row.get(23)?,
-        detail: row.get(24)?,
-        result: json(row, 25)?,
-        reissues: row.get(26)?,
-        degraded: row.get(27)?,
+        created_ms: row.get(position!(COLUMNS, "created_ms"))?,
+        state: row.get(position!(COLUMNS, "state"))?,
+        hold: row.get(position!(COLUMNS, "hold"))?,
+        merged_into: row.get(position!(COLUMNS, "merged_into"))?,
+        parts_sent: row.get(position!(COLUMNS, "parts_sent"))?,
+        attempts: row.get(position!(COLUMNS, "attempts"))?,
+        first_try_ms: row.get(position!(COLUMNS, "first_try_ms"))?,
+        maybe_sent: row.get(position!(COLUMNS, "maybe_sent"))?,
+        due_ms: row.get(position!(COLUMNS, "due_ms"))?,
+        finished_ms: row.get(position!(COLUMNS, "finished_ms"))?,
+        detail: row.get(position!(COLUMNS, "detail"))?,
+        result: json(row, position!(COLUMNS, "result"))?,
+        reissues: row.get(position!(COLUMNS, "reissues"))?,
+        degraded: row.get(position!(COLUMNS, "degraded"))?,
     })
 }
 
 pub fn get(db: &Connection, id: SendId) -> Result<Option<OutboxRow>> {
-    db.first("SELECT * FROM outbox WHERE id = ?", [id], read_row)
+    Ok(select(db, "WHERE id = ?", [id])?.pop())
 }
 
 /// At start: moves the next id past any that this file, or a later copy of it, can have used, and
@@ -100,7 +113,7 @@ pub fn prepare(tx: &mut Tx) -> Result<()> {
     // Microseconds stay below 2^53, so receivers may treat the number as a double.
     let floor = tx.wall * 1000;
     if tx.run("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'outbox'", [floor])? == 0 {
-        tx.run("INSERT INTO sqlite_sequence VALUES ('outbox', ?)", [floor])?;
+        tx.run("INSERT INTO sqlite_sequence (name, seq) VALUES ('outbox', ?)", [floor])?;
     }
     Ok(())
 }
@@ -162,13 +175,18 @@ pub struct Arrivals {
 
 /// The queued rows after `last` and among `requeued`; without that list, all of them.
 pub fn arrivals(db: &Connection, last: SendId, requeued: Option<&[i64]>) -> Result<Arrivals> {
+    const COLUMNS: &str = "channel, target, to_group, created_ms, expires_ms";
     let read = |row: &Row| {
-        Ok((
-            Lane { channel: row.get(0)?, target: row.get(1)?, to_group: row.get(2)? },
-            row.get::<_, Millis>(3)? <= MINUTE,
-        ))
+        let lane = Lane {
+            channel: row.get(position!(COLUMNS, "channel"))?,
+            target: row.get(position!(COLUMNS, "target"))?,
+            to_group: row.get(position!(COLUMNS, "to_group"))?,
+        };
+        let created_ms: Millis = row.get(position!(COLUMNS, "created_ms"))?;
+        let expires_ms: Millis = row.get(position!(COLUMNS, "expires_ms"))?;
+        Ok((lane, expires_ms.saturating_sub(created_ms) <= MINUTE))
     };
-    let select = "SELECT channel, target, to_group, expires_ms - created_ms FROM outbox";
+    let select = format!("SELECT {COLUMNS} FROM outbox");
     let lanes = match requeued {
         Some(ids) => db.rows(
             &format!(
@@ -197,11 +215,9 @@ pub(in crate::store) fn requeue(tx: &mut Tx, filter: &str, params: impl Params) 
 
 /// The lane's queued rows after `after`, oldest first.
 pub fn queued(db: &Connection, lane: &Lane, after: SendId, limit: usize) -> Result<Vec<OutboxRow>> {
-    db.rows(
-        "SELECT * FROM outbox INDEXED BY outbox_lane
+    select(db, "INDEXED BY outbox_lane
          WHERE state = 'queued' AND channel = ? AND target = ? AND id > ? AND to_group = ? ORDER BY id LIMIT ?",
         (&lane.channel, &lane.target, after, lane.to_group, limit),
-        read_row,
     )
 }
 
@@ -227,26 +243,26 @@ pub fn claim(tx: &mut Tx, send: &mut OutboxRow) -> Result<()> {
     .map(drop)
 }
 
-pub fn merge(tx: &mut Tx, id: SendId, carrier: SendId) -> Result<()> {
-    let sql = "UPDATE outbox SET state = 'merged', carrier = ?, finished_ms = ? WHERE id = ?";
-    tx.run(sql, (carrier, tx.now, id)).map(drop)
+pub fn merge(tx: &mut Tx, id: SendId, into: SendId) -> Result<()> {
+    let sql = "UPDATE outbox SET state = 'merged', merged_into =  ?, finished_ms = ? WHERE id = ?";
+    tx.run(sql, (into, tx.now, id)).map(drop)
 }
 
 /// The rows that were merged into this one.
-pub fn merged_in(db: &Connection, carrier: SendId) -> Result<Vec<OutboxRow>> {
-    db.rows("SELECT * FROM outbox WHERE carrier = ?", [carrier], read_row)
+pub fn merged_in(db: &Connection, id: SendId) -> Result<Vec<OutboxRow>> {
+    select(db, "WHERE merged_into = ?", [id])
 }
 
 /// Makes separate rows of a merged message again. Its old id is not used for another body.
-pub fn unmerge(tx: &mut Tx, carrier: SendId) -> Result<()> {
+pub fn unmerge(tx: &mut Tx, id: SendId) -> Result<()> {
     tx.run(
-        "UPDATE outbox SET state = 'queued', carrier = NULL, finished_ms = NULL WHERE carrier = ?",
-        [carrier],
+        "UPDATE outbox SET state = 'queued', merged_into =  NULL, finished_ms = NULL WHERE merged_into =  ?",
+        [id],
     )?;
     tx.run(
         "UPDATE outbox SET mentions = json_array(mentions ->> 0), first_try_ms = NULL, attempts = 0,
                            reissues = reissues + 1 WHERE id = ?",
-        [carrier],
+        [id],
     )
     .map(drop)
 }
@@ -293,18 +309,17 @@ pub fn end(
 }
 
 pub fn overdue(db: &Connection, now: Millis, limit: usize) -> Result<Vec<OutboxRow>> {
-    let sql = "SELECT * FROM outbox WHERE state IN ('queued', 'held') AND expires_ms <= ? LIMIT ?";
-    db.rows(sql, (now, limit), read_row)
+    select(db, "WHERE state IN ('queued', 'held') AND expires_ms <= ? LIMIT ?", (now, limit))
 }
 
 pub fn sending(db: &Connection) -> Result<Vec<OutboxRow>> {
-    db.rows("SELECT * FROM outbox WHERE state = 'sending'", [], read_row)
+    select(db, "WHERE state = 'sending'", [])
 }
 
 /// Queued, sending and held sends. Each count is read from an index that is sorted by channel.
 pub fn unsent_by_channel(db: &Connection) -> Result<BTreeMap<String, i64>> {
-    let counts = db.tuples(
-        "SELECT channel, sum(sends) FROM (
+    let counts = db.rows(
+        "SELECT channel, sum(sends) AS sends FROM (
              SELECT channel, count(*) AS sends FROM outbox INDEXED BY outbox_lane
              WHERE state = 'queued' GROUP BY channel
              UNION ALL SELECT channel, count(*) FROM outbox INDEXED BY outbox_held
@@ -312,6 +327,7 @@ pub fn unsent_by_channel(db: &Connection) -> Result<BTreeMap<String, i64>> {
              UNION ALL SELECT channel, 1 FROM outbox WHERE state = 'sending')
          GROUP BY channel",
         [],
+        pair("channel", "sends"),
     )?;
     Ok(counts.into_iter().collect())
 }

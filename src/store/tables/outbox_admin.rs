@@ -6,8 +6,8 @@ use rusqlite::Connection;
 use crate::model::ids::SendId;
 use crate::model::outgoing::{Outgoing, SendState};
 use crate::model::time::Millis;
-use crate::store::outbox::{self, OutboxRow, read_row};
-use crate::store::sql::Sql;
+use crate::store::outbox::{self, OutboxRow};
+use crate::store::sql::{Sql, pair};
 use crate::store::{Tx, erase};
 
 pub enum Requested {
@@ -28,7 +28,7 @@ pub fn request(
     let sql = "SELECT first_id, digest FROM send_request WHERE idempotency_key IN (?, ?)";
     // An erasure replaces a key that holds the customer's id by its hash.
     let keys = (key, key.map(erase::hashed_key));
-    if let Some((id, earlier)) = tx.tuple::<(SendId, i64)>(sql, keys)? {
+    if let Some((id, earlier)) = tx.first(sql, keys, pair::<SendId, i64>("first_id", "digest"))? {
         return Ok(if earlier == digest { Requested::Repeat(id) } else { Requested::Conflict });
     }
     let now = tx.now;
@@ -37,30 +37,32 @@ pub fn request(
         .map(|outgoing| outbox::enqueue(tx, outgoing, now, dry_run))
         .collect::<Result<Vec<_>>>()?;
     let first = *ids.first().ok_or_else(|| anyhow::anyhow!("a request has no recipient"))?;
-    tx.run("INSERT INTO send_request VALUES (?, ?, ?, ?)", (first, ids.last(), key, digest))?;
+    tx.run(
+        "INSERT INTO send_request (first_id, last_id, idempotency_key, digest) VALUES (?, ?, ?, ?)",
+        (first, ids.last(), key, digest),
+    )?;
     Ok(Requested::New(first))
 }
 
 /// A row, or all the rows of the request that it heads.
 pub fn with_siblings(db: &Connection, id: SendId) -> Result<Vec<OutboxRow>> {
     let last = db.maybe("SELECT last_id FROM send_request WHERE first_id = ?", [id])?.unwrap_or(id);
-    with_carriers(
-        db,
-        db.rows("SELECT * FROM outbox WHERE id BETWEEN ? AND ?", [id, last], read_row)?,
-    )
+    follow_merges(db, outbox::select(db, "WHERE id BETWEEN ? AND ?", [id, last])?)
 }
 
 pub fn caused_by(db: &Connection, seq: i64) -> Result<Vec<OutboxRow>> {
-    with_carriers(db, db.rows("SELECT * FROM outbox WHERE inbox_seq = ?", [seq], read_row)?)
+    follow_merges(db, outbox::select(db, "WHERE inbox_seq = ?", [seq])?)
 }
 
-/// Gives each merged row the fate of the row that carries it.
-fn with_carriers(db: &Connection, mut sends: Vec<OutboxRow>) -> Result<Vec<OutboxRow>> {
+/// Gives each merged send the state of the send that it was merged into.
+fn follow_merges(db: &Connection, mut sends: Vec<OutboxRow>) -> Result<Vec<OutboxRow>> {
     for send in &mut sends {
-        if let Some(carrier) = send.merged_into.map(|id| outbox::get(db, id)).transpose()?.flatten()
+        if let Some(id) = send.merged_into
+            && let Some(merged) = outbox::get(db, id)?
         {
-            (send.state, send.detail, send.finished_ms) =
-                (carrier.state, carrier.detail, carrier.finished_ms);
+            send.state = merged.state;
+            send.detail = merged.detail;
+            send.finished_ms = merged.finished_ms;
         }
     }
     Ok(sends)
@@ -75,17 +77,13 @@ pub fn page(
 ) -> Result<Vec<OutboxRow>> {
     match state {
         // Nearly every row is sent, so walking the table finds those sooner than sorting the index.
-        None | Some(SendState::Sent) => db.rows(
-            "SELECT * FROM outbox WHERE id < ?1 AND (?2 IS NULL OR +state = ?2) ORDER BY id DESC LIMIT ?3",
+        None | Some(SendState::Sent) => outbox::select(db, "WHERE id < ?1 AND (?2 IS NULL OR +state = ?2) ORDER BY id DESC LIMIT ?3",
             (before, state, limit),
-            read_row,
         ),
-        Some(_) => db.rows(
-            "SELECT * FROM outbox WHERE id IN (
+        Some(_) => outbox::select(db, "WHERE id IN (
                  SELECT id FROM outbox INDEXED BY outbox_by_state WHERE state = ?2 AND id < ?1 ORDER BY id DESC LIMIT ?3)
              ORDER BY id DESC",
             (before, state, limit),
-            read_row,
         ),
     }
 }
@@ -112,7 +110,7 @@ pub fn mark_dropped(tx: &mut Tx, id: SendId) -> Result<()> {
 
 /// A send, with the state of the row that carries it if it was merged.
 pub fn with_fate(db: &Connection, id: SendId) -> Result<Option<OutboxRow>> {
-    Ok(with_carriers(db, Vec::from_iter(outbox::get(db, id)?))?.pop())
+    Ok(follow_merges(db, Vec::from_iter(outbox::get(db, id)?))?.pop())
 }
 
 /// Finds a send by the id that a gateway gave it.

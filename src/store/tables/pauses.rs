@@ -12,7 +12,7 @@ use crate::model::outgoing::Hold;
 use crate::model::records::{Pausable, PauseScope};
 use crate::stage::Wakeup;
 use crate::store::settings::{self, Setting};
-use crate::store::sql::{Json, Sql};
+use crate::store::sql::{Json, Sql, pair};
 use crate::store::tx::Touched;
 use crate::store::{Tx, outbox};
 
@@ -37,7 +37,7 @@ struct Waiting {
 }
 
 pub fn list(db: &Connection) -> Result<Vec<(PauseScope, String)>> {
-    db.tuples("SELECT scope, name FROM pause", [])
+    db.rows("SELECT scope, name FROM pause", [], pair("scope", "name"))
 }
 
 pub fn set(tx: &mut Tx, scope: PauseScope, name: &str, paused: bool) -> Result<()> {

@@ -149,14 +149,15 @@ pub struct Run {
 
 fn latest(db: &Connection, finished: bool) -> Result<Option<Run>> {
     db.first(
-        "SELECT * FROM sync_run WHERE (finished_ms IS NOT NULL) = ? ORDER BY id DESC",
+        "SELECT id, started_ms, finished_ms, report FROM sync_run
+         WHERE (finished_ms IS NOT NULL) = ? ORDER BY id DESC",
         [finished],
         |row| {
             Ok(Run {
-                id: row.get(0)?,
-                started_ms: row.get(1)?,
-                finished_ms: row.get(2)?,
-                report: json(row, 3)?,
+                id: row.get("id")?,
+                started_ms: row.get("started_ms")?,
+                finished_ms: row.get("finished_ms")?,
+                report: json(row, "report")?,
             })
         },
     )
@@ -199,7 +200,7 @@ pub fn begin(tx: &mut Tx) -> Result<()> {
         relations_before: tx.index().relation_count() as u64,
         ..Report::default()
     };
-    tx.run("INSERT INTO sync_run VALUES (NULL, ?, NULL, ?)", (tx.now, Json(report)))?;
+    tx.run("INSERT INTO sync_run (started_ms, report) VALUES (?, ?)", (tx.now, Json(report)))?;
     tx.run("DELETE FROM sync_run WHERE id <= ?", [tx.last_insert_rowid() - RUNS_KEPT])?;
     settings::remove(tx, Setting::SyncRequested)?;
     add_task(tx, &Task::Plan)
@@ -228,19 +229,23 @@ pub fn finish(tx: &mut Tx, complete: bool, has_all_customers: bool) -> Result<()
 }
 
 pub fn tasks(db: &Connection, limit: usize) -> Result<Vec<QueuedTask>> {
-    db.rows("SELECT * FROM sync_task ORDER BY due_ms, id LIMIT ?", [limit], read_task)
+    db.rows(
+        "SELECT id, task, due_ms, attempts FROM sync_task ORDER BY due_ms, id LIMIT ?",
+        [limit],
+        read_task,
+    )
 }
 
 pub fn task(db: &Connection, id: i64) -> Result<Option<QueuedTask>> {
-    db.first("SELECT * FROM sync_task WHERE id = ?", [id], read_task)
+    db.first("SELECT id, task, due_ms, attempts FROM sync_task WHERE id = ?", [id], read_task)
 }
 
 fn read_task(row: &rusqlite::Row) -> rusqlite::Result<QueuedTask> {
     Ok(QueuedTask {
-        id: row.get(0)?,
-        task: json(row, 1)?,
-        due_ms: row.get(2)?,
-        attempts: row.get(3)?,
+        id: row.get("id")?,
+        task: json(row, "task")?,
+        due_ms: row.get("due_ms")?,
+        attempts: row.get("attempts")?,
     })
 }
 
@@ -250,7 +255,7 @@ fn task_count(db: &Connection) -> Result<i64> {
 
 pub fn add_task(tx: &mut Tx, task: &Task) -> Result<()> {
     tx.wake(Wakeup::Shadow);
-    tx.run("INSERT INTO sync_task VALUES (NULL, ?, 0, 0)", [Json(task)]).map(drop)
+    tx.run("INSERT INTO sync_task (task, due_ms) VALUES (?, 0)", [Json(task)]).map(drop)
 }
 
 /// Moves a listing to its next page. It keeps its place in the queue, so listings end one by one.
@@ -283,12 +288,11 @@ pub fn pair_hash(customer: &CustomerId, sales: &StaffId) -> u64 {
 
 pub fn note_listed(tx: &mut Tx, pairs: &[u64]) -> Result<()> {
     let hashes: Vec<u8> = pairs.iter().flat_map(|hash| hash.to_le_bytes()).collect();
-    tx.run("INSERT INTO sync_seen VALUES (?)", [hashes]).map(drop)
+    tx.run("INSERT INTO sync_seen (hashes) VALUES (?)", [hashes]).map(drop)
 }
 
 pub fn note_overtaken(tx: &mut Tx, customer: &CustomerId) -> Result<()> {
-    let sql =
-        "INSERT OR IGNORE INTO sync_overtaken SELECT ? FROM sync_run WHERE finished_ms IS NULL";
+    let sql = "INSERT OR IGNORE INTO sync_overtaken (hash) SELECT ? FROM sync_run WHERE finished_ms IS NULL";
     tx.run(sql, [fingerprint(&[customer]) as i64]).map(drop)
 }
 
@@ -302,7 +306,7 @@ pub fn listed(db: &Connection) -> Result<Vec<u64>> {
     let mut hashes = Vec::with_capacity(bytes / size_of::<u64>());
     db.rows("SELECT hashes FROM sync_seen", [], |row| {
         hashes.extend(
-            row.get_ref(0)?.as_blob()?.as_chunks().0.iter().copied().map(u64::from_le_bytes),
+            row.get_ref("hashes")?.as_blob()?.as_chunks().0.iter().copied().map(u64::from_le_bytes),
         );
         Ok(())
     })?;

@@ -15,12 +15,13 @@ pub struct Earlier {
 /// Counts from the send's first attempt, so that every attempt gets the same answer.
 pub fn earlier(db: &Connection, id: SendId, within: Millis) -> Result<Option<Earlier>> {
     db.first(
-        "SELECT maybe_sent AND attempts > 1 FROM outbox AS own WHERE id = ? AND first_try_ms - ? < (
+        "SELECT maybe_sent AND attempts > 1 AS may_have_arrived FROM outbox AS own
+         WHERE id = ? AND first_try_ms - ? < (
              SELECT ifnull(finished_ms, first_try_ms) FROM outbox
              WHERE extras ->> 'compares_text' AND target = own.target AND text = own.text AND text != ''
                AND id < own.id AND first_try_ms NOTNULL
              ORDER BY id DESC LIMIT 1)",
         (id, within),
-        |row| Ok(Earlier { may_have_arrived: row.get(0)? }),
+        |row| Ok(Earlier { may_have_arrived: row.get("may_have_arrived")? }),
     )
 }

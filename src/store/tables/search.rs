@@ -5,7 +5,7 @@ use rusqlite::Connection;
 
 use crate::model::ids::CustomerId;
 use crate::store::customers::{exists, search_words};
-use crate::store::sql::Sql;
+use crate::store::sql::{Sql, pair};
 
 /// The index gathers every word with a given beginning before it yields the first: 300 ms for `1`
 /// among a million phone numbers. A beginning this common is found sooner by reading rows.
@@ -35,10 +35,9 @@ pub fn customers(
     {
         return walk(db, whole, start, after, limit);
     }
-    let found: Vec<(i64, CustomerId)> = db.tuples(
-        "SELECT rowid, external_userid FROM customer_search WHERE words MATCH ? AND rowid > ? ORDER BY rowid LIMIT ?",
-        (phrase(&spaced) + if is_open { "*" } else { "" }, after, limit),
-    )?;
+    let found: Vec<(i64, CustomerId)> = db.rows(
+        "SELECT rowid AS place, external_userid FROM customer_search WHERE words MATCH ? AND rowid > ? ORDER BY rowid LIMIT ?",
+        (phrase(&spaced) + if is_open { "*" } else { "" }, after, limit), pair("place", "external_userid"))?;
     let next = found.last().filter(|_| found.len() == limit).map(|(place, _)| *place);
     Ok((found.into_iter().map(|(_, id)| id).collect(), next))
 }
@@ -63,7 +62,7 @@ fn is_crowded(db: &Connection, start: &str) -> Result<bool> {
 fn walk(db: &Connection, whole: &[&str], start: &str, after: i64, limit: usize) -> Result<Found> {
     let narrowed = if whole.is_empty() { "?1 NOTNULL" } else { "words MATCH ?1" };
     let mut query = db.prepare_cached(&format!(
-        "SELECT rowid, external_userid, words FROM customer_search WHERE {narrowed} AND rowid > ?2 ORDER BY rowid"
+        "SELECT rowid AS place, external_userid, words FROM customer_search WHERE {narrowed} AND rowid > ?2 ORDER BY rowid"
     ))?;
     let fits = |run: &[&str]| {
         run[whole.len()].get(..start.len()).is_some_and(|its| its.eq_ignore_ascii_case(start))
@@ -72,12 +71,12 @@ fn walk(db: &Connection, whole: &[&str], start: &str, after: i64, limit: usize) 
     let (mut rows, mut found, mut read) =
         (query.query((phrase(&whole.join(" ")), after))?, Vec::new(), 0);
     while let Some(row) = rows.next()? {
-        if words(row.get_ref(2)?.as_str()?).windows(whole.len() + 1).any(fits) {
-            found.push(row.get(1)?);
+        if words(row.get_ref("words")?.as_str()?).windows(whole.len() + 1).any(fits) {
+            found.push(row.get("external_userid")?);
         }
         read += 1;
         if found.len() == limit || read == SPAN {
-            return Ok((found, Some(row.get(0)?)));
+            return Ok((found, Some(row.get("place")?)));
         }
     }
     Ok((found, None))

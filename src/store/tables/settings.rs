@@ -53,7 +53,8 @@ pub fn has(db: &Connection, setting: Setting) -> Result<bool> {
 }
 
 pub fn put(db: &Connection, setting: Setting, value: impl ToSql) -> Result<()> {
-    db.run("REPLACE INTO setting VALUES (?, ?)", (<&str>::from(setting), value)).map(drop)
+    db.run("REPLACE INTO setting (name, value) VALUES (?, ?)", (<&str>::from(setting), value))
+        .map(drop)
 }
 
 pub fn remove(db: &Connection, setting: Setting) -> Result<()> {

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use crate::model::ids::{CustomerId, StaffId, TagId};
 use crate::model::records::{Contact, Subject};
 use crate::model::time::{MINUTE, Millis};
-use crate::store::sql::{Json, Sql};
+use crate::store::sql::{Json, Sql, pair};
 use crate::store::tx::Touched;
 use crate::store::{Tx, marks};
 
@@ -31,7 +31,11 @@ pub(in crate::store) fn of(
     db: &Connection,
     customer: &CustomerId,
 ) -> Result<Vec<(StaffId, TagId)>> {
-    db.tuples("SELECT sales_userid, tag_id FROM spent_tag WHERE external_userid = ?", [customer])
+    db.rows(
+        "SELECT sales_userid, tag_id FROM spent_tag WHERE external_userid = ?",
+        [customer],
+        pair("sales_userid", "tag_id"),
+    )
 }
 
 /// The call that removes these tags has ended. If it failed, they stay spent while pulls show them.
@@ -84,14 +88,13 @@ const IS_OVER: &str = "ended_ms < ?1 AND (removed OR NOT EXISTS (
 /// Stops hiding the tags whose removal is long past. Answers then wait for a fresh pull, which
 /// tells whether the tag was given again. Returns whether there may be more.
 pub fn forget_old(tx: &mut Tx) -> Result<bool> {
-    let forgotten: Vec<(CustomerId, StaffId)> = tx.tuples(
+    let forgotten: Vec<(CustomerId, StaffId)> = tx.rows(
         &format!(
             "DELETE FROM spent_tag WHERE (external_userid, sales_userid, tag_id) IN (
                  SELECT external_userid, sales_userid, tag_id FROM spent_tag WHERE {IS_OVER} LIMIT ?2)
              RETURNING external_userid, sales_userid"
         ),
-        [tx.now - LONGEST_PULL_LAG, BATCH],
-    )?;
+        [tx.now - LONGEST_PULL_LAG, BATCH], pair("external_userid", "sales_userid"))?;
     for (customer, sales) in &forgotten {
         marks::after_event_in_doubt(tx, &Subject::Customer(customer.clone()), &sales.folded())?;
     }

@@ -5,7 +5,7 @@ use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::store::sql::Sql;
+use crate::store::sql::{Sql, pair};
 use crate::store::{inbox, kf, marks, org, outbox, pauses, reconciles};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,9 +33,9 @@ pub fn has_unserved_events(db: &Connection) -> Result<bool> {
 
 /// Active groups, and their members.
 pub fn group_counts(db: &Connection) -> Result<(i64, i64)> {
-    let sql =
-        "SELECT count(*), ifnull(sum(member_count), 0) FROM t_wecom_group WHERE status = 'active'";
-    Ok(db.tuple(sql, [])?.unwrap_or_default())
+    let sql = "SELECT count(*) AS active, ifnull(sum(member_count), 0) AS members
+         FROM t_wecom_group WHERE status = 'active'";
+    Ok(db.first(sql, [], pair("active", "members"))?.unwrap_or_default())
 }
 
 /// Sends that need a person's eye or are kept back: failed, unknown and held.
@@ -46,12 +46,13 @@ pub fn troubled_sends(db: &Connection) -> Result<[i64; 3]> {
 
 /// For each channel with queued sends: how many, and to how many targets.
 pub fn queued_sends(db: &Connection) -> Result<Vec<(String, i64, i64)>> {
-    db.tuples(
-        "SELECT channel, sum(sends), count(*) FROM (
+    db.rows(
+        "SELECT channel, sum(sends) AS sends, count(*) AS targets FROM (
              SELECT channel, count(*) AS sends FROM outbox INDEXED BY outbox_lane
              WHERE state = 'queued' GROUP BY channel, target)
          GROUP BY channel",
         [],
+        |row| Ok((row.get("channel")?, row.get("sends")?, row.get("targets")?)),
     )
 }
 

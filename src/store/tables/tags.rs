@@ -12,13 +12,16 @@ use crate::store::tx::Touched;
 
 pub fn library(db: &Connection) -> Result<TagLibrary> {
     let mut library = TagLibrary::default();
-    for (id, group, path, deleted) in
-        db.tuples::<(TagId, _, _, bool)>("SELECT * FROM corp_tag", [])?
-    {
-        if deleted {
-            library.deleted.insert(id);
+    let stored = db.rows("SELECT tag_id, group_id, path, deleted FROM corp_tag", [], |row| {
+        let tag =
+            Tag { id: row.get("tag_id")?, group: row.get("group_id")?, path: row.get("path")? };
+        Ok((tag, row.get::<_, bool>("deleted")?))
+    })?;
+    for (tag, is_deleted) in stored {
+        if is_deleted {
+            library.deleted.insert(tag.id);
         } else {
-            library.tags.insert(id.clone(), Tag { id, group, path });
+            library.tags.insert(tag.id.clone(), tag);
         }
     }
     let in_doubt =
@@ -34,7 +37,10 @@ pub fn knows_group(db: &Connection, group: &TagId) -> Result<bool> {
 
 /// Revokes a tag, or every tag of a tag group: WeCom sends no event for each.
 pub fn delete(tx: &mut Tx, id: &TagId) -> Result<()> {
-    tx.run("INSERT OR IGNORE INTO corp_tag VALUES (?, '', '', 1)", [id])?;
+    tx.run(
+        "INSERT OR IGNORE INTO corp_tag (tag_id, group_id, path, deleted) VALUES (?, '', '', 1)",
+        [id],
+    )?;
     tx.run("UPDATE corp_tag SET deleted = 1 WHERE tag_id = ?1 OR group_id = ?1", [id])?;
     tx.touch(Touched::Library);
     Ok(())
@@ -49,7 +55,7 @@ pub fn replace(tx: &mut Tx, listed: &[Tag], unsettled: &[TagId]) -> Result<usize
     for tag in listed {
         if old.remove(&tag.id).as_ref() != Some(tag) && settled(tag) {
             changed += tx.run(
-                "REPLACE INTO corp_tag VALUES (?, ?, ?, 0)",
+                "REPLACE INTO corp_tag (tag_id, group_id, path, deleted) VALUES (?, ?, ?, 0)",
                 (&tag.id, &tag.group, &tag.path),
             )?;
         }

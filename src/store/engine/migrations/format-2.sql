@@ -17,6 +17,10 @@ INSERT OR IGNORE INTO spent_tag (external_userid, sales_userid, tag_id)
     SELECT target, rich ->> '$.tag.sales', tag.value FROM outbox, json_each(rich, '$.tag.remove') AS tag
     WHERE state IN ('queued', 'sending', 'held') AND channel = 'tag';
 
+DROP INDEX outbox_riders;
+ALTER TABLE outbox RENAME COLUMN carrier TO merged_into;
+CREATE INDEX outbox_merged ON outbox (merged_into) WHERE merged_into IS NOT NULL;
+
 DROP INDEX outbox_twins;
 UPDATE outbox SET extras = json_set(extras, '$.compares_text', json('true'))
     WHERE channel = 'app' AND first_try_ms IS NOT NULL;

@@ -9,7 +9,7 @@ use crate::model::ids::SendId;
 use crate::model::records::Session;
 use crate::model::time::Millis;
 use crate::stage::Wakeup;
-use crate::store::sql::Sql;
+use crate::store::sql::{Sql, pair};
 use crate::store::{Tx, inbox};
 
 #[derive(Debug, Clone, Copy)]
@@ -105,9 +105,10 @@ pub fn end_lapsed(tx: &mut Tx, account: &str) -> Result<Vec<String>> {
 
 /// For each account: how many visitors have been queued for longer than `patience`.
 pub fn long_queued(db: &Connection, now: Millis, patience: Millis) -> Result<Vec<(String, i64)>> {
-    db.tuples(
-        "SELECT open_kfid, count(*) FROM kf_visitor INDEXED BY kf_visitor_queued
+    db.rows(
+        "SELECT open_kfid, count(*) AS visitors FROM kf_visitor INDEXED BY kf_visitor_queued
          WHERE session = 'queued' AND session_ms BETWEEN ? AND ? GROUP BY open_kfid",
         [now - WINDOW, now - patience],
+        pair("open_kfid", "visitors"),
     )
 }

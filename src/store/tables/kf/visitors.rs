@@ -7,8 +7,8 @@ use super::Visitor;
 use crate::model::message::channels::KF;
 use crate::model::time::{DAY, HOUR, Millis};
 use crate::stage::Wakeup;
-use crate::store::sql::{Json, Sql};
-use crate::store::{Tx, erase, outbox};
+use crate::store::sql::{Json, Sql, pair};
+use crate::store::{Tx, erased_ids, outbox};
 
 /// WeCom allows five sends in the 48 hours after a visitor's latest message.
 pub const WINDOW: Millis = 48 * HOUR;
@@ -23,7 +23,7 @@ const HELD: &str = "state = 'held' AND hold = 'visitor' AND channel = ?4 AND tar
 
 /// Makes sure that the visitor has a row, unless they have been erased.
 pub(super) fn add(tx: &mut Tx, visitor: Visitor) -> Result<()> {
-    if !erase::is_erased(tx, visitor.id)? {
+    if !erased_ids::is_erased(tx, visitor.id)? {
         tx.run(
             "INSERT OR IGNORE INTO kf_visitor (external_userid, open_kfid, wrote_ms, sends, released, released_ms)
              VALUES (?, ?, 0, 0, '[]', 0)",
@@ -122,12 +122,13 @@ pub fn next_hint(db: &Connection) -> Result<Option<Millis>> {
 
 /// Takes some of the hints that are due off the plan, and returns their visitors and accounts.
 pub fn take_due_hints(tx: &mut Tx, limit: usize) -> Result<Vec<(String, String)>> {
-    tx.tuples(
+    tx.rows(
         "UPDATE kf_visitor SET hint_due_ms = NULL WHERE (external_userid, open_kfid) IN (
              SELECT external_userid, open_kfid FROM kf_visitor
              WHERE hint_due_ms IS NOT NULL AND hint_due_ms <= ? LIMIT ?)
          RETURNING external_userid, open_kfid",
         (tx.now, limit),
+        pair("external_userid", "open_kfid"),
     )
 }
 
@@ -155,10 +156,11 @@ pub fn note_answered(tx: &mut Tx, visitor: Visitor) -> Result<()> {
 
 /// For each account: how many visitors were left unanswered in the last day and have not written since.
 pub fn unanswered(db: &Connection, now: Millis) -> Result<Vec<(String, i64)>> {
-    db.tuples(
-        "SELECT open_kfid, count(*) FROM kf_visitor INDEXED BY kf_visitor_unanswered
+    db.rows(
+        "SELECT open_kfid, count(*) AS visitors FROM kf_visitor INDEXED BY kf_visitor_unanswered
          WHERE unanswered_ms IS NOT NULL AND unanswered_ms > ? GROUP BY open_kfid",
         [now - DAY],
+        pair("open_kfid", "visitors"),
     )
 }
 

@@ -12,20 +12,28 @@ use crate::store::Tx;
 use crate::store::sql::{Json, Sql, json};
 
 fn read_department(row: &Row) -> rusqlite::Result<Department> {
-    let (id, parent, name, hidden) = row.try_into()?;
-    Ok(Department { id, parent, name, hidden })
+    Ok(Department {
+        id: row.get("id")?,
+        parent: row.get("parent")?,
+        name: row.get("name")?,
+        hidden: row.get("hidden")?,
+    })
 }
 
 pub fn load(db: &Connection) -> Result<Chart> {
     let state = state::get(db)?;
     Ok(Chart {
-        departments: db.rows("SELECT * FROM org_department", [], read_department)?,
-        tags: db.rows("SELECT * FROM org_tag", [], |row| {
+        departments: db.rows(
+            "SELECT id, parent, name, hidden FROM org_department",
+            [],
+            read_department,
+        )?,
+        tags: db.rows("SELECT id, name, users, departments FROM org_tag", [], |row| {
             Ok(DirectoryTag {
-                id: row.get(0)?,
-                name: row.get(1)?,
-                users: json(row, 2)?,
-                departments: json(row, 3)?,
+                id: row.get("id")?,
+                name: row.get("name")?,
+                users: json(row, "users")?,
+                departments: json(row, "departments")?,
             })
         })?,
         tags_complete: state.tags_complete,
@@ -59,7 +67,11 @@ pub fn tag_names(db: &Connection) -> Result<Vec<(DirectoryTagId, String)>> {
 }
 
 pub fn department(db: &Connection, id: DepartmentId) -> Result<Option<Department>> {
-    db.first("SELECT * FROM org_department WHERE id = ?", [id], read_department)
+    db.first(
+        "SELECT id, parent, name, hidden FROM org_department WHERE id = ?",
+        [id],
+        read_department,
+    )
 }
 
 pub fn department_ids(db: &Connection) -> Result<Vec<DepartmentId>> {
@@ -84,7 +96,7 @@ pub fn search(
 ) -> Result<Vec<Department>> {
     let place = if parent.is_some() { "parent = ?3" } else { "?3 IS NULL" };
     let sql = format!(
-        "SELECT * FROM org_department
+        "SELECT id, parent, name, hidden FROM org_department
          WHERE {place} AND id > ?1 AND (instr(lower(name), ?2) OR CAST(id AS TEXT) = ?2) ORDER BY id LIMIT ?4"
     );
     db.rows(&sql, (after, text.to_ascii_lowercase(), parent, limit), read_department)
@@ -92,7 +104,11 @@ pub fn search(
 
 pub fn put_department(tx: &mut Tx, department: &Department) -> Result<()> {
     let Department { id, parent, name, hidden } = department;
-    tx.run("REPLACE INTO org_department VALUES (?, ?, ?, ?)", (id, parent, name, hidden)).map(drop)
+    tx.run(
+        "REPLACE INTO org_department (id, parent, name, hidden) VALUES (?, ?, ?, ?)",
+        (id, parent, name, hidden),
+    )
+    .map(drop)
 }
 
 pub fn remove_department(tx: &mut Tx, id: DepartmentId) -> Result<()> {
@@ -101,7 +117,7 @@ pub fn remove_department(tx: &mut Tx, id: DepartmentId) -> Result<()> {
 
 pub fn put_tag(tx: &mut Tx, tag: &DirectoryTag) -> Result<()> {
     tx.run(
-        "REPLACE INTO org_tag VALUES (?, ?, ?, ?)",
+        "REPLACE INTO org_tag (id, name, users, departments) VALUES (?, ?, ?, ?)",
         (tag.id, &tag.name, Json(&tag.users), Json(&tag.departments)),
     )
     .map(drop)

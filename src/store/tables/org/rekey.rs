@@ -5,45 +5,44 @@ use rusqlite::Connection;
 
 use crate::model::ids::{ChatId, CustomerId, StaffId};
 use crate::model::records::Subject;
-use crate::store::sql::{Json, Sql};
+use crate::store::sql::{Json, Sql, pair};
 use crate::store::tx::Touched;
 use crate::store::{Tx, customers, groups, marks};
 
 /// No index leads from an employee to their rows, so this scans: on a reader, and once for them all.
 pub fn customers_of(db: &Connection, userids: &[&StaffId]) -> Result<Vec<(StaffId, CustomerId)>> {
-    db.tuples(
+    db.rows(
         "WITH wanted AS (SELECT lower(value) FROM json_each(?))
-         SELECT lower(sales_userid), external_userid FROM t_wecom_customer WHERE sales_userid IN wanted
+         SELECT lower(sales_userid) AS userid, external_userid FROM t_wecom_customer WHERE sales_userid IN wanted
          UNION SELECT lower(sales_userid), external_userid FROM follow_event WHERE sales_userid IN wanted
          UNION SELECT aspect, subject FROM refetch_mark WHERE kind = 'customer' AND aspect IN wanted",
-        [Json(userids)],
-    )
+        [Json(userids)], pair("userid", "external_userid"))
 }
 
 pub fn groups_of(db: &Connection, userids: &[&StaffId]) -> Result<Vec<(StaffId, ChatId)>> {
-    db.tuples(
+    db.rows(
         "WITH wanted AS (SELECT lower(value) FROM json_each(?))
-         SELECT lower(owner), chat_id FROM t_wecom_group WHERE owner IN wanted
+         SELECT lower(owner) AS userid, chat_id FROM t_wecom_group WHERE owner IN wanted
          UNION SELECT lower(external_userid), chat_id FROM t_wecom_group_member
              WHERE kind = 'staff' AND lower(external_userid) IN wanted",
         [Json(userids)],
+        pair("userid", "chat_id"),
     )
 }
 
 pub fn customer(tx: &mut Tx, id: &CustomerId, old: &StaffId, new: &StaffId) -> Result<()> {
-    let pair = (id, old, new);
+    let params = (id, old, new);
     tx.run(
-        "INSERT INTO follow_event SELECT ?1, ?3, added_s, removed_s FROM follow_event
+        "INSERT INTO follow_event (external_userid, sales_userid, added_s, removed_s)
+         SELECT ?1, ?3, added_s, removed_s FROM follow_event
              WHERE external_userid = ?1 AND sales_userid = ?2
          ON CONFLICT DO UPDATE SET added_s = max(added_s, excluded.added_s), removed_s = max(removed_s, excluded.removed_s)",
-        pair,
-    )?;
+        params,)?;
     tx.run("DELETE FROM follow_event WHERE external_userid = ? AND sales_userid = ?", (id, old))?;
     // A row that a pull has already stored under the new id is the fresher one.
     tx.run(
         "UPDATE OR IGNORE t_wecom_customer SET sales_userid = ?3 WHERE external_userid = ?1 AND sales_userid = ?2",
-        pair,
-    )?;
+        params,)?;
     customers::remove(tx, id, old)?;
     tx.run(
         "UPDATE t_wecom_customer SET unfollowed = ? WHERE external_userid = ? AND sales_userid = ?",

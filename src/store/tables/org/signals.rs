@@ -7,7 +7,7 @@ use super::{snapshots, staff};
 use crate::model::ids::StaffId;
 use crate::model::org::{DepartmentId, DirectoryEvent, Hints, Topic};
 use crate::model::time::Millis;
-use crate::store::sql::{Json, Sql, json};
+use crate::store::sql::{Json, Sql, json, pair};
 use crate::store::{Tx, customers};
 
 #[derive(Debug, Clone)]
@@ -67,48 +67,61 @@ pub fn doubt_status(tx: &mut Tx, userid: StaffId) -> Result<()> {
 
 /// Changes of userid that are still waiting, as old and new.
 pub fn renames(db: &Connection) -> Result<Vec<(StaffId, StaffId)>> {
-    db.tuples(
-        "SELECT subject, hints ->> 'new_userid' FROM org_signal WHERE instr(hints, '\"new_userid\":\"')",
+    db.rows(
+        "SELECT subject, hints ->> 'new_userid' AS new_userid FROM org_signal
+         WHERE instr(hints, '\"new_userid\":\"')",
         [],
+        pair("subject", "new_userid"),
     )
 }
 
 fn put(tx: &mut Tx, topic: &Topic, hints: Hints, callbacks: u64) -> Result<()> {
     let (kind, subject) = key(topic);
-    let earlier: Option<(Json<Hints>, Millis, u64)> = tx.tuple(
+    let earlier: Option<(Hints, Millis, u64)> = tx.first(
         "SELECT hints, first_ms, callbacks FROM org_signal WHERE kind = ? AND subject = ?",
         (kind, &subject),
+        |row| Ok((json(row, "hints")?, row.get("first_ms")?, row.get("callbacks")?)),
     )?;
-    let (Json(said), first_ms, before) = earlier.unwrap_or((Json(Hints::default()), tx.now, 0));
+    let (earlier_hints, first_ms, earlier_callbacks) =
+        earlier.unwrap_or((Hints::default(), tx.now, 0));
     tx.run(
-        "REPLACE INTO org_signal VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-        (kind, &subject, Json(hints.after(said)), first_ms, tx.now, before + callbacks),
+        "REPLACE INTO org_signal (kind, subject, hints, first_ms, last_ms, callbacks)
+         VALUES (?, ?, ?, ?, ?, ?)",
+        (
+            kind,
+            &subject,
+            Json(hints.after(earlier_hints)),
+            first_ms,
+            tx.now,
+            earlier_callbacks + callbacks,
+        ),
     )
     .map(drop)
 }
 
 pub fn all(db: &Connection) -> Result<Vec<Signal>> {
-    db.rows("SELECT * FROM org_signal", [], |row| {
-        let subject = row.get_ref(2)?.as_str()?;
-        let topic = match row.get_ref(1)?.as_str()? {
+    let sql = "SELECT seq, kind, subject, hints, first_ms, last_ms, callbacks FROM org_signal";
+    db.rows(sql, [], |row| {
+        let subject = row.get_ref("subject")?.as_str()?;
+        let topic = match row.get_ref("kind")?.as_str()? {
             "person" => Topic::Person(subject.into()),
             "department" => Topic::Department(subject.parse().unwrap_or_default()),
             _ => Topic::Tag(subject.parse().unwrap_or_default()),
         };
         Ok(Signal {
-            seq: row.get(0)?,
+            seq: row.get("seq")?,
             topic,
-            hints: json(row, 3)?,
-            first_ms: row.get(4)?,
-            last_ms: row.get(5)?,
-            callbacks: row.get(6)?,
+            hints: json(row, "hints")?,
+            first_ms: row.get("first_ms")?,
+            last_ms: row.get("last_ms")?,
+            callbacks: row.get("callbacks")?,
         })
     })
 }
 
 /// When the oldest and the newest waiting events came.
 pub fn span(db: &Connection) -> Result<Option<(Millis, Millis)>> {
-    db.tuple("SELECT min(first_ms), max(last_ms) FROM org_signal HAVING count(*) > 0", [])
+    db.first("SELECT min(first_ms) AS first_ms, max(last_ms) AS last_ms FROM org_signal HAVING count(*) > 0", [], pair("first_ms", "last_ms"))
 }
 
 pub fn count(db: &Connection) -> Result<i64> {

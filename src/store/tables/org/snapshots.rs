@@ -24,19 +24,19 @@ pub struct Snapshot {
 
 fn read_snapshot(row: &Row) -> rusqlite::Result<Snapshot> {
     Ok(Snapshot {
-        userid: row.get(0)?,
-        permissions: json::<Option<_>>(row, 1)?.unwrap_or_default(),
-        version: row.get(2)?,
+        userid: row.get("userid")?,
+        permissions: json::<Option<_>>(row, "permissions")?.unwrap_or_default(),
+        version: row.get("version")?,
     })
 }
 
 /// With whether it awaits a recompute.
 pub fn get(db: &Connection, userid: &str, state: &State) -> Result<Option<(Snapshot, bool)>> {
     db.first(
-        "SELECT userid, permissions, version, is_org_dirty OR permissions IS NULL OR id >= ?
+        "SELECT userid, permissions, version, is_org_dirty OR permissions IS NULL OR id >= ? AS is_dirty
          FROM org_staff WHERE userid = ?",
         (state.sweep.map_or(i64::MAX, |sweep| sweep.from_row), userid),
-        |row| Ok((read_snapshot(row)?, row.get(3)?)),
+        |row| Ok((read_snapshot(row)?, row.get("is_dirty")?)),
     )
 }
 
@@ -65,7 +65,7 @@ pub fn holders(
          WHERE id > ?1 AND instr(permissions, json_quote(?2)) AND ?2 IN (SELECT value FROM json_each(permissions))
          ORDER BY id LIMIT ?3"
     );
-    db.rows(&sql, (after, permission, limit), |row| Ok((row.get(7)?, staff::read_row(row)?)))
+    db.rows(&sql, (after, permission, limit), |row| Ok((row.get("id")?, staff::read_row(row)?)))
 }
 
 /// A person to recompute, with their mark and snapshot as they stood when read.
@@ -84,9 +84,9 @@ fn stale(db: &Connection, filter: &str, params: impl Params) -> Result<Vec<Stale
     db.rows(&sql, params, |row| {
         Ok(Stale {
             person: staff::read_row(row)?,
-            row: row.get(7)?,
-            mark: row.get(8)?,
-            permissions: row.get(9)?,
+            row: row.get("id")?,
+            mark: row.get("is_org_dirty")?,
+            permissions: row.get("permissions")?,
         })
     })
 }

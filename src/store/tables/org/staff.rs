@@ -6,20 +6,24 @@ use rusqlite::{Connection, Row};
 
 use crate::model::ids::StaffId;
 use crate::model::org::{DepartmentId, Person};
-use crate::store::sql::{Json, Sql, json};
+use crate::store::sql::{Json, Sql, json, position};
 use crate::store::{Tx, customers};
 
 pub(super) const COLUMNS: &str = "userid, name, status, deleted, departments, leads, former_userid";
 
 pub(super) fn read_row(row: &Row) -> rusqlite::Result<Person> {
     Ok(Person {
-        userid: row.get(0)?,
-        name: row.get(1)?,
-        status: row.get_ref(2)?.as_str()?.parse().map_err(FromSqlError::other)?,
-        deleted: row.get(3)?,
-        departments: json(row, 4)?,
-        leads: json(row, 5)?,
-        former_userid: row.get(6)?,
+        userid: row.get(position!(COLUMNS, "userid"))?,
+        name: row.get(position!(COLUMNS, "name"))?,
+        status: row
+            .get_ref(position!(COLUMNS, "status"))?
+            .as_str()?
+            .parse()
+            .map_err(FromSqlError::other)?,
+        deleted: row.get(position!(COLUMNS, "deleted"))?,
+        departments: json(row, position!(COLUMNS, "departments"))?,
+        leads: json(row, position!(COLUMNS, "leads"))?,
+        former_userid: row.get(position!(COLUMNS, "former_userid"))?,
     })
 }
 
@@ -32,7 +36,7 @@ pub fn page(db: &Connection, after: i64, limit: usize) -> Result<Vec<(i64, Perso
     db.rows(
         &format!("SELECT {COLUMNS}, id FROM org_staff WHERE id > ? ORDER BY id LIMIT ?"),
         (after, limit),
-        |row| Ok((row.get(7)?, read_row(row)?)),
+        |row| Ok((row.get("id")?, read_row(row)?)),
     )
 }
 
@@ -51,7 +55,7 @@ pub fn search(
          ORDER BY id LIMIT ?4"
     );
     db.rows(&sql, (after, text.to_ascii_lowercase(), department, limit), |row| {
-        Ok((row.get(7)?, read_row(row)?))
+        Ok((row.get("id")?, read_row(row)?))
     })
 }
 

@@ -126,7 +126,7 @@ pub struct Report {
 }
 
 pub fn report(db: &Connection) -> Result<Option<Report>> {
-    Ok(db.first("SELECT report FROM org_state", [], |row| json(row, 0))?.flatten())
+    Ok(db.first("SELECT report FROM org_state", [], |row| json(row, "report"))?.flatten())
 }
 
 pub fn put_report(tx: &mut Tx, report: &Report) -> Result<()> {

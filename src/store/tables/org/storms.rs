@@ -79,18 +79,19 @@ pub(super) fn close(tx: &mut Tx) -> Result<()> {
 
 /// Newest first.
 pub fn before(db: &Connection, id: i64, limit: usize) -> Result<Vec<Storm>> {
-    db.rows("SELECT * FROM org_storm WHERE id < ? ORDER BY id DESC LIMIT ?", (id, limit), |row| {
-        let (id, callbacks, signals, calls, people_changed, first_signal_ms, due_ms, settled_ms) =
-            row.try_into()?;
+    let sql =
+        "SELECT id, callbacks, signals, calls, people_changed, first_signal_ms, due_ms, settled_ms
+               FROM org_storm WHERE id < ? ORDER BY id DESC LIMIT ?";
+    db.rows(sql, (id, limit), |row| {
         Ok(Storm {
-            id,
-            callbacks,
-            signals,
-            calls,
-            people_changed,
-            first_signal_ms,
-            due_ms,
-            settled_ms,
+            id: row.get("id")?,
+            callbacks: row.get("callbacks")?,
+            signals: row.get("signals")?,
+            calls: row.get("calls")?,
+            people_changed: row.get("people_changed")?,
+            first_signal_ms: row.get("first_signal_ms")?,
+            due_ms: row.get("due_ms")?,
+            settled_ms: row.get("settled_ms")?,
         })
     })
 }
