@@ -27,14 +27,15 @@ CREATE TABLE t_wecom_customer (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX t_wecom_customer_unionid ON t_wecom_customer (unionid) WHERE unionid NOTNULL;
 
--- Words of names, remarks and phone numbers. Unlike a B-tree index, it is written by appending.
+-- The search index over names, remarks and phone numbers. It is cheaper to write than a B-tree
+-- index, because it only appends.
 CREATE VIRTUAL TABLE customer_search USING fts5 (words, external_userid UNINDEXED, columnsize = 0);
 INSERT INTO customer_search (customer_search, rank) VALUES ('secure-delete', 1);
--- A view of that index, which stores nothing. It tells how many words share a beginning.
+-- A view of that index, which stores nothing. It tells how many words have a given prefix.
 CREATE VIRTUAL TABLE customer_word USING fts5vocab (customer_search, instance);
 
--- The latest "customer removed us" and "customer added us" for a pair. No pull shows a removal,
--- so this outlives every pull. The pair is unfollowed while removed_s >= added_s.
+-- When a customer last added, and last removed, a salesperson. No pull shows such a removal, so
+-- only this table knows of it. The relation is unfollowed while removed_s >= added_s.
 CREATE TABLE follow_event (
     external_userid TEXT NOT NULL,
     sales_userid    TEXT NOT NULL COLLATE NOCASE,
@@ -58,13 +59,13 @@ CREATE TABLE t_wecom_group_member (
     chat_id         TEXT NOT NULL,
     external_userid TEXT NOT NULL,     -- an employee's userid where kind is 'staff'
     kind            TEXT NOT NULL,     -- staff or external
-    join_scene      INTEGER NOT NULL,  -- 1 invited, 2 by link, 3 by QR code; events tell only 1 from 3
+    join_scene      INTEGER NOT NULL,  -- 1 invited, 2 by link, 3 by QR code; events give only 1 or 3
     name            TEXT NOT NULL,     -- '' until the group is next pulled
     PRIMARY KEY (chat_id, external_userid)
 ) STRICT, WITHOUT ROWID;
 
--- Recent member events: unapplied ones wait for their predecessor, and applied ones are replayed
--- over a pull that lags them.
+-- Recent events about group members. One that is not applied waits for its predecessor. One that is
+-- applied is kept, to be applied again if a pull returns older data.
 CREATE TABLE member_link (
     id           INTEGER PRIMARY KEY,
     chat_id      TEXT NOT NULL,
@@ -85,12 +86,12 @@ CREATE TABLE corp_tag (
     deleted  INTEGER NOT NULL  -- a deleted tag may linger on customers, and grants nothing
 ) STRICT, WITHOUT ROWID;
 
--- Everyone ever seen as an employee. Bridges never answer them, and WeCom lists a departed
--- owner's groups only when asked by name.
+-- Everyone ever seen as an employee. Their messages on a bridge get no answer. A reconcile also
+-- needs them, because WeCom lists a departed owner's groups only when asked by userid.
 CREATE TABLE known_staff (userid TEXT PRIMARY KEY COLLATE NOCASE) STRICT, WITHOUT ROWID;
 
--- "Fetch this again." Touching a mark gives it a new seq, and a fetch clears marks by seq, so a
--- touch during the fetch survives it.
+-- Records that must be pulled again. Marking one again gives it a new seq, and a pull clears marks
+-- by seq, so a mark made during the pull survives it.
 CREATE TABLE refetch_mark (
     seq       INTEGER PRIMARY KEY AUTOINCREMENT,
     kind      TEXT NOT NULL,      -- customer, group or tags
@@ -98,8 +99,8 @@ CREATE TABLE refetch_mark (
     aspect    TEXT NOT NULL,      -- what about it changed: a salesperson, a tag, "owner"; '' for anything
     doubt     INTEGER NOT NULL,   -- 1: answers that depend on it wait
     urgency   INTEGER NOT NULL,   -- 0 a message waits, 1 an event came, 2 a reconcile asks
-    due_ms    INTEGER NOT NULL,   -- fixed by the first touch
-    settle_ms INTEGER NOT NULL,   -- only a pull begun at or after this is believed
+    due_ms    INTEGER NOT NULL,   -- set when the mark is first made
+    settle_ms INTEGER NOT NULL,   -- only a pull begun at or after this clears the mark
     attempts  INTEGER NOT NULL DEFAULT 0,
     for_reconcile INTEGER NOT NULL,  -- 1: the run is not over until this has been fetched
     UNIQUE (kind, subject, aspect)
@@ -127,16 +128,16 @@ CREATE TABLE sync_task (
     attempts INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
--- Hashes of the relations that the unfinished run has listed, a row for each page. Stamping the
--- relations themselves would rewrite the whole table on every run.
+-- Hashes of the relations that the unfinished run has listed, a row for each page. A flag on the
+-- relations themselves would rewrite that whole table on every run.
 CREATE TABLE sync_seen (hashes BLOB NOT NULL) STRICT;
 
--- Hashes of the customers fetched singly during the unfinished run. Any of its pages may be older:
--- WeCom does not say whether a cursor reads from a snapshot.
+-- Hashes of the customers who were refetched during the unfinished run. The run's pages are ignored
+-- for them, because any page may be older than the refetch.
 CREATE TABLE sync_overtaken (hash INTEGER PRIMARY KEY) STRICT;
 
--- Imported values. `patch` counts only once its import has a row in attribute_import, which makes
--- a million short writes one atomic change.
+-- Imported values. `patch` takes effect only once its import has a row in attribute_import, so an
+-- import of many short writes becomes visible all at once.
 CREATE TABLE customer_attribute (
     external_userid TEXT PRIMARY KEY,
     data            TEXT NOT NULL,  -- JSON object
@@ -158,7 +159,7 @@ CREATE TABLE erased (digest BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
 CREATE TABLE org_state (state TEXT NOT NULL, report TEXT) STRICT;
 INSERT INTO org_state (state, report) VALUES ('{}', NULL);
 
--- The deleted stay, so that the feed can tell of them.
+-- Employees. Deleted ones are kept, so that the feed can report their deletion.
 CREATE TABLE org_staff (
     id            INTEGER PRIMARY KEY,
     userid        TEXT NOT NULL UNIQUE COLLATE NOCASE,
@@ -166,9 +167,9 @@ CREATE TABLE org_staff (
     status        TEXT NOT NULL,              -- see Account in src/model/org.rs
     deleted       INTEGER NOT NULL,
     departments   TEXT NOT NULL,              -- JSON list, sorted
-    leads         TEXT NOT NULL,              -- those of them that they lead
+    leads         TEXT NOT NULL,              -- JSON list of the departments that they lead
     former_userid TEXT,
-    is_org_dirty  INTEGER NOT NULL,           -- 0, or the number of the latest mark
+    is_org_dirty  INTEGER NOT NULL,           -- 0, or the number of the latest request to recompute
     version       INTEGER NOT NULL DEFAULT 0, -- of `permissions`; starts from the clock
     permissions   TEXT DEFAULT '[]'           -- JSON list, sorted; NULL after a restore
 ) STRICT;
@@ -190,7 +191,8 @@ CREATE TABLE org_tag (
     departments TEXT NOT NULL
 ) STRICT;
 
--- Acknowledged directory events, merged. As in refetch_mark, a touch gives a new seq.
+-- Acknowledged directory events, merged by subject. As in refetch_mark, each new event gives the
+-- row a new seq.
 CREATE TABLE org_signal (
     seq       INTEGER PRIMARY KEY AUTOINCREMENT,
     kind      TEXT NOT NULL,  -- person, department or tag
@@ -203,6 +205,7 @@ CREATE TABLE org_signal (
 ) STRICT;
 CREATE INDEX org_signal_renames ON org_signal (seq) WHERE instr(hints, '"new_userid":"');
 
+-- A storm is one window of directory events.
 CREATE TABLE org_storm (
     id              INTEGER PRIMARY KEY,
     callbacks       INTEGER NOT NULL,
@@ -216,8 +219,8 @@ CREATE TABLE org_storm (
 
 ------------------------------------------------------------------------------ The conversation
 
--- Every message, appended and never indexed: an index on random ids would halve throughput.
--- Rows up to the setting inbox_cursor are decided, apart from those in `waiting`.
+-- Every message. The table has no index, because one on random ids would halve throughput. Rows up
+-- to the setting inbox_cursor are decided, apart from those in `waiting`.
 CREATE TABLE inbox (
     seq         INTEGER PRIMARY KEY,
     channel     TEXT NOT NULL,
@@ -231,12 +234,13 @@ CREATE TABLE inbox (
     expires_ms  INTEGER NOT NULL
 ) STRICT;
 
+-- Messages that the cursor has passed but that are undecided, such as those that wait for a pull.
 CREATE TABLE waiting (seq INTEGER PRIMARY KEY) STRICT;
 
 -- Messages that their senders took back, by the hash of channel and id. The bot leaves them alone.
 CREATE TABLE recalled (message_key INTEGER PRIMARY KEY, at_ms INTEGER NOT NULL) STRICT;
 
--- Why a message was answered or not. One that no rule wanted has no row.
+-- Why a message was answered or not. A message that matched no rule has no row.
 CREATE TABLE decision (
     seq         INTEGER PRIMARY KEY,
     message_key INTEGER NOT NULL,  -- finds a repeat that has left the in-memory window of ids
@@ -259,7 +263,8 @@ CREATE TABLE cooldown (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX cooldown_ends ON cooldown (until_ms);
 
--- A dialogue under way, a run of misses, or a handover. No row: idle.
+-- A dialogue under way, a count of unanswered messages, or a handover. An idle conversation has no
+-- row.
 CREATE TABLE conversation (
     id       INTEGER PRIMARY KEY,
     sender   TEXT NOT NULL,
@@ -296,7 +301,7 @@ CREATE TABLE spent_tag (
 
 -------------------------------------------------------------------------------------- Delivery
 
--- Every send. Ids start from the clock, so neither a restore nor a new file reuses one.
+-- Every send. Ids start from the clock, so none is used again after a restore or in a new file.
 CREATE TABLE outbox (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     channel      TEXT NOT NULL,
@@ -304,7 +309,7 @@ CREATE TABLE outbox (
     to_group     INTEGER NOT NULL,
     mentions     TEXT NOT NULL,               -- JSON list
     text         TEXT NOT NULL,
-    rich         TEXT,                        -- JSON; NULL: plain text
+    rich         TEXT,                        -- JSON: content or an effect; NULL: plain text
     extras       TEXT NOT NULL,               -- JSON
     guard        TEXT,                        -- JSON: what must still hold when it is claimed
     inbox_seq    INTEGER,                     -- this and the next three: what caused it
@@ -325,7 +330,7 @@ CREATE TABLE outbox (
     detail       TEXT,                        -- the last error, or why it ended
     result       TEXT,                        -- JSON from the receiver
     reissues     INTEGER NOT NULL DEFAULT 0,  -- resends after a failure, each under an id of its own
-    degraded     INTEGER NOT NULL DEFAULT 0   -- 1: the breaker has it go as plain text
+    degraded     INTEGER NOT NULL DEFAULT 0   -- 1: the circuit breaker made it plain text
 ) STRICT;
 CREATE INDEX outbox_lane ON outbox (channel, target, id) WHERE state = 'queued';
 CREATE INDEX outbox_by_text ON outbox (target, text) WHERE extras ->> 'compares_text';
@@ -347,6 +352,7 @@ CREATE TABLE send_request (
     digest          INTEGER NOT NULL  -- of the request, to notice a key reused for another
 ) STRICT;
 
+-- The pause switches that are on.
 CREATE TABLE pause (scope TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (scope, name))
     STRICT, WITHOUT ROWID;
 

@@ -1,7 +1,7 @@
 //! All SQL. One thread writes, with group commit; a pool of read-only connections reads.
 //!
-//! Functions that write take a [`Tx`]. They name the keys that they touched, and the writer
-//! brings the index up to date with exactly those as it commits.
+//! Functions that write take a [`Tx`], and tell it which keys of the in-memory index they changed.
+//! The writer reloads exactly those keys as it commits.
 
 mod engine;
 mod recovery;
@@ -33,21 +33,10 @@ use crate::index::Index;
 use crate::model::message::Message;
 use crate::model::time::Clock;
 use crate::stage::{self, Wakeups};
+use engine::published::Published;
 use readers::Readers;
 use tables::{erased_ids, personal_data};
-use writer::Writer;
-
-/// What the writer publishes after each commit.
-struct Published {
-    index: RwLock<Index>,
-    index_changes: AtomicU64,
-    undecided: AtomicI64,
-    inbox_head: AtomicI64,
-    requeued: Mutex<Vec<i64>>,
-    wakeups: Wakeups,
-    /// Set once a write has met damage.
-    damage: OnceLock<file::Damaged>,
-}
+use writer::{Undo, Writer};
 
 pub struct Store {
     // Dropped in this order, so that the writer closes last and folds the WAL into the file.
@@ -80,7 +69,8 @@ impl Store {
         })
     }
 
-    /// Runs `query` on one consistent snapshot. Keep it short: a long reader pins the WAL.
+    /// Runs `query` on one consistent snapshot. Keep it short, because the WAL cannot be
+    /// checkpointed past an open read.
     pub fn read<T>(
         &self,
         query: impl FnOnce(&Connection) -> anyhow::Result<T>,
@@ -104,8 +94,8 @@ impl Store {
         })
     }
 
-    /// Long work on `items`, in as many writes as it takes to keep acknowledgements prompt. `work`
-    /// runs once in each, and must use up its piece.
+    /// Splits long work on `items` over many short writes, so that acknowledgements stay prompt.
+    /// `work` runs once in each write, and must handle every item that its piece yields.
     pub fn write_each<T: Send + 'static>(
         &self,
         items: Vec<T>,
@@ -114,17 +104,18 @@ impl Store {
         self.writer.write_each(items, work)
     }
 
-    /// As [`Store::write`] for intake, which would rather refuse than queue without bound.
+    /// As [`Store::write`], for requests from outside. It refuses the work if too many writes are
+    /// waiting.
     pub async fn accept<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Tx) -> anyhow::Result<T> + Send + 'static,
     ) -> Result<T, WriteError> {
-        self.writer.offer(true, work).await
+        self.writer.offer(Undo::Savepoint, work).await
     }
 
-    /// The message path: one statement, so it needs no savepoint.
+    /// Stores a message. Returns false for a repeat or an erased customer's message.
     pub async fn accept_message(&self, message: Message) -> Result<bool, WriteError> {
-        self.writer.offer(false, move |tx| inbox::append(tx, &message)).await
+        self.writer.offer(Undo::NotNeeded, move |tx| inbox::append(tx, &message)).await
     }
 
     /// Blocks during a commit that changes the index, so async code must not call it.
@@ -137,7 +128,7 @@ impl Store {
         self.published.index_changes.load(Relaxed)
     }
 
-    /// What a restart would load.
+    /// The index as a restart would load it from the file.
     pub fn fresh_index(&self) -> anyhow::Result<Index> {
         self.read(index_loader::index)
     }
@@ -171,7 +162,7 @@ impl Store {
         &self.published.wakeups
     }
 
-    /// Why nothing can be stored any more, if that is so.
+    /// Why nothing can be stored any more. `None` while all is well.
     pub fn failure(&self) -> Option<String> {
         self.published.damage.get().map(ToString::to_string)
     }

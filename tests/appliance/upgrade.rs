@@ -57,6 +57,15 @@ fn sorted(mut lines: Vec<String>) -> Vec<String> {
     lines
 }
 
+/// `Site::say` would use message ids that the old database has, and they would count as repeats.
+fn say(site: &mut Site, sender: &str, text: &str) -> Vec<String> {
+    let stored = site.count("inbox");
+    let id = format!("new-{stored}");
+    assert_eq!(site.sandbox.bridge_say(&id, Some("wrSale"), sender, text), 200);
+    assert_eq!(site.count("inbox"), stored + 1);
+    site.settled()
+}
+
 fn redeem_the_code(site: &Site) -> u16 {
     let code = strings(&site.db(), "SELECT code FROM offer_claim WHERE customer = 'wmCode'");
     site.post("/v1/offers/redeem", json!({"code": code[0]})).0
@@ -101,9 +110,12 @@ fn an_upgrade_keeps_every_row_and_leaves_a_backup() {
             }
         }
     }
-    // Two conversations and two cooldowns of 微信客服 have new keys, or have become a session. One
-    // app message has a new flag. The test below shows that they still take effect.
-    assert_eq!(changed, ["conversation", "conversation", "cooldown", "cooldown", "outbox"]);
+    // Two conversations and two cooldowns of 微信客服 have new keys or have become a session, and the
+    // test below shows that they still take effect. Two app messages have a new flag.
+    assert_eq!(
+        changed,
+        ["conversation", "conversation", "cooldown", "cooldown", "outbox", "outbox"]
+    );
     for table in ["cooldown", "outbox"] {
         assert_eq!(site.count(table), rows(&before, table, &columns(&before, table)).len() as i64);
     }
@@ -149,11 +161,11 @@ fn work_in_flight_is_finished_after_an_upgrade() {
     assert_eq!(site.request("DELETE", "/v1/pauses/channel/app", "").0, 204);
     assert_eq!(site.settled(), ["zhou: stock is in"]);
     assert_eq!([redeem_the_code(&site), redeem_the_code(&site)], [200, 409]);
-    assert_eq!(site.say("wrSale", "wmOpen", "A2"), ["wrSale @wmOpen: cancel A2?"]);
-    assert_eq!(site.say("wrSale", "wmOpen", "确认"), ["wrSale @wmOpen: cancelled A2"]);
-    assert_eq!(site.say("wrSale", "wmOnce", "once"), ["wrSale @wmOnce: no tag"]);
-    assert_eq!(site.say("wrSale", "wmHuman", "hours"), NOTHING, "a person still has it");
-    assert_eq!(site.say("wrSale", "wmOne", "hours"), NOTHING, "the cooldown still runs");
+    assert_eq!(say(&mut site, "wmOpen", "A2"), ["wrSale @wmOpen: cancel A2?"]);
+    assert_eq!(say(&mut site, "wmOpen", "确认"), ["wrSale @wmOpen: cancelled A2"]);
+    assert_eq!(say(&mut site, "wmOnce", "once"), ["wrSale @wmOnce: no tag"]);
+    assert_eq!(say(&mut site, "wmHuman", "hours"), NOTHING, "a person still has it");
+    assert_eq!(say(&mut site, "wmOne", "hours"), NOTHING, "the cooldown still runs");
 
     let mut write = |visitor, text| {
         site.announce([site.sandbox.kf_says(visitor, text)]);

@@ -12,16 +12,16 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::config::EXAMPLE_CORP_ID;
+use crate::disk;
 use crate::store::settings::{self, Setting};
-use crate::store::sql::Sql;
+use crate::store::sql::{Sql, take_turns_in_queries};
 use crate::store::{migrate, replace_files};
-use crate::{disk, stage};
 
 const SCHEMA: &str = include_str!("../../../schema.sql");
 const APPLICATION_ID: i64 = 0x5743_4544;
 
-/// Only a replicator ever competes for the write lock, and briefly.
-const WRITE_LOCK_PATIENCE: Duration = Duration::from_secs(3);
+/// Only Litestream ever competes for the write lock, and briefly.
+const WRITE_LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(in crate::store) const READ_ONLY: OpenFlags =
     OpenFlags::SQLITE_OPEN_READ_ONLY.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
@@ -64,7 +64,8 @@ impl Lock {
         Ok(Self(file))
     }
 
-    /// Tells commands where the admin API is, which the config cannot if it says port 0.
+    /// Writes the admin API's address into the lock file. Commands cannot learn it from a config
+    /// that says port 0.
     pub fn announce(&self, admin: SocketAddr) -> std::io::Result<()> {
         write!(&self.0, "{admin}")
     }
@@ -75,7 +76,7 @@ impl Lock {
 }
 
 /// Deals with what a crash, or a backup copied in by hand, has left behind.
-fn tidy(data_dir: &Path) -> std::io::Result<()> {
+fn clean_up(data_dir: &Path) -> std::io::Result<()> {
     let database = path(data_dir);
     replace_files::resume(&database)?;
     if database.exists()
@@ -83,7 +84,7 @@ fn tidy(data_dir: &Path) -> std::io::Result<()> {
     {
         tracing::warn!("the WAL belonged to an earlier database; it is now in {}", kept.display());
     }
-    // The spools of imports.
+    // Temporary files that an import left behind.
     let is_spool = |name: &str| {
         let random = name.trim_end_matches("-journal").strip_prefix(".tmp");
         random.is_some_and(|random| random.len() == 6)
@@ -96,12 +97,12 @@ fn tidy(data_dir: &Path) -> std::io::Result<()> {
 
 pub(in crate::store) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Result<Connection> {
     let path = path(data_dir);
-    tidy(data_dir).with_context(|| format!("cannot tidy {}", data_dir.display()))?;
+    clean_up(data_dir).with_context(|| format!("cannot tidy {}", data_dir.display()))?;
     // SQLite gives the WAL the mode of the database.
     drop(open_private(&path)?);
     let open = || -> Result<Connection> {
         let mut db = Connection::open(&path)?;
-        db.busy_timeout(WRITE_LOCK_PATIENCE)?;
+        db.busy_timeout(WRITE_LOCK_TIMEOUT)?;
         keep_statements(&db, 256)?;
         // Litestream may add its own tables to the empty file before we do.
         let is_new =
@@ -135,7 +136,7 @@ pub(in crate::store) fn open_for_writing(data_dir: &Path, corp_id: &str) -> Resu
 pub(in crate::store) fn empty_wal(db: &Connection) -> Result<bool> {
     db.busy_timeout(Duration::ZERO)?;
     let is_busy = db.one::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []);
-    db.busy_timeout(WRITE_LOCK_PATIENCE)?;
+    db.busy_timeout(WRITE_LOCK_TIMEOUT)?;
     Ok(!is_busy?)
 }
 
@@ -162,16 +163,10 @@ pub fn open_any_format(data_dir: &Path, corp_id: &str) -> Result<Connection> {
 
 fn keep_statements(db: &Connection, count: usize) -> rusqlite::Result<()> {
     db.set_prepared_statement_cache_capacity(count);
-    // Otherwise one with a bound LIMIT, or on a table with a partial index, is compiled on every use.
-    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)
-}
-
-pub(in crate::store) fn take_turns_in_queries(db: &mut Connection) -> rusqlite::Result<()> {
-    let never_interrupt = || {
-        stage::take_turns();
-        false
-    };
-    db.progress_handler(200, Some(never_interrupt))
+    // Without this, a statement with a bound LIMIT, or on a table with a partial index, is compiled
+    // again on every use.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    Ok(())
 }
 
 pub(in crate::store) fn tune_reader(db: &mut Connection) -> rusqlite::Result<()> {
@@ -191,7 +186,7 @@ pub fn check_identity(db: &Connection, corp_id: &str) -> Result<()> {
         "it has format {format}, from a newer wecom-edge (this one has {ours}); upgrade"
     );
     let owner = owner(db)?;
-    // A start before the config was filled in has claimed the file for nobody.
+    // A file that was created with the example config belongs to no company yet.
     ensure!(
         owner == corp_id || owner == EXAMPLE_CORP_ID,
         "it belongs to the company {owner}; check wecom.corp_id and data_dir"
@@ -212,7 +207,7 @@ pub fn is_damage(error: &anyhow::Error) -> bool {
 #[error("{0} is damaged; put a backup in its place with `wecom-edge restore --from FILE`")]
 pub struct Damaged(pub(in crate::store) String);
 
-/// Adds the remedy, if it is damage and has none yet.
+/// If the error means that the file is damaged, adds the remedy to it, once.
 pub fn explain_damage(error: anyhow::Error, path: &Path) -> anyhow::Error {
     match is_damage(&error) && !error.is::<Damaged>() {
         true => error.context(Damaged(path.display().to_string())),

@@ -1,4 +1,4 @@
-//! From rows to the index: all of it at start, and one key after each change.
+//! Loads the in-memory index from the tables: all of it at start, and one key after each change.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -39,12 +39,14 @@ pub fn index(db: &Connection) -> Result<Index> {
         .chain(refetched.into_iter().map(Touched::Refetched))
         .chain(erased.into_iter().map(Touched::Erased));
     for key in keys {
-        change(db, key)?.into_iter().for_each(|change| index.apply(change));
+        if let Some(change) = change(db, key)? {
+            index.apply(change);
+        }
     }
     Ok(index)
 }
 
-/// `None` where the write that touched the key was rolled back.
+/// Reads the new state of one key. `None` if the write that touched it was rolled back.
 pub fn change(db: &Connection, key: Touched) -> Result<Option<Change>> {
     Ok(match key {
         Touched::Customer(id) => Some(customer(db, id)?),
@@ -68,21 +70,21 @@ pub fn change(db: &Connection, key: Touched) -> Result<Option<Change>> {
 }
 
 fn customer(db: &Connection, id: CustomerId) -> Result<Change> {
-    let mut ties: Vec<(StaffId, Vec<TagId>)> = db.rows(
+    let mut relations: Vec<(StaffId, Vec<TagId>)> = db.rows(
         "SELECT sales_userid, tags FROM t_wecom_customer WHERE external_userid = ? AND NOT unfollowed",
         [&id],
         |row| Ok((row.get("sales_userid")?, json(row, "tags")?)),
     )?;
-    for spent in spent_tags::of(db, &id)? {
-        for (_, tags) in ties.iter_mut().filter(|(sales, _)| *sales == spent.0) {
-            tags.retain(|tag| *tag != spent.1);
+    for (spent_with, spent_tag) in spent_tags::of(db, &id)? {
+        for (_, tags) in relations.iter_mut().filter(|(sales, _)| *sales == spent_with) {
+            tags.retain(|tag| *tag != spent_tag);
         }
     }
     let in_doubt = db.column(
         "SELECT aspect FROM refetch_mark WHERE kind = 'customer' AND subject = ? AND doubt ORDER BY aspect",
         [&id],
     )?;
-    Ok(Change::Customer { id, ties, in_doubt })
+    Ok(Change::Customer { id, ties: relations, in_doubt })
 }
 
 fn group(db: &Connection, chat: ChatId) -> Result<Change> {

@@ -4,6 +4,7 @@ pub mod file;
 pub mod index_loader;
 pub mod migrate;
 pub mod migrations;
+pub mod published;
 pub mod readers;
 pub mod recent_ids;
 pub mod sql;

@@ -5,16 +5,17 @@
 
 use foldhash::HashSet;
 
-/// Fills a table of 2^18 slots without growing it. The window holds one to two generations.
+/// The most ids that fit a hash table of 2^18 slots. The latest one to two generations of this size
+/// are remembered.
 pub const GENERATION: usize = 229_000;
 
 #[derive(Default)]
-pub struct Seen {
+pub struct RecentIds {
     current: HashSet<u64>,
     previous: HashSet<u64>,
 }
 
-impl Seen {
+impl RecentIds {
     pub fn contains(&self, key: u64) -> bool {
         self.current.contains(&key) || self.previous.contains(&key)
     }

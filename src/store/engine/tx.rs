@@ -1,4 +1,4 @@
-//! The open write transaction, and what has to follow its commit or be undone with it.
+//! The open write transaction. It also collects the changes in memory that follow its commit.
 
 use std::ops::Deref;
 
@@ -11,8 +11,8 @@ use crate::model::ids::{ChatId, CustomerId, StaffId};
 use crate::model::records::Subject;
 use crate::model::time::Millis;
 use crate::stage::Wakeup;
-use crate::store::Published;
-use crate::store::recent_ids::Seen;
+use crate::store::engine::published::Published;
+use crate::store::recent_ids::RecentIds;
 use crate::store::sql::Sql;
 
 /// A key of the index whose rows may have changed.
@@ -40,13 +40,15 @@ impl From<&Subject> for Touched {
 pub struct Tx<'a> {
     pub(in crate::store) db: &'a Connection,
     pub(in crate::store) published: &'a Published,
-    pub(in crate::store) seen: &'a mut Seen,
-    /// Kept at hand: finding it in the cache costs a fifth as much as running it.
+    pub(in crate::store) seen: &'a mut RecentIds,
+    /// The statement that stores a message. Looking it up in the cache each time would add a fifth
+    /// to its cost.
     pub(in crate::store) append: Option<CachedStatement<'a>>,
     /// Keys of the messages appended so far.
     pub(in crate::store) appended: Vec<u64>,
+    /// By how much the count of undecided messages has fallen.
     pub(in crate::store) decided: i64,
-    /// Sends that are back in their lanes, or were until a rollback.
+    /// The ids of sends that were queued again. It may include some whose change was rolled back.
     pub(in crate::store) requeued: Vec<i64>,
     pub(in crate::store) touched: foldhash::HashSet<Touched>,
     pub(in crate::store) wakeups: Vec<Wakeup>,
@@ -70,7 +72,7 @@ impl<'a> Tx<'a> {
         self.published.index.read()
     }
 
-    /// Rings after the commit.
+    /// Wakes a stage after the commit.
     pub fn wake(&mut self, wakeup: Wakeup) {
         if !self.wakeups.contains(&wakeup) {
             self.wakeups.push(wakeup);
@@ -117,7 +119,10 @@ impl<'a> Tx<'a> {
         result
     }
 
+    /// Forgets the ids of messages that were rolled back, so that their redelivery is stored.
     pub(in crate::store) fn forget_appended(&mut self, from: usize) {
-        self.appended.drain(from..).for_each(|key| self.seen.remove(key));
+        for key in self.appended.drain(from..) {
+            self.seen.remove(key);
+        }
     }
 }

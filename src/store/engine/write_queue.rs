@@ -1,15 +1,17 @@
-//! What waits for the writer, and whose turn it is.
+//! The jobs that wait for the writer. Live jobs, which a request or a message waits for, go before
+//! background jobs.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-const LIVE_JOBS: usize = 8192;
-/// Background work stays out of the commits of live work until it has waited this long.
-const BACKGROUND_PATIENCE: Duration = Duration::from_millis(10);
+const MAX_LIVE_JOBS: usize = 8192;
+/// A background job that has waited this long goes ahead of live jobs, so that it cannot starve.
+const MAX_BACKGROUND_WAIT: Duration = Duration::from_millis(10);
 
-const LULL: Duration = Duration::from_millis(50);
+/// For this long after a request, more are taken to be on their way.
+const REQUESTS_EXPECTED_FOR: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Refused {
@@ -36,10 +38,10 @@ pub struct Queue<Job> {
     filled: Condvar,
 }
 
-/// Wakes the writer when it is dropped, so that even a cancelled request does.
-pub struct Alarm<'a>(&'a Condvar);
+/// Wakes the writer when it is dropped, which happens even if the request is cancelled.
+pub struct WakeWriter<'a>(&'a Condvar);
 
-impl Drop for Alarm<'_> {
+impl Drop for WakeWriter<'_> {
     fn drop(&mut self) {
         self.0.notify_one();
     }
@@ -56,32 +58,38 @@ impl<Job> Queue<Job> {
         Self { waiting: Mutex::new(waiting), filled: Condvar::new() }
     }
 
-    /// For a thread that then waits, so that their number is the bound.
+    /// Queues a job for a thread that then blocks. It needs no limit, because each thread has at
+    /// most one job here.
     pub fn push(&self, job: Job, is_background: bool) -> Result<(), Refused> {
-        let _alarm = Alarm(&self.filled);
+        let _wake_writer = WakeWriter(&self.filled);
         let mut waiting = self.waiting.lock();
-        match is_background {
-            _ if waiting.is_closed => return Err(Refused::Closed),
-            true => waiting.background.push_back((Instant::now(), job)),
-            false => waiting.live.push_back(job),
+        if waiting.is_closed {
+            return Err(Refused::Closed);
+        }
+        if is_background {
+            waiting.background.push_back((Instant::now(), job));
+        } else {
+            waiting.live.push_back(job);
         }
         Ok(())
     }
 
-    /// Whoever finds the queue empty gets the alarm, and may let others join before it goes off.
-    pub fn offer(&self, job: Job) -> Result<Option<Alarm<'_>>, Refused> {
+    /// Queues a live job, unless too many are waiting. The caller who finds the queue empty must
+    /// wake the writer, and may first let other requests queue theirs.
+    pub fn offer(&self, job: Job) -> Result<Option<WakeWriter<'_>>, Refused> {
         let mut waiting = self.waiting.lock();
-        match waiting.live.len() {
-            _ if waiting.is_closed => Err(Refused::Closed),
-            LIVE_JOBS.. => Err(Refused::Full),
-            ahead => {
-                waiting.live.push_back(job);
-                if ahead == 0 {
-                    waiting.last_request = Some(Instant::now());
-                }
-                Ok((ahead == 0).then(|| Alarm(&self.filled)))
-            }
+        if waiting.is_closed {
+            return Err(Refused::Closed);
         }
+        if waiting.live.len() >= MAX_LIVE_JOBS {
+            return Err(Refused::Full);
+        }
+        waiting.live.push_back(job);
+        if waiting.live.len() > 1 {
+            return Ok(None);
+        }
+        waiting.last_request = Some(Instant::now());
+        Ok(Some(WakeWriter(&self.filled)))
     }
 
     /// Returns false if nothing came in that time.
@@ -96,19 +104,22 @@ impl<Job> Queue<Job> {
         self.filled.wait_while(&mut waiting, Waiting::is_idle);
         let has_live_work = !waiting.live.is_empty();
         let has_its_turn = |(since, _): &mut (Instant, Job)| {
-            !has_live_work || since.elapsed() > BACKGROUND_PATIENCE
+            !has_live_work || since.elapsed() > MAX_BACKGROUND_WAIT
         };
-        let background = waiting.background.pop_front_if(has_its_turn);
-        background.map(|(_, job)| (job, true)).or_else(|| Some((waiting.live.pop_front()?, false)))
+        match waiting.background.pop_front_if(has_its_turn) {
+            Some((_, job)) => Some((job, true)),
+            None => waiting.live.pop_front().map(|job| (job, false)),
+        }
     }
 
-    /// Only live work joins an open transaction, so it never waits for two pieces of the other kind.
-    pub fn joiner(&self) -> Option<Job> {
+    /// The next job to add to an open transaction. Background jobs are never added, so that live
+    /// work waits for at most one of them.
+    pub fn next_live_job(&self) -> Option<Job> {
         self.waiting.lock().live.pop_front()
     }
 
     pub fn expects_requests(&self) -> bool {
-        self.waiting.lock().last_request.is_some_and(|at| at.elapsed() < LULL)
+        self.waiting.lock().last_request.is_some_and(|at| at.elapsed() < REQUESTS_EXPECTED_FOR)
     }
 
     pub fn has_live_work(&self) -> bool {

@@ -1,6 +1,6 @@
-//! Group commit: whatever is waiting goes into one transaction and one fsync, and nobody hears
-//! of success before it. A repeated message queues like any other, so it cannot be acknowledged
-//! before its original is on disk.
+//! The one thread that writes. All waiting jobs share one transaction and one fsync (group commit),
+//! and no caller is told of success before that. A repeated message queues like any other, so it
+//! cannot be acknowledged before its original is on disk.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
@@ -13,17 +13,19 @@ use tokio::sync::oneshot;
 
 use crate::model::time::Clock;
 use crate::stage::{self, Wakeup};
+use crate::store::engine::published::Published;
 use crate::store::file::{self, Damaged};
-use crate::store::recent_ids::Seen;
+use crate::store::recent_ids::RecentIds;
 use crate::store::sql::Sql;
 use crate::store::write_queue::{Queue, Refused};
-use crate::store::{Published, Tx, inbox, index_loader};
+use crate::store::{Tx, inbox, index_loader};
 
 /// A transaction takes no more work once it has been open this long.
 const BATCH_TIME: Duration = Duration::from_millis(4);
 /// A checkpoint holds up the acknowledgements that arrive during it, so it is kept small.
 const CHECKPOINT_PAGES: i32 = 1000;
-/// Appends keep rewriting a few pages, but each page of background work is another to copy.
+/// Background work is checkpointed sooner. Its writes go to different pages, each of which must be
+/// copied, whereas new messages keep rewriting the same few.
 const BACKGROUND_CHECKPOINT_PAGES: i32 = 80;
 /// The wait between tries at emptying the WAL doubles from the first of these to the second.
 const FIRST_WAL_RETRY: Duration = Duration::from_millis(100);
@@ -50,9 +52,11 @@ impl From<Refused> for WriteError {
     }
 }
 
-/// Tells the caller how it ended. Dropped uncalled, it tells of a failed commit.
+/// Gives the caller its result after the commit. If it is dropped instead, the caller sees a
+/// storage error.
 type Report = Box<dyn FnOnce() + Send>;
-/// It fails only if the whole transaction is lost.
+/// A job returns an error only if the whole transaction is lost. Its own error goes into the
+/// report.
 type Job = Box<dyn FnOnce(&mut Tx) -> Result<Report> + Send>;
 type Outcome<T> = oneshot::Receiver<Result<T>>;
 
@@ -61,13 +65,22 @@ pub struct Writer {
     thread: Option<JoinHandle<()>>,
 }
 
+/// What happens to a job's writes if it fails.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Undo {
+    /// They are rolled back to a savepoint.
+    Savepoint,
+    /// The job runs one statement, which SQLite undoes by itself.
+    NotNeeded,
+}
+
 fn job<T: Send + 'static>(
-    atomic: bool,
+    undo: Undo,
     work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
 ) -> (Job, Outcome<T>) {
     let (reply, outcome) = oneshot::channel();
     let job = move |tx: &mut Tx| -> Result<Report> {
-        let result = if atomic { tx.atomically(work) } else { work(tx) };
+        let result = if undo == Undo::Savepoint { tx.atomically(work) } else { work(tx) };
         if tx.is_autocommit() {
             return Err(result.err().unwrap_or_else(|| anyhow!("the transaction was rolled back")));
         }
@@ -106,7 +119,7 @@ impl Writer {
         is_background: bool,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (job, outcome) = job(true, work);
+        let (job, outcome) = job(Undo::Savepoint, work);
         self.queue.push(job, is_background).map_err(WriteError::from)?;
         outcome.blocking_recv().map_err(|_| WriteError::Storage)?
     }
@@ -129,19 +142,21 @@ impl Writer {
 
     pub async fn offer<T: Send + 'static>(
         &self,
-        atomic: bool,
+        undo: Undo,
         work: impl FnOnce(&mut Tx) -> Result<T> + Send + 'static,
     ) -> Result<T, WriteError> {
-        let (job, outcome) = job(atomic, work);
-        if let Some(_alarm) = self.queue.offer(job)? {
-            // The requests that have arrived with this one get to share its commit.
+        let (job, outcome) = job(undo, work);
+        if let Some(_wake_writer) = self.queue.offer(job)? {
+            // Before the writer wakes, lets other requests that have arrived queue their jobs, so
+            // that they share this commit.
             tokio::task::yield_now().await;
         }
         outcome.await.map_err(|_| WriteError::Storage)?.map_err(WriteError::Work)
     }
 }
 
-/// The items of one transaction: at least one, and more until live work is waiting.
+/// Yields the items for one transaction: at least one, and then more until live work is waiting or
+/// the time is up.
 pub struct Piece<T> {
     rest: std::vec::IntoIter<T>,
     queue: Arc<Queue<Job>>,
@@ -172,8 +187,11 @@ impl Drop for Writer {
     fn drop(&mut self) {
         self.queue.close();
         // A job may hold the last reference to the store, and a thread cannot join itself.
-        let thread = self.thread.take().filter(|t| t.thread().id() != std::thread::current().id());
-        thread.map(JoinHandle::join);
+        if let Some(thread) = self.thread.take()
+            && thread.thread().id() != std::thread::current().id()
+        {
+            thread.join().ok();
+        }
     }
 }
 
@@ -181,15 +199,16 @@ impl Drop for Writer {
 struct WriterState {
     db: Connection,
     published: Arc<Published>,
-    seen: Seen,
+    seen: RecentIds,
     clock: Clock,
     queue: Arc<Queue<Job>>,
     wal_pages: Arc<AtomicI32>,
-    /// Set while a reader keeps an erasure from emptying the WAL.
+    /// Set while the WAL should be emptied after an erasure, but a reader prevents it.
     wal_retry: Option<WalRetry>,
 }
 
-/// Litestream's read lock never ends, so tries are spaced out, and made only while no write waits.
+/// When to try again to empty the WAL. Litestream holds its read lock for ever, so the tries grow
+/// further apart, and are made only while no write is waiting.
 #[derive(Clone, Copy)]
 struct WalRetry {
     due: Instant,
@@ -268,7 +287,7 @@ impl WriterState {
             db.run("BEGIN IMMEDIATE", [])?;
             reports.push(first(&mut tx)?);
             while opened.elapsed() < BATCH_TIME
-                && let Some(job) = queue.joiner()
+                && let Some(job) = queue.next_live_job()
             {
                 reports.push(job(&mut tx)?);
             }
@@ -278,7 +297,7 @@ impl WriterState {
             // It fails only when SQLite has rolled back already.
             db.run("ROLLBACK", []).ok();
             tx.forget_appended(0);
-            // SQLite refuses to commit once any statement has met damage.
+            // SQLite refuses to commit once any statement has found the file damaged.
             if file::is_damage(&error) {
                 published.damage.get_or_init(|| Damaged(db.path().unwrap_or_default().into()));
             }
@@ -290,13 +309,17 @@ impl WriterState {
         published.undecided.fetch_add(tx.appended.len() as i64 - tx.decided, Relaxed);
         published.inbox_head.fetch_add(tx.appended.len() as i64, Relaxed);
         published.requeued.lock().append(&mut tx.requeued);
-        reports.into_iter().for_each(|report| report());
-        tx.wakeups.iter().for_each(|&wakeup| published.wakeups.wake(wakeup));
+        for report in reports {
+            report();
+        }
+        for &wakeup in &tx.wakeups {
+            published.wakeups.wake(wakeup);
+        }
         Ok(())
     }
 }
 
-/// The one place where the index changes.
+/// Commits, and updates the index to match. Nothing else changes the index during normal work.
 fn commit(tx: &mut Tx) -> Result<()> {
     if tx.touched.is_empty() {
         return tx.run("COMMIT", []).map(drop);
@@ -307,7 +330,9 @@ fn commit(tx: &mut Tx) -> Result<()> {
     // Held across the commit, so that whoever sees the new rows sees the new index too.
     let mut index = tx.published.index.write();
     tx.run("COMMIT", [])?;
-    changes.into_iter().flatten().for_each(|change| index.apply(change));
+    for change in changes.into_iter().flatten() {
+        index.apply(change);
+    }
     tx.published.index_changes.fetch_add(1, Relaxed);
     tx.wake(Wakeup::Bot);
     Ok(())

@@ -1,5 +1,5 @@
-//! The first opening of a stamped file. The world has moved on since the stamp: whatever was
-//! unfinished may have been done, and whatever was granted may have been revoked.
+//! Makes a backup safe to run from, the first time that it is opened. Since it was made, unfinished
+//! work may have been done, and rights may have been revoked.
 
 use anyhow::Result;
 
@@ -10,20 +10,22 @@ use crate::store::settings::{self, Setting};
 use crate::store::sql::Sql;
 use crate::store::{Store, Tx, inbox, marks, pauses, reconciles};
 
-/// More sends than a lost box can have made, then a range so wide that two boxes do not meet.
+/// Send ids jump by a random amount from this range. It starts above any count of sends made since
+/// the backup, and is so wide that two restores of one backup do not use the same ids.
 const ID_GAP: std::ops::Range<i64> = 1_000_000_000..1_000_000_000_000;
 
-/// Makes a stamped file safe, once. Returns when this file was last taken up, if ever.
+/// If the file is a backup, makes it safe to run from. Returns when that was last done to this
+/// file, if ever.
 pub fn take_up(store: &Store, has_offers: bool) -> Result<Option<Millis>> {
     if let Some(taken_ms) = store.read(|db| settings::get(db, Setting::BackupTaken))? {
         let id_gap = fastrand::i64(ID_GAP);
-        store.write(move |tx| distrust(tx, taken_ms, has_offers, id_gap))?;
+        store.write(move |tx| assume_outdated(tx, taken_ms, has_offers, id_gap))?;
         *store.published.index.write() = store.fresh_index()?;
     }
     store.read(|db| settings::get(db, Setting::RestoredAt))
 }
 
-fn distrust(tx: &mut Tx, taken_ms: Millis, has_offers: bool, id_gap: i64) -> Result<()> {
+fn assume_outdated(tx: &mut Tx, taken_ms: Millis, has_offers: bool, id_gap: i64) -> Result<()> {
     settings::remove(tx, Setting::BackupTaken)?;
     settings::put(tx, Setting::RestoredAt, tx.wall)?;
     start_shadow_afresh(tx)?;
@@ -34,8 +36,8 @@ fn distrust(tx: &mut Tx, taken_ms: Millis, has_offers: bool, id_gap: i64) -> Res
         tracing::warn!("the clock is earlier than the backup; set it");
     }
     skip_used_ids(tx, clock_is_behind, id_gap)?;
-    // The old cursor replays messages that were answered since. Without a clock to tell which,
-    // the whole first pull is backlog.
+    // The old cursor makes 微信客服 replay messages that have been answered since, so those from before
+    // now get no answer. If the clock is wrong, none in the first pull gets one.
     let backlog_s = if clock_is_behind { i64::MAX } else { tx.wall / SECOND + 1 };
     tx.run("UPDATE kf_account SET backlog_s = ?, token = NULL", [backlog_s])?;
     if has_offers || tx.any("SELECT 1 FROM offer_claim", [])? {
@@ -49,7 +51,8 @@ fn distrust(tx: &mut Tx, taken_ms: Millis, has_offers: bool, id_gap: i64) -> Res
     Ok(())
 }
 
-/// A reconcile that was under way listed the past, so its end must not restore trust.
+/// Distrusts the shadow until a new reconcile ends. One that was under way is discarded, because
+/// what it listed is out of date.
 fn start_shadow_afresh(tx: &mut Tx) -> Result<()> {
     settings::put(tx, Setting::Restored, tx.now)?;
     tx.execute_batch(
@@ -64,7 +67,8 @@ fn start_shadow_afresh(tx: &mut Tx) -> Result<()> {
 }
 
 fn hold_sends(tx: &mut Tx) -> Result<usize> {
-    // A call loses its sequel, or its expiry would tell the customer of a failure that may be none.
+    // A call's follow-up message is removed. Otherwise, when the held call expired, the customer
+    // would be told that it failed, although it may have succeeded.
     tx.run(
         "UPDATE outbox SET state = 'held', hold = ?, maybe_sent = 1,
                            rich = json_replace(rich, '$.call.then', NULL)
@@ -88,11 +92,12 @@ fn skip_messages(tx: &mut Tx) -> Result<i64> {
     Ok(skipped)
 }
 
-/// Ids start from the clock, which protects them only while the clock is ahead of them.
+/// Send ids start from the clock, which keeps them unique only if the clock is ahead of every id
+/// used. If it may not be, this skips `gap` ids.
 fn skip_used_ids(tx: &mut Tx, clock_is_behind: bool, gap: i64) -> Result<()> {
     tx.run(
         "UPDATE sqlite_sequence SET seq = seq + ? WHERE name = 'outbox' AND (? OR seq >= ?)",
         (gap, clock_is_behind, tx.wall * 1000),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }

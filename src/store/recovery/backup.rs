@@ -1,5 +1,5 @@
-//! Backups on request: where one may go, rotation, and the note of when the last was made.
-//! All of it only reads the database, so it runs beside the appliance.
+//! Makes backups, deletes old ones, and notes when the last was made. It only reads the database,
+//! so it can run beside the appliance.
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::Write;
@@ -18,7 +18,8 @@ use crate::store::{copy, file};
 
 pub enum Destination<'a> {
     File(&'a Path),
-    /// Under a name made of the time. With `keep`, older backups beyond that many are deleted.
+    /// The file is named after the time. With `keep`, only that many of the newest backups are
+    /// kept.
     Folder {
         path: &'a Path,
         keep: Option<NonZeroUsize>,
@@ -53,7 +54,7 @@ pub fn make(data_dir: &Path, corp_id: &str, to: Destination, now: Millis) -> Res
     Ok(Made { path, bytes, removed })
 }
 
-/// A slip in `--to` must cost neither the database nor some other file.
+/// Refuses to overwrite the database, or any file that is not a backup.
 fn ensure_replaceable(path: &Path, data_dir: &Path) -> Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let in_data_dir = disk::folder_of(path).canonicalize()? == data_dir.canonicalize()?;
@@ -83,7 +84,8 @@ fn rotate(newest: &Path, keep: NonZeroUsize) -> Result<Vec<PathBuf>> {
     Ok(older)
 }
 
-/// A file of its own, since only the appliance writes to the database.
+/// The file that holds the time of the last backup. It is not a row, because only the appliance
+/// writes to the database.
 const NOTE: &str = "last-backup";
 
 fn note(data_dir: &Path, at: Millis) -> std::io::Result<()> {

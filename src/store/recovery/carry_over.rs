@@ -21,7 +21,8 @@ const MERGES: &[(&str, &[&str])] = &[
     (
         "claims and redemptions",
         &[
-            // A customer with a different code in each file keeps one; the other belongs to nobody.
+            // If a customer has a different code in each file, the backup's stays theirs and the
+            // other has no owner.
             "INSERT INTO main.offer_claim (code, offer, customer, claimed_ms, expires_ms, redeemed_ms)
              SELECT code, offer,
                     iif(EXISTS (SELECT 1 FROM main.offer_claim AS own
@@ -52,7 +53,8 @@ const MERGES: &[(&str, &[&str])] = &[
     (
         "customers' attributes",
         &[
-            // Only a file that has an import which the backup lacks is the newer one.
+            // The replaced file has the newer values only if it has an import that the backup
+            // lacks.
             "REPLACE INTO main.customer_attribute (external_userid, data, patch, import_id)
              SELECT external_userid, data, '{}', 0 FROM replaced.attributes
              WHERE EXISTS (SELECT id, finished_ms FROM replaced.attribute_import
@@ -67,7 +69,8 @@ const MERGES: &[(&str, &[&str])] = &[
     (
         "employees and their former userids",
         &[
-            // As deleted: the survey revives those who are there, and the feed tells of the rest.
+            // They are added as deleted. The directory reconcile revives those who still work here,
+            // and the feed reports the others as gone.
             "INSERT INTO main.org_staff (userid, name, status, deleted, departments, leads, former_userid, is_org_dirty)
              SELECT userid, name, status, 1, departments, leads, former_userid, 0 FROM replaced.org_staff WHERE true
              ON CONFLICT DO UPDATE SET former_userid = excluded.former_userid
@@ -90,8 +93,8 @@ const MERGES: &[(&str, &[&str])] = &[
     (
         "answered messages",
         &[
-            // With their ids known, a redelivery is dropped as a repeat.
-            // After an earlier restore, the two files may give one number to different messages.
+            // Once their ids are stored, a redelivery is dropped as a repeat. After an earlier
+            // restore, the two files may use one number for different messages.
             "WITH later AS MATERIALIZED (
                  SELECT {inbox} FROM replaced.inbox WHERE seq IN (
                      SELECT seq FROM replaced.decision WHERE seq > (SELECT ifnull(max(seq), 0) FROM main.inbox)))
@@ -166,7 +169,7 @@ pub struct Carried {
     pub unreadable: Vec<String>,
 }
 
-/// A damaged file gives what it still can.
+/// Merges each kind of fact separately, so that a damaged file still gives what can be read.
 pub(in crate::store) fn merge(db: &Connection, replaced: &Path, corp_id: &str) -> Result<Carried> {
     let mut carried = Carried::default();
     if !replaced.exists() {

@@ -1,4 +1,4 @@
-//! A consistent copy of a live database, stamped so that whoever opens it knows it is behind.
+//! Writes a consistent copy of a live database, and marks it as a backup.
 
 use std::fs::File;
 use std::path::Path;
@@ -9,9 +9,9 @@ use rusqlite::Connection;
 use rusqlite::backup::{Backup, StepResult};
 
 use crate::model::time::Millis;
-use crate::store::file;
+
 use crate::store::settings::{self, Setting};
-use crate::store::sql::Sql;
+use crate::store::sql::{Sql, take_turns_in_queries};
 use crate::{disk, stage};
 
 const PARTIAL_PREFIX: &str = ".wecom-edge-partial-";
@@ -46,7 +46,7 @@ pub fn write(source: &Connection, to: &Path, taken_ms: Millis) -> Result<u64> {
 
     // The copied header says WAL. A backup must be one file, readable on a read-only disk.
     let mut copy = Connection::open(partial.path())?;
-    file::take_turns_in_queries(&mut copy)?;
+    take_turns_in_queries(&mut copy)?;
     copy.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF")?;
     settings::put(&copy, Setting::BackupTaken, taken_ms)?;
     verify(&copy)?;
@@ -57,8 +57,8 @@ pub fn write(source: &Connection, to: &Path, taken_ms: Millis) -> Result<u64> {
     Ok(file.metadata()?.len())
 }
 
-/// Syncs as it goes, and leaves the disk half of the time: one sync of the whole file would stop
-/// acknowledgements for seconds.
+/// Syncs after every few pages, and in the background rests for as long as it worked. One sync of
+/// the whole file would hold up acknowledgements for seconds.
 fn copy_pages(source: &Connection, copy: &mut Connection, file: &File) -> Result<()> {
     // Without one snapshot for all the steps, each commit would make them start over.
     let snapshot = source.unchecked_transaction()?;

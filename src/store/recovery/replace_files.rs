@@ -1,4 +1,5 @@
-//! Replacing the database. It is three files, and a WAL left beside another database corrupts it.
+//! Swaps the database's files in a way that survives a crash. Its WAL must move with it, because a
+//! WAL left beside another database corrupts that one.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read};
@@ -30,9 +31,10 @@ fn incoming(database: &Path) -> PathBuf {
     suffixed(database, ".incoming")
 }
 
-fn companions(database: &Path) -> Vec<PathBuf> {
+fn side_files(database: &Path) -> Vec<PathBuf> {
     let name = database.file_name().unwrap_or_default().display();
-    // Litestream's notes describe the old file; without them it starts from a fresh snapshot.
+    // Litestream's folder describes the old file. Without it, Litestream starts from a fresh
+    // snapshot.
     let replication = database.with_file_name(format!(".{name}-litestream"));
     let journals = ["-wal", "-shm", "-journal"].map(|suffix| suffixed(database, suffix));
     journals.into_iter().chain([replication]).collect()
@@ -43,7 +45,7 @@ pub fn replace(database: &Path, staged: &Path) -> io::Result<Option<PathBuf>> {
     let (folder, file) = (disk::folder_of(database), File::open(staged)?);
     disk::give_to_owner_of(folder, &file);
     file.sync_all()?;
-    // From this rename on, a crash is followed by `resume`.
+    // If the process dies after this rename, the next start finishes the swap with `resume`.
     fs::rename(staged, incoming(database))?;
     File::open(folder)?.sync_all()?;
     resume(database)
@@ -55,22 +57,24 @@ pub fn resume(database: &Path) -> io::Result<Option<PathBuf>> {
     if !incoming.exists() {
         return Ok(None);
     }
-    let old = [vec![database.to_owned()], companions(database)].concat();
+    let old = [vec![database.to_owned()], side_files(database)].concat();
     let kept = move_aside(&old, &incoming)?;
     fs::rename(incoming, database)?;
     File::open(disk::folder_of(database))?.sync_all()?;
     Ok(kept)
 }
 
-/// A backup copied into place by hand has no WAL of its own, so any beside it is the old file's.
+/// Moves aside a WAL that lies beside a backup which was copied into place by hand. A backup has no
+/// WAL, so that one belongs to the old database.
 pub fn remove_foreign_wal(database: &Path) -> io::Result<Option<PathBuf>> {
     if disk::size(&suffixed(database, "-wal")) == 0 || header(database)? != Header::Single {
         return Ok(None);
     }
-    move_aside(&companions(database), database)
+    move_aside(&side_files(database), database)
 }
 
-/// The folder is named after the successor's time, so that a second try chooses the same one.
+/// Moves `files` into a new folder, and returns it. It is named after the time at which `successor`
+/// was modified, so that a second try chooses the same name.
 fn move_aside(files: &[PathBuf], successor: &Path) -> io::Result<Option<PathBuf>> {
     let about = successor.metadata()?;
     let time = disk::time_in_name(about.mtime() * 1000 + about.mtime_nsec() / 1_000_000);

@@ -1,4 +1,5 @@
-//! Puts a backup or a replica in place. Everything is done to a copy, which goes in last.
+//! Puts a backup or a replica in place of the database. All the work is done on a copy, which
+//! replaces the database as the last step.
 
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -31,14 +32,14 @@ pub fn restore(from: &Path, data_dir: &Path, corp_id: &str) -> Result<Report> {
     let _lock = file::Lock::take(data_dir)?;
     let (database, staging) = (file::path(data_dir), data_dir.join(".restoring"));
     replace_files::resume(&database)?;
-    // One that was killed may have left its copy.
+    // A restore that was killed may have left its copy.
     fs::remove_dir_all(&staging).ok();
     let run = || {
         let as_of_ms = stage(from, &staging, corp_id)
             .with_context(|| format!("{} was not restored, and nothing changed", from.display()))?;
         let name = from.file_name().unwrap_or_default().to_string_lossy();
         let carried =
-            learn_from(&database, &staging, corp_id, &AuditedAction::command("restore", &name))?;
+            complete_copy(&database, &staging, corp_id, &AuditedAction::command("restore", &name))?;
         let kept = replace_files::replace(&database, &file::path(&staging))?;
         Ok(Report { as_of_ms, kept, carried })
     };
@@ -47,7 +48,8 @@ pub fn restore(from: &Path, data_dir: &Path, corp_id: &str) -> Result<Report> {
     report
 }
 
-/// Copies, verifies and stamps. Returns the stamp.
+/// Copies the file into `staging`, verifies it, and marks it as a backup. Returns the time that its
+/// data is from.
 fn stage(from: &Path, staging: &Path, corp_id: &str) -> Result<Millis> {
     let header = replace_files::header(from)?;
     ensure!(header != Header::NotSqlite, "it is not a SQLite file");
@@ -91,9 +93,9 @@ fn copy_private(from: &Path, to: &Path) -> std::io::Result<u64> {
     std::io::copy(&mut File::open(from)?, &mut copy)
 }
 
-/// Adds to the staged copy what `replaced` has learnt since and the restore's audit entry, and
-/// leaves the copy as one file.
-fn learn_from(
+/// Carries facts over from `replaced`, records the restore in the audit log, and repeats erasures
+/// that the backup lacks. It leaves the copy as one file, with an empty WAL.
+fn complete_copy(
     replaced: &Path,
     staging: &Path,
     corp_id: &str,

@@ -1,4 +1,4 @@
-//! Since when the oldest piece of each kind of unfinished work has waited.
+//! For each kind of unfinished work, the time since which its oldest item has waited.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -15,7 +15,7 @@ pub fn inbox(db: &Connection) -> Result<Option<Millis>> {
     )
 }
 
-/// By `settle_ms`, since a failing fetch keeps moving `due_ms`.
+/// This uses `settle_ms`, because a failing pull keeps moving `due_ms`.
 pub fn refetch(db: &Connection) -> Result<Option<Millis>> {
     db.one(
         "SELECT min(settle_ms) FROM refetch_mark

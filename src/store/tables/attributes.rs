@@ -17,14 +17,14 @@ pub fn of(db: &Connection, customer: &str) -> Result<Attributes> {
     Ok(found.unwrap_or_default())
 }
 
-/// Only one import may be between `begin` and `commit` at a time.
+/// Returns the id of a new import. Only one import may be between `begin` and `commit` at a time.
 pub fn begin(tx: &mut Tx) -> Result<i64> {
     let id = settings::get::<i64>(tx, Setting::LastImportId)?.unwrap_or(0) + 1;
     settings::put(tx, Setting::LastImportId, id)?;
     Ok(id)
 }
 
-/// Writes a customer's changes, a JSON merge patch, where no reader sees them yet.
+/// Writes a customer's changes as a JSON merge patch. Readers see it only after `commit`.
 pub fn stage(tx: &mut Tx, import: i64, customer: &str, patch: &str) -> Result<()> {
     if erased_ids::is_erased(tx, customer)? {
         return Ok(());
@@ -35,11 +35,11 @@ pub fn stage(tx: &mut Tx, import: i64, customer: &str, patch: &str) -> Result<()
              data = iif(import_id IN (SELECT id FROM attribute_import), json_patch(data, patch), data),
              patch = ?2, import_id = ?3",
         (customer, patch, import),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 pub fn commit(tx: &mut Tx, import: i64) -> Result<()> {
-    tx.run("INSERT INTO attribute_import (id, finished_ms) VALUES (?, ?)", [import, tx.now])
-        .map(drop)
+    tx.run("INSERT INTO attribute_import (id, finished_ms) VALUES (?, ?)", [import, tx.now])?;
+    Ok(())
 }

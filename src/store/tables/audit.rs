@@ -1,4 +1,4 @@
-//! The audit log.
+//! The audit log: who did what through the admin API or on the machine itself.
 
 use std::path::Path;
 
@@ -65,7 +65,8 @@ pub fn record_directly(
 }
 
 pub(in crate::store) fn record_done(db: &Connection, audited: &AuditedAction) -> Result<()> {
-    insert(db, Clock::system().wall(), audited, Some(200)).map(drop)
+    insert(db, Clock::system().wall(), audited, Some(200))?;
+    Ok(())
 }
 
 fn insert(
@@ -85,10 +86,12 @@ fn insert(
 }
 
 pub fn end(tx: &mut Tx, id: i64, status: u16) -> Result<()> {
-    tx.run("UPDATE audit SET status = ? WHERE id = ?", (status, id)).map(drop)
+    tx.run("UPDATE audit SET status = ? WHERE id = ?", (status, id))?;
+    Ok(())
 }
 
-/// Newest first; all of them for an empty `text`, or else those with that actor, action or subject.
+/// The entries before `id`, newest first. Unless `text` is empty, only those with that actor,
+/// action or subject.
 pub fn before(db: &Connection, text: &str, id: i64, limit: usize) -> Result<Vec<Entry>> {
     db.rows(
         "SELECT id, at_ms, actor, address, action, subject, phones, status FROM audit

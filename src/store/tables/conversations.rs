@@ -27,7 +27,8 @@ pub enum Phase {
 pub struct OpenDialogue {
     pub name: String,
     pub rule: String,
-    /// That of the case which started it; it must still hold when the call leaves.
+    /// The condition of the case that started the dialogue. It must still hold when the call
+    /// leaves.
     pub condition: Condition,
     #[serde(default)]
     pub grant: Option<Grant>,
@@ -58,7 +59,7 @@ impl Conversation {
     }
 }
 
-/// As it stood when the message arrived.
+/// The conversation as it stood when the message arrived.
 pub fn get(db: &Connection, message: &Message) -> Result<Conversation> {
     let found = db.first(
         "SELECT state, until_ms FROM conversation WHERE id = ? AND until_ms > ?",
@@ -70,14 +71,14 @@ pub fn get(db: &Connection, message: &Message) -> Result<Conversation> {
 
 pub fn put(tx: &mut Tx, message: &Message, state: &Conversation) -> Result<()> {
     let id = message.conversation();
-    match state.is_idle() {
-        true => tx.run("DELETE FROM conversation WHERE id = ?", [id]),
-        false => tx.run(
-            "REPLACE INTO conversation (id, sender, state, until_ms) VALUES (?, ?, ?, ?)",
-            (id, &*message.sender, Json(state), state.until_ms),
-        ),
+    if state.is_idle() {
+        return end(tx, id);
     }
-    .map(drop)
+    tx.run(
+        "REPLACE INTO conversation (id, sender, state, until_ms) VALUES (?, ?, ?, ?)",
+        (id, &*message.sender, Json(state), state.until_ms),
+    )?;
+    Ok(())
 }
 
 /// Forgets the conversation's dialogue and misses.
@@ -93,12 +94,13 @@ pub fn has_dialogue(db: &Connection, conversation: i64) -> Result<bool> {
     )
 }
 
-/// Those that are not idle, each with when it will be.
+/// The key of each conversation that is not idle, and when it will become idle.
 pub fn open(db: &Connection) -> Result<Vec<(i64, Millis)>> {
     db.rows("SELECT id, until_ms FROM conversation", [], pair("id", "until_ms"))
 }
 
-/// One that would end later than `length` from now began under another clock or config, and is over.
+/// Whether the rule's cooldown is running. A cooldown with more than `length` left began under
+/// another clock or config, and counts as over.
 pub fn is_cooling(db: &Connection, message: &Message, rule: &str, length: Millis) -> Result<bool> {
     let sql = "SELECT 1 FROM cooldown WHERE conversation = ? AND rule = ? AND until_ms - ? BETWEEN 1 AND ?";
     db.any(sql, (message.conversation(), rule, message.received_ms, length + SECOND))
@@ -106,5 +108,6 @@ pub fn is_cooling(db: &Connection, message: &Message, rule: &str, length: Millis
 
 pub fn start_cooldown(tx: &mut Tx, message: &Message, rule: &str, length: Millis) -> Result<()> {
     let row = (message.conversation(), rule, message.received_ms + length);
-    tx.run("REPLACE INTO cooldown (conversation, rule, until_ms) VALUES (?, ?, ?)", row).map(drop)
+    tx.run("REPLACE INTO cooldown (conversation, rule, until_ms) VALUES (?, ?, ?)", row)?;
+    Ok(())
 }

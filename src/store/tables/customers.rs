@@ -64,7 +64,8 @@ pub fn get(db: &Connection, customer: &CustomerId, sales: &StaffId) -> Result<Op
     db.first(&sql, (customer, sales), read_row)
 }
 
-/// A keyset page in key order, for walks that must not pin the WAL.
+/// The next relations in key order. Long jobs read page by page, so that no read stays open for
+/// long.
 pub fn page(db: &Connection, after: Option<&Contact>, limit: usize) -> Result<Vec<Relation>> {
     let (customer, sales) = after.map_or(("", ""), |last| (&last.customer, &last.sales));
     let sql = format!(
@@ -106,7 +107,8 @@ pub fn put(tx: &mut Tx, contact: &Contact, vip_level: u32) -> Result<Drift> {
     if old.as_ref() == Some(contact) || erased_ids::is_erased(tx, customer)? {
         return Ok(Drift::None);
     }
-    // A creation time that moved shows a re-add whose event we may have missed.
+    // A later creation time means that the customer added the salesperson again. We may have missed
+    // that event.
     let recreated = match &old {
         Some(old) => old.added_s < contact.added_s,
         None => tx.any(
@@ -177,8 +179,8 @@ pub enum Follow {
     Removed,
 }
 
-/// Records that the customer added or removed the salesperson at `at_s`. The later one wins,
-/// whichever arrives first, and on a tie the removal does.
+/// Records that the customer added or removed the salesperson at `at_s`. The later event wins,
+/// whichever arrives first. If the times are equal, the removal wins.
 pub fn note_follow(
     tx: &mut Tx,
     customer: &CustomerId,
@@ -190,7 +192,7 @@ pub fn note_follow(
         return Ok(());
     }
     let column = if what == Follow::Added { "added_s" } else { "removed_s" };
-    // The relation's creation is an add too, though its event may be lost or from before our time.
+    // The relation's creation counts as an add, even if we never received that event.
     tx.run(
         "INSERT OR IGNORE INTO follow_event (external_userid, sales_userid, added_s)
          SELECT external_userid, sales_userid, added_s FROM t_wecom_customer
@@ -219,13 +221,13 @@ pub fn is_unfollowed(db: &Connection, customer: &CustomerId, sales: &StaffId) ->
     )
 }
 
-/// Changes nothing if the tags are no longer those that the level was worked out from.
+/// Stores the level, unless the tags have changed since it was worked out from them.
 pub fn set_vip_level(tx: &mut Tx, contact: &Contact, level: u32) -> Result<()> {
     tx.run(
         "UPDATE t_wecom_customer SET vip_level = ? WHERE external_userid = ? AND sales_userid = ? AND tags = ?",
         (level, &contact.customer, &contact.sales, Json::<&[TagId]>(&contact.tags)),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 pub fn note_staff(tx: &mut Tx, userid: &StaffId) -> Result<()> {

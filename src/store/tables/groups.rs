@@ -155,8 +155,8 @@ pub(in crate::store) fn set_member_version(
          SET member_version = ?2, member_count = (SELECT count(*) FROM t_wecom_group_member WHERE chat_id = ?1)
          WHERE chat_id = ?1",
         (chat, version),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 /// Ends all answers in a group and forgets its members.

@@ -1,5 +1,5 @@
-//! Traffic over time, read back from the inbox and the outbox. Both are numbered in order of time,
-//! so a moment's place is found by halving, and nothing is kept for the charts' sake.
+//! Traffic over time, for the console's charts. The inbox and the outbox are numbered in order of
+//! time, so a binary search finds the row for any moment, and no extra table is needed.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -7,7 +7,8 @@ use rusqlite::Connection;
 use crate::model::time::Millis;
 use crate::store::sql::{Sql, pair};
 
-/// For each of the rising `moments`, the number from which messages are at least that new.
+/// For each of `moments`, which must ascend, the number of the first message received at or after
+/// it.
 pub fn inbox_places(db: &Connection, moments: &[Millis]) -> Result<Vec<i64>> {
     places(db, "inbox", "received_ms", moments)
 }
@@ -23,7 +24,8 @@ fn places(db: &Connection, table: &str, time: &str, moments: &[Millis]) -> Resul
         "SELECT rowid AS place, {time} AS at_ms FROM {table} WHERE rowid >= ? ORDER BY rowid"
     );
     let place = |&moment: &Millis| {
-        // The first probe is at `low`, which ends the search at once in a quiet stretch.
+        // The first probe is at `low`, so the search ends at once if nothing came since the last
+        // moment.
         let (mut middle, mut high) = (low, end);
         while low < high {
             match db.first(&probe, [middle], pair::<i64, Millis>("place", "at_ms"))? {
@@ -37,8 +39,8 @@ fn places(db: &Connection, table: &str, time: &str, moments: &[Millis]) -> Resul
     moments.iter().map(place).collect()
 }
 
-/// How long up to `count` replies took, evenly spread over the sends in `from..to`. One that still
-/// waits counts with its wait so far, or a jam would look like a quick minute.
+/// Samples how long replies took, from up to `count` sends spread evenly over the ids `from..to`. A
+/// reply that is still queued counts with its wait so far, or a blocked queue would look fast.
 pub fn reply_times(
     db: &Connection,
     from: i64,
@@ -46,10 +48,11 @@ pub fn reply_times(
     count: i64,
     now: Millis,
 ) -> Result<Vec<Millis>> {
-    // Ids leap at a start, so the spread begins at the first row that exists.
+    // Ids jump at each start, so the samples begin at the first row that exists.
     let first: Option<i64> = db.one("SELECT min(id) FROM outbox WHERE id >= ?", [from])?;
     let Some(mut next) = first else { return Ok(Vec::new()) };
-    let (stride, mut times) = (((to - next) as f64 / count as f64).ceil() as i64, Vec::new());
+    let stride = ((to - next) as f64 / count as f64).ceil() as i64;
+    let mut times = Vec::new();
     while let Some((id, took)) = db.first(
         "SELECT id, iif(inbox_seq NOTNULL AND state IN ('sent', 'merged', 'queued', 'sending'),
                         ifnull(finished_ms, ?3) - created_ms) AS took_ms

@@ -7,12 +7,13 @@ use rusqlite::Connection;
 
 use crate::disk;
 use crate::model::records::Attributes;
-use crate::store::sql::{Json, Sql};
+use crate::store::sql::{Json, Sql, take_turns_in_queries};
 use crate::store::{Store, customers, file};
 
-/// So that no read pins the WAL for long.
+/// A long read would keep the WAL from being checkpointed.
 const IDS_A_READ: usize = 256;
-/// Up to this many rows, each phone number is searched for. Past it, one walk of the shadow is quicker.
+/// For a file of up to this many rows, each phone number is looked up. For a longer one, a single
+/// scan of the customers is faster.
 const PHONES_SEARCHED: i64 = 20_000;
 
 /// The kinds of key that a row may name its customer by, strongest first.
@@ -23,14 +24,15 @@ pub enum KeyKind {
     Phone = 2,
 }
 
-/// A row of the file, and whom its key fits.
+/// A row of the file, and the customer that its key matches.
 pub struct Matched {
     pub line: u64,
     /// Its unionid or phone number. `None` if it gave `customer` itself.
     pub key: Option<String>,
     pub is_phone: bool,
+    /// How many customers the key matches: 0, 1, or 2 for several.
     pub fits: u32,
-    /// Meaningful when it fits exactly one.
+    /// Meaningful only if `fits` is 1.
     pub customer: String,
     pub patch: String,
 }
@@ -52,7 +54,7 @@ impl Workbench {
     pub fn new(scratch_dir: &Path) -> Result<Self> {
         let file = tempfile::NamedTempFile::new_in(scratch_dir)?;
         let mut db = Connection::open(file.path())?;
-        file::take_turns_in_queries(&mut db)?;
+        take_turns_in_queries(&mut db)?;
         db.execute_batch(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -1024;
              CREATE TABLE file_row (line INTEGER PRIMARY KEY, kind INTEGER, key TEXT, patch TEXT);

@@ -1,4 +1,4 @@
-//! Messages in, and how far the bot has read them.
+//! Incoming messages, and how far the bot has got in deciding them.
 
 use anyhow::Result;
 use rusqlite::{Connection, Row};
@@ -6,12 +6,12 @@ use rusqlite::{Connection, Row};
 use crate::model::ids::fingerprint;
 use crate::model::message::Message;
 use crate::stage::Wakeup;
-use crate::store::recent_ids::{GENERATION, Seen};
+use crate::store::recent_ids::{GENERATION, RecentIds};
 use crate::store::settings::{self, Setting};
 use crate::store::sql::{Json, Sql, json, position};
 use crate::store::{Tx, erased_ids};
 
-/// Enough of a stray to see what it was; a thousand of them cannot fill a disk.
+/// Of a callback that we did not understand, this much is kept: enough to see what it was.
 const STRAY_CHARS: usize = 16_384;
 const STRAYS_KEPT: i64 = 1000;
 /// A batch ends early once its texts pass this, so that long messages cannot fill memory.
@@ -48,7 +48,8 @@ const INSERT: &str = "INSERT INTO inbox
 /// Returns false for a repeat or an erased customer's message, neither of which is stored.
 pub fn append(tx: &mut Tx, message: &Message) -> Result<bool> {
     let key = message.key();
-    // The index lacks an erasure in this very transaction, but that one has yet to scrub the inbox.
+    // The index does not yet show an erasure made in this same transaction. That is safe, because
+    // the erasure scans the inbox afterwards.
     if tx.seen.contains(key) || tx.index().is_erased(|| erased_ids::digest(&message.sender)) {
         return Ok(false);
     }
@@ -73,8 +74,8 @@ pub fn append(tx: &mut Tx, message: &Message) -> Result<bool> {
     Ok(true)
 }
 
-pub(in crate::store) fn recent_keys(db: &Connection) -> Result<Seen> {
-    let mut seen = Seen::default();
+pub(in crate::store) fn recent_keys(db: &Connection) -> Result<RecentIds> {
+    let mut seen = RecentIds::default();
     db.rows(
         "SELECT channel, message_id FROM inbox WHERE seq > ?",
         [head(db)? - GENERATION as i64],
@@ -128,12 +129,13 @@ pub fn waiting(db: &Connection) -> Result<Vec<i64>> {
     db.column("SELECT seq FROM waiting ORDER BY seq", [])
 }
 
-/// Sets a message aside, so that the cursor can pass it, or takes it back.
+/// Lists a message as waiting, so that the cursor can pass it undecided, or takes it off that list.
 pub fn set_waiting(tx: &mut Tx, seq: i64, waits: bool) -> Result<()> {
-    tx.decided += match waits {
-        true => -(tx.run("INSERT OR IGNORE INTO waiting (seq) VALUES (?)", [seq])? as i64),
-        false => tx.run("DELETE FROM waiting WHERE seq = ?", [seq])? as i64,
-    };
+    if waits {
+        tx.decided -= tx.run("INSERT OR IGNORE INTO waiting (seq) VALUES (?)", [seq])? as i64;
+    } else {
+        tx.decided += tx.run("DELETE FROM waiting WHERE seq = ?", [seq])? as i64;
+    }
     Ok(())
 }
 
@@ -142,8 +144,8 @@ pub fn keep_stray(tx: &mut Tx, receiver: &str, body: &str) -> Result<()> {
         "INSERT INTO stray_callback (receiver, body, received_ms) VALUES (?, substr(?, 1, ?), ?)",
         (receiver, body, STRAY_CHARS, tx.now),
     )?;
-    tx.run("DELETE FROM stray_callback WHERE id <= ?", [tx.last_insert_rowid() - STRAYS_KEPT])
-        .map(drop)
+    tx.run("DELETE FROM stray_callback WHERE id <= ?", [tx.last_insert_rowid() - STRAYS_KEPT])?;
+    Ok(())
 }
 
 /// Notes that the sender took a message back. If it is still undecided, it is not acted on.

@@ -45,7 +45,7 @@ pub fn count_children(db: &Connection, department: DepartmentId) -> Result<i64> 
     db.one("SELECT count(*) FROM org_department WHERE parent = ?", [department])
 }
 
-/// The inbox has no index, so one request looks at no more rows than this.
+/// The inbox has no index, so one request scans at most this many rows.
 const INBOX_SPAN: i64 = 200_000;
 
 /// Messages before `before`, newest first, and where the next page starts.

@@ -1,4 +1,5 @@
-//! Durable "fetch this again" marks. They coalesce, and are cleared by sequence number.
+//! Refetch marks: stored notes that a record must be pulled again. Marks for the same thing merge,
+//! and a pull clears them by sequence number.
 
 use anyhow::Result;
 use rusqlite::{Connection, Row};
@@ -10,20 +11,21 @@ use crate::model::time::{Millis, SECOND};
 use crate::stage::Wakeup;
 use crate::store::Tx;
 use crate::store::erased_ids;
+use crate::store::settings::{self, Setting};
 use crate::store::sql::Sql;
 use crate::store::tx::Touched;
 
-/// A pull can lag its event by about two seconds.
+/// WeCom's API can return old data for about two seconds after an event, so we wait this long.
 pub const PULL_LAG: Millis = 3 * SECOND;
 
 pub const KINDS: [&str; 3] = ["tags", "group", "customer"];
 
-/// The aspect of a mark that is about nothing in particular.
+/// A mark's aspect says what about the record changed. This one stands for any change.
 pub const ANYTHING: &str = "";
 pub const OWNER: &str = "owner";
 pub const DISMISSAL: &str = "dismissal";
 pub const CHAIN_GAP: &str = "gap";
-/// In brackets, which no userid or tag id has.
+/// The aspect of a second pull. The brackets keep it from equalling a userid or a tag id.
 pub const SECOND_LOOK: &str = "(second look)";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -48,6 +50,7 @@ pub struct Mark {
 }
 
 impl Mark {
+    /// Whether an event made this mark.
     pub fn is_of_event(&self) -> bool {
         match &*self.aspect {
             SECOND_LOOK => false,
@@ -73,30 +76,31 @@ pub(in crate::store) fn read_subject(row: &Row) -> rusqlite::Result<Subject> {
     })
 }
 
-/// Marks for an event that takes no privilege away. Answers go on meanwhile.
-/// No stage is woken: the fetchers look again before the mark is due.
+/// Marks a record after an event that takes no privilege away, so answers go on meanwhile. No stage
+/// is woken, because the fetchers poll before the mark is due.
 pub fn after_event(tx: &mut Tx, subject: &Subject, aspect: &str) -> Result<()> {
-    put(tx, subject, aspect, false, Urgency::Event, tx.now + PULL_LAG)
+    put(tx, subject, aspect, Answers::GoOn, Urgency::Event, tx.now + PULL_LAG)
 }
 
 /// As [`after_event`], but answers that depend on the aspect wait for the pull.
 pub fn after_event_in_doubt(tx: &mut Tx, subject: &Subject, aspect: &str) -> Result<()> {
-    put(tx, subject, aspect, true, Urgency::Event, tx.now + PULL_LAG)
+    put(tx, subject, aspect, Answers::Wait, Urgency::Event, tx.now + PULL_LAG)
 }
 
-/// Marks for a pull that no event prompted, and which is therefore believed at once.
+/// Marks a record that no event was about, so it can be pulled without waiting for WeCom to catch
+/// up.
 pub fn to_confirm(tx: &mut Tx, subject: &Subject, urgency: Urgency) -> Result<()> {
     tx.wake(Wakeup::Shadow);
-    put(tx, subject, ANYTHING, false, urgency, tx.now)
+    put(tx, subject, ANYTHING, Answers::GoOn, urgency, tx.now)
 }
 
-/// Marks for a pull that checks an earlier one. Nothing waits for it.
+/// Marks a record for a second pull, in case the first returned old data. No answer waits for it.
 pub fn to_look_again(tx: &mut Tx, subject: &Subject) -> Result<()> {
     tx.wake(Wakeup::Shadow);
-    put(tx, subject, SECOND_LOOK, false, Urgency::Event, tx.now)
+    put(tx, subject, SECOND_LOOK, Answers::GoOn, Urgency::Event, tx.now)
 }
 
-/// Some other customer, or some other active group.
+/// Picks another customer or another active group at random.
 pub fn another_of_its_kind(db: &Connection, subject: &Subject) -> Result<Option<Subject>> {
     Ok(match subject {
         Subject::Customer(id) => {
@@ -115,7 +119,14 @@ pub fn another_of_its_kind(db: &Connection, subject: &Subject) -> Result<Option<
 /// Marks the tag library, and distrusts every tag's name until it has been read.
 pub fn doubt_tag_names(tx: &mut Tx) -> Result<()> {
     tx.wake(Wakeup::Shadow);
-    put(tx, &Subject::TagLibrary, EVERY_TAG, true, Urgency::Reconcile, tx.now)
+    put(tx, &Subject::TagLibrary, EVERY_TAG, Answers::Wait, Urgency::Reconcile, tx.now)
+}
+
+/// What answers that depend on the marked aspect do until it has been pulled.
+#[derive(Clone, Copy, PartialEq)]
+enum Answers {
+    GoOn,
+    Wait,
 }
 
 /// What a mark keeps when it is made again.
@@ -132,13 +143,14 @@ fn put(
     tx: &mut Tx,
     subject: &Subject,
     aspect: &str,
-    doubt: bool,
+    answers: Answers,
     urgency: Urgency,
     settle: Millis,
 ) -> Result<()> {
     if matches!(subject, Subject::Customer(id) if erased_ids::is_erased(tx, id)?) {
         return Ok(());
     }
+    let doubt = answers == Answers::Wait;
     let (kind, id) = key(subject);
     let earlier = tx.first(
         "SELECT urgency, due_ms, settle_ms, attempts, for_reconcile FROM refetch_mark
@@ -183,12 +195,12 @@ fn put(
     Ok(())
 }
 
-/// Moves what a join is waiting for to the front.
+/// Gives the highest urgency to the records that a join is waiting for.
 pub fn hurry(tx: &mut Tx, join: &Join) -> Result<()> {
     for subject in &join.wants {
         let (kind, id) = key(subject);
         let unknown_group = join.group_unknown && kind == "group";
-        // Any successful pull tells who owns an unknown group, so that one need not wait to settle.
+        // Even old data tells who owns an unknown group, so that pull is due at once.
         let marked = tx.run(
             "UPDATE refetch_mark SET urgency = 0, due_ms = iif(?3 AND urgency > 0, min(due_ms, ?4), due_ms)
              WHERE kind = ?1 AND subject = ?2",
@@ -238,7 +250,8 @@ pub fn soonest(
     )
 }
 
-/// Clears the marks that a pull begun at `began` answers, and returns those that survive it.
+/// After a pull that began at `began`, clears those of the marks in `read_before` that it was late
+/// enough for. Returns the marks that remain.
 pub fn clear(
     tx: &mut Tx,
     subject: &Subject,
@@ -274,11 +287,11 @@ pub fn postpone(tx: &mut Tx, subject: &Subject, until: Millis) -> Result<()> {
     tx.run(
         "UPDATE refetch_mark SET due_ms = max(due_ms, ?), attempts = attempts + 1 WHERE kind = ? AND subject = ?",
         (until, kind, id),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
-/// Ends every backoff, and pulls back times that a wrong clock left in the future.
+/// Ends every backoff, and corrects times that a wrong clock left in the future.
 pub fn wake_all(tx: &mut Tx) -> Result<()> {
     tx.run(
         "UPDATE refetch_mark SET settle_ms = min(settle_ms, ?1), due_ms = min(due_ms, settle_ms, ?1)
@@ -292,7 +305,7 @@ pub fn wake_all(tx: &mut Tx) -> Result<()> {
 
 /// Records that `subject` has been read since a restore.
 pub fn trust(tx: &mut Tx, subject: &Subject) -> Result<()> {
-    if crate::store::settings::has(tx, crate::store::settings::Setting::Restored)? {
+    if settings::has(tx, Setting::Restored)? {
         tx.run("INSERT OR IGNORE INTO refetched (kind, subject) VALUES (?, ?)", key(subject))?;
         tx.touch(Touched::Refetched(subject.clone()));
     }

@@ -1,5 +1,6 @@
-//! Member changes by version chain. An event that continues our version is applied with no call;
-//! one that comes early waits for its predecessor, and only a gap that lasts costs a pull.
+//! Applies events about a group's members without calling WeCom. Each event names the member list's
+//! version before and after it. An event that starts at our version is applied, and one that comes
+//! early waits for its predecessor. The group is pulled only if a gap lasts.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -32,7 +33,8 @@ pub fn on_event(tx: &mut Tx, chat: &ChatId, change: &MemberChange) -> Result<()>
         tx.run("UPDATE member_link SET applied = 1 WHERE id = ?", [id])?;
         version = Some(next.to_version);
     }
-    // Versions may recur when the membership does, and then a repeat may be more than a redelivery.
+    // The same members can give the same version again, so a repeated event may be a new change. A
+    // pull settles it.
     if tx.any(
         "SELECT 1 FROM member_link WHERE chat_id = ? AND from_version = ? AND repeated",
         (chat, &version),
@@ -49,10 +51,11 @@ fn has_gap(db: &Connection, chat: &ChatId) -> Result<bool> {
     db.any("SELECT 1 FROM member_link WHERE chat_id = ? AND NOT applied", [chat])
 }
 
-/// Events give bare ids. An id that we cannot place is stored as external until a pull says.
+/// Events give only ids. A member who is not a known employee is stored as external, and the group
+/// is pulled if that is in doubt.
 fn newcomer(tx: &mut Tx, chat: &ChatId, id: &str, join_scene: i64) -> Result<Member> {
     let is_staff = customers::is_staff(tx, id)?;
-    // The prefixes are no promise, and `wong` is a name.
+    // Customers' ids usually begin with `wm` or `wo`, but so may a userid such as `wong`.
     let looks_external = !id.contains(['.', '@'])
         && (id.starts_with("wm") || (id.starts_with("wo") && id.len() > 24));
     if !is_staff && !looks_external && customers::of(tx, id)?.is_empty() {
@@ -73,8 +76,8 @@ fn apply(tx: &mut Tx, chat: &ChatId, change: &MemberChange) -> Result<()> {
     groups::set_member_version(tx, chat, Some(&change.to_version))
 }
 
-/// Stores a pull's members, then replays the events that it lags. Returns whether the pull
-/// showed something that no event had.
+/// Stores a pull's members, and then applies the events that are newer than the pull. Returns
+/// whether the pull showed a change that no event had reported.
 pub fn on_pull(tx: &mut Tx, group: &Group, began: Millis) -> Result<bool> {
     let chat = &group.chat;
     let subject = Subject::Group(chat.clone());
@@ -122,7 +125,8 @@ struct Link {
     change: MemberChange,
 }
 
-/// Takes out the links that lead on from `version`, in order. `ends` gives a link's near and far end.
+/// Removes from `links` the chain that starts at `version`, and returns it in order. `ends` gives a
+/// link's start and end, which sets the direction.
 fn follow(
     links: &mut Vec<Link>,
     version: &str,

@@ -13,7 +13,7 @@ pub fn of_group(db: &Connection, chat: &str) -> Result<Option<String>> {
     db.maybe("SELECT name FROM t_wecom_group WHERE chat_id = ? AND name != ''", [chat])
 }
 
-/// A customer's, an employee's, or that of a stranger in `chat`.
+/// The name of a customer, an employee, or another member of `chat`.
 pub fn of_person(db: &Connection, id: &str, chat: Option<&str>) -> Result<Option<String>> {
     db.maybe(
         "SELECT name FROM t_wecom_customer WHERE external_userid = ?1 AND name != ''

@@ -10,7 +10,7 @@ use crate::model::time::Millis;
 use crate::store::Tx;
 use crate::store::sql::{Sql, pair};
 
-/// Eighty bits.
+/// The characters in a code, which make 80 random bits.
 pub const CODE_LENGTH: usize = 16;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -29,7 +29,8 @@ impl Claim {
     }
 }
 
-/// Claims, each with the end that is in force for it.
+/// Selects claims. The end of a campaign, if the offer follows it, overrides each claim's own
+/// expiry.
 const CLAIMS: &str = "SELECT offer, customer, claimed_ms,
         iif(offer_end.offer ISNULL, expires_ms, ends_ms) AS expires_ms, redeemed_ms
     FROM offer_claim LEFT JOIN offer_end USING (offer)";
@@ -123,7 +124,7 @@ pub fn redeem(tx: &mut Tx, code: &str) -> Result<Redemption> {
     })
 }
 
-/// Claimed and redeemed.
+/// How many of the offer's codes have been claimed, and how many redeemed.
 pub fn tally(db: &Connection, offer: &str) -> Result<(u32, u32)> {
     Ok(db
         .first(

@@ -1,4 +1,4 @@
-//! The life of an outbox row, from the transaction that decided it to its end.
+//! The sends in the outbox: queuing, claiming, merging, retrying and ending them.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +20,7 @@ pub struct OutboxRow {
     pub outgoing: Outgoing,
     pub state: SendState,
     pub hold: Option<Hold>,
-    /// The send that this one leaves in.
+    /// The send that this one was merged into.
     pub merged_into: Option<SendId>,
     pub parts_sent: usize,
     pub attempts: u32,
@@ -32,11 +32,11 @@ pub struct OutboxRow {
     pub detail: Option<String>,
     pub result: Option<Value>,
     pub reissues: u32,
-    /// The breaker has had it go as plain text.
+    /// The circuit breaker made it go as plain text.
     pub degraded: bool,
 }
 
-/// The column `rich` holds either.
+/// What the column `rich` holds.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum ContentOrEffect {
@@ -106,8 +106,8 @@ pub fn get(db: &Connection, id: SendId) -> Result<Option<OutboxRow>> {
     Ok(select(db, "WHERE id = ?", [id])?.pop())
 }
 
-/// At start: moves the next id past any that this file, or a later copy of it, can have used, and
-/// ends backoffs, which a clock that has been set back would stretch.
+/// Runs at start. It ends every backoff, since a clock that was set back would lengthen them. It
+/// also moves the next id up to the clock, past any id used since this file was backed up.
 pub fn prepare(tx: &mut Tx) -> Result<()> {
     tx.run("UPDATE outbox SET due_ms = 0 WHERE state = 'queued' AND due_ms > ?", [tx.now])?;
     // Microseconds stay below 2^53, so receivers may treat the number as a double.
@@ -148,14 +148,14 @@ pub fn enqueue(tx: &mut Tx, outgoing: &Outgoing, since: Millis, dry_run: bool) -
     Ok(SendId(tx.last_insert_rowid()))
 }
 
-/// Shows a send that could not even be addressed.
+/// Records a failed send for an answer that had no route, so that operators can see it.
 pub fn record_failure(tx: &mut Tx, outgoing: &Outgoing, why: &str) -> Result<()> {
     let id = enqueue(tx, outgoing, tx.now, false)?;
     tx.run(
         "UPDATE outbox SET state = 'failed', finished_ms = ?, detail = ? WHERE id = ?",
         (tx.now, why, id),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 /// A queue of sends that keep their order.
@@ -166,14 +166,15 @@ pub struct Lane {
     pub to_group: bool,
 }
 
-/// What has been queued since a look that ended at `last`.
+/// The sends that were queued since the dispatcher last asked.
 pub struct Arrivals {
-    /// Each with whether the row has only seconds to live, as a greeting has.
+    /// The lane of each, and whether the send expires within a minute, as a greeting does.
     pub lanes: Vec<(Lane, bool)>,
     pub last: SendId,
 }
 
-/// The queued rows after `last` and among `requeued`; without that list, all of them.
+/// The queued sends that are newer than `last` or listed in `requeued`. If that is `None`, every
+/// queued send.
 pub fn arrivals(db: &Connection, last: SendId, requeued: Option<&[i64]>) -> Result<Arrivals> {
     const COLUMNS: &str = "channel, target, to_group, created_ms, expires_ms";
     let read = |row: &Row| {
@@ -221,7 +222,7 @@ pub fn queued(db: &Connection, lane: &Lane, after: SendId, limit: usize) -> Resu
     )
 }
 
-/// Marks an attempt as begun, and fixes the body on the first one.
+/// Marks an attempt as begun. From the first attempt on, the body must not change.
 pub fn claim(tx: &mut Tx, send: &mut OutboxRow) -> Result<()> {
     send.attempts += 1;
     send.first_try_ms.get_or_insert(tx.now);
@@ -239,13 +240,14 @@ pub fn claim(tx: &mut Tx, send: &mut OutboxRow) -> Result<()> {
             Json(&outgoing.extras),
             send.id,
         ),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 pub fn merge(tx: &mut Tx, id: SendId, into: SendId) -> Result<()> {
     let sql = "UPDATE outbox SET state = 'merged', merged_into =  ?, finished_ms = ? WHERE id = ?";
-    tx.run(sql, (into, tx.now, id)).map(drop)
+    tx.run(sql, (into, tx.now, id))?;
+    Ok(())
 }
 
 /// The rows that were merged into this one.
@@ -253,7 +255,8 @@ pub fn merged_in(db: &Connection, id: SendId) -> Result<Vec<OutboxRow>> {
     select(db, "WHERE merged_into = ?", [id])
 }
 
-/// Makes separate rows of a merged message again. Its old id is not used for another body.
+/// Splits a merged send into its separate sends again. Its body changes, so it will leave under a
+/// new id.
 pub fn unmerge(tx: &mut Tx, id: SendId) -> Result<()> {
     tx.run(
         "UPDATE outbox SET state = 'queued', merged_into =  NULL, finished_ms = NULL WHERE merged_into =  ?",
@@ -263,16 +266,16 @@ pub fn unmerge(tx: &mut Tx, id: SendId) -> Result<()> {
         "UPDATE outbox SET mentions = json_array(mentions ->> 0), first_try_ms = NULL, attempts = 0,
                            reissues = reissues + 1 WHERE id = ?",
         [id],
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 pub fn hold(tx: &mut Tx, id: SendId, why: Hold) -> Result<()> {
     tx.run(
         "UPDATE outbox SET state = 'held', hold = ? WHERE id = ? AND state != 'dry_run'",
         (why, id),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 /// Queues another attempt, with the counts that `send` has now.
@@ -280,18 +283,19 @@ pub fn retry(tx: &mut Tx, send: &OutboxRow, at: Millis, why: &str) -> Result<()>
     tx.run(
         "UPDATE outbox SET state = 'queued', due_ms = ?, attempts = ?, maybe_sent = ?, detail = ? WHERE id = ?",
         (at, send.attempts, send.maybe_sent, why, send.id),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
-/// Queues the next part, and gives it time: half a text is worse than a late one.
+/// Queues the next part of a long text, with at least two minutes to leave: half a text is worse
+/// than a late one.
 pub fn next_part(tx: &mut Tx, id: SendId) -> Result<()> {
     tx.run(
         "UPDATE outbox SET state = 'queued', parts_sent = parts_sent + 1, attempts = 0, maybe_sent = 0,
                            due_ms = 0, detail = NULL, expires_ms = max(expires_ms, ?) WHERE id = ?",
         (tx.now + 2 * MINUTE, id),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 pub fn end(
@@ -308,6 +312,7 @@ pub fn end(
     Ok(())
 }
 
+/// Queued and held sends that have expired.
 pub fn overdue(db: &Connection, now: Millis, limit: usize) -> Result<Vec<OutboxRow>> {
     select(db, "WHERE state IN ('queued', 'held') AND expires_ms <= ? LIMIT ?", (now, limit))
 }
@@ -332,8 +337,8 @@ pub fn unsent_by_channel(db: &Connection) -> Result<BTreeMap<String, i64>> {
     Ok(counts.into_iter().collect())
 }
 
-/// How many queued sends answer what this person said in this chat: those that go to a group, or
-/// the others. It counts no further than `limit`.
+/// Counts the queued sends that answer what `person` said in `chat`, up to `limit`. `to_group`
+/// chooses between sends to a group and private ones.
 pub fn count_queued_for(
     db: &Connection,
     person: &str,

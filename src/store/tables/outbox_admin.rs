@@ -44,7 +44,7 @@ pub fn request(
     Ok(Requested::New(first))
 }
 
-/// A row, or all the rows of the request that it heads.
+/// The send with this id or, if it is the first of a request, all the sends of that request.
 pub fn with_siblings(db: &Connection, id: SendId) -> Result<Vec<OutboxRow>> {
     let last = db.maybe("SELECT last_id FROM send_request WHERE first_id = ?", [id])?.unwrap_or(id);
     follow_merges(db, outbox::select(db, "WHERE id BETWEEN ? AND ?", [id, last])?)
@@ -76,7 +76,8 @@ pub fn page(
     limit: usize,
 ) -> Result<Vec<OutboxRow>> {
     match state {
-        // Nearly every row is sent, so walking the table finds those sooner than sorting the index.
+        // Nearly every row has the state `sent`, so scanning the table finds those sooner than
+        // sorting the index would.
         None | Some(SendState::Sent) => outbox::select(db, "WHERE id < ?1 AND (?2 IS NULL OR +state = ?2) ORDER BY id DESC LIMIT ?3",
             (before, state, limit),
         ),
@@ -102,13 +103,13 @@ pub fn resend(tx: &mut Tx, id: SendId, expires_ms: Millis, new_id: bool) -> Resu
     Ok(())
 }
 
-/// For a send that has ended already.
+/// Marks a send that has already ended as dropped.
 pub fn mark_dropped(tx: &mut Tx, id: SendId) -> Result<()> {
     tx.run("UPDATE outbox SET state = ? WHERE id = ?", (SendState::Dropped, id))?;
     Ok(())
 }
 
-/// A send, with the state of the row that carries it if it was merged.
+/// The send with this id. If it was merged, it has the state of the send that it was merged into.
 pub fn with_fate(db: &Connection, id: SendId) -> Result<Option<OutboxRow>> {
     Ok(follow_merges(db, Vec::from_iter(outbox::get(db, id)?))?.pop())
 }

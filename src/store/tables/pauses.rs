@@ -50,12 +50,14 @@ pub fn set(tx: &mut Tx, scope: PauseScope, name: &str, paused: bool) -> Result<(
     if scope == PauseScope::Offers { Ok(()) } else { begin_review(tx) }
 }
 
-/// For a start or a reload, either of which may have ended a dry run that held sends.
+/// Reviews the held sends after a start or a reload, either of which may have ended a dry run that
+/// held them.
 pub fn review_held(tx: &mut Tx) -> Result<()> {
     if tx.any("SELECT 1 FROM outbox WHERE hold = 'pause'", [])? { begin_review(tx) } else { Ok(()) }
 }
 
-/// A short queue is wholly reviewed by the time that this returns.
+/// Runs two steps at once, one for held sends and one for queued ones, which is the whole review if
+/// few are waiting.
 fn begin_review(tx: &mut Tx) -> Result<()> {
     settings::put(tx, Setting::PauseReview, Json(Review::default()))?;
     tx.wake(Wakeup::Outbox);
@@ -71,7 +73,8 @@ pub fn is_under_review(db: &Connection) -> Result<bool> {
     settings::has(db, Setting::PauseReview)
 }
 
-/// Whether the lane has held sends that the review may yet release, and which must not be overtaken.
+/// Whether the lane has held sends that the review has not reached. Later sends must not overtake
+/// them.
 pub fn awaits_review(db: &Connection, channel: &str, target: &str) -> Result<bool> {
     let Some(review) = review(db)?.filter(|review| !review.is_holding) else { return Ok(false) };
     db.any(

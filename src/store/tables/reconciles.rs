@@ -36,7 +36,7 @@ pub enum Task {
     AllGroups {
         staff: Vec<StaffId>,
     },
-    /// Once every listing has ended: asks about each relation that none of them showed.
+    /// Runs last, and refetches each relation that no listing showed.
     Absentees,
 }
 
@@ -50,8 +50,8 @@ pub struct Listing {
     pub paging: Paging,
 }
 
-/// Notices that a listing's cursors go round in a circle of any length, while remembering only one
-/// of them: that of page 1, 2, 4, 8 and so on.
+/// Detects a listing whose cursors repeat in a cycle of any length. It remembers only one cursor,
+/// that of page 1, 2, 4, 8 and so on (Brent's algorithm).
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Paging {
     pages: u32,
@@ -59,7 +59,8 @@ pub struct Paging {
 }
 
 impl Paging {
-    /// Counts a page. Cursors that never repeat and never end are caught by `max_pages`.
+    /// Counts a page. Returns true if the cursors repeat, or if the listing has reached
+    /// `max_pages`.
     pub fn loops_at(&mut self, next_cursor: &str, max_pages: u32) -> bool {
         self.pages += 1;
         let loops = next_cursor == self.remembered || self.pages >= max_pages;
@@ -115,11 +116,12 @@ pub struct Report {
     /// How many listings and records could not be read, and the first few with their causes.
     pub unread: u64,
     pub problems: Vec<String>,
-    /// Employees whose customers were not wholly listed. None of theirs counts as absent.
+    /// Employees whose customers were not all listed. None of their relations is treated as
+    /// missing.
     pub unread_staff: Vec<StaffId>,
     /// Why the run is backing off.
     pub last_error: Option<String>,
-    /// Something was given up on that may work later, so the next run comes sooner.
+    /// A read was given up that may work later, so the next run starts sooner.
     pub interrupted: bool,
     pub mass_removal: bool,
 }
@@ -130,7 +132,7 @@ impl Report {
         self.note(what);
     }
 
-    /// A problem that leaves nothing in the shadow unchecked.
+    /// Records a problem that did not keep any record from being checked.
     pub fn note(&mut self, what: String) {
         if self.problems.len() < PROBLEMS_KEPT && !self.problems.contains(&what) {
             self.problems.push(what);
@@ -190,7 +192,7 @@ fn wake(tx: &mut Tx) -> Result<()> {
     marks::wake_all(tx)
 }
 
-/// Does nothing while a run is unfinished.
+/// Begins a run, unless one is unfinished.
 pub fn begin(tx: &mut Tx) -> Result<()> {
     if current(tx)?.is_some() {
         return Ok(());
@@ -206,11 +208,12 @@ pub fn begin(tx: &mut Tx) -> Result<()> {
     add_task(tx, &Task::Plan)
 }
 
-/// Does nothing when no run is unfinished.
+/// Changes the report of the unfinished run, if there is one.
 pub fn amend(tx: &mut Tx, change: impl FnOnce(&mut Report)) -> Result<()> {
     let Some(mut run) = current(tx)? else { return Ok(()) };
     change(&mut run.report);
-    tx.run("UPDATE sync_run SET report = ? WHERE id = ?", (Json(run.report), run.id)).map(drop)
+    tx.run("UPDATE sync_run SET report = ? WHERE id = ?", (Json(run.report), run.id))?;
+    Ok(())
 }
 
 pub fn finish(tx: &mut Tx, complete: bool, has_all_customers: bool) -> Result<()> {
@@ -255,23 +258,28 @@ fn task_count(db: &Connection) -> Result<i64> {
 
 pub fn add_task(tx: &mut Tx, task: &Task) -> Result<()> {
     tx.wake(Wakeup::Shadow);
-    tx.run("INSERT INTO sync_task (task, due_ms) VALUES (?, 0)", [Json(task)]).map(drop)
+    tx.run("INSERT INTO sync_task (task, due_ms) VALUES (?, 0)", [Json(task)])?;
+    Ok(())
 }
 
 /// Moves a listing to its next page. It keeps its place in the queue, so listings end one by one.
 pub fn continue_task(tx: &mut Tx, id: i64, task: &Task) -> Result<()> {
-    tx.run("UPDATE sync_task SET task = ?, due_ms = 0, attempts = 0 WHERE id = ?", (Json(task), id))
-        .map(drop)
+    tx.run(
+        "UPDATE sync_task SET task = ?, due_ms = 0, attempts = 0 WHERE id = ?",
+        (Json(task), id),
+    )?;
+    Ok(())
 }
 
 pub fn postpone_task(tx: &mut Tx, id: i64, until: Millis) -> Result<()> {
-    tx.run("UPDATE sync_task SET due_ms = ?, attempts = attempts + 1 WHERE id = ?", [until, id])
-        .map(drop)
+    tx.run("UPDATE sync_task SET due_ms = ?, attempts = attempts + 1 WHERE id = ?", [until, id])?;
+    Ok(())
 }
 
 pub fn end_task(tx: &mut Tx, id: i64) -> Result<()> {
     tx.wake(Wakeup::Shadow);
-    tx.run("DELETE FROM sync_task WHERE id = ?", [id]).map(drop)
+    tx.run("DELETE FROM sync_task WHERE id = ?", [id])?;
+    Ok(())
 }
 
 /// Some employee who has customers and is not one of these.
@@ -288,19 +296,23 @@ pub fn pair_hash(customer: &CustomerId, sales: &StaffId) -> u64 {
 
 pub fn note_listed(tx: &mut Tx, pairs: &[u64]) -> Result<()> {
     let hashes: Vec<u8> = pairs.iter().flat_map(|hash| hash.to_le_bytes()).collect();
-    tx.run("INSERT INTO sync_seen (hashes) VALUES (?)", [hashes]).map(drop)
+    tx.run("INSERT INTO sync_seen (hashes) VALUES (?)", [hashes])?;
+    Ok(())
 }
 
+/// Notes that the customer was refetched during the run, so the run's pages may be older than what
+/// is stored.
 pub fn note_overtaken(tx: &mut Tx, customer: &CustomerId) -> Result<()> {
     let sql = "INSERT OR IGNORE INTO sync_overtaken (hash) SELECT ? FROM sync_run WHERE finished_ms IS NULL";
-    tx.run(sql, [fingerprint(&[customer]) as i64]).map(drop)
+    tx.run(sql, [fingerprint(&[customer]) as i64])?;
+    Ok(())
 }
 
 pub fn is_overtaken(db: &Connection, customer: &CustomerId) -> Result<bool> {
     db.any("SELECT 1 FROM sync_overtaken WHERE hash = ?", [fingerprint(&[customer]) as i64])
 }
 
-/// Sorted.
+/// The hashes of the relations that the run has listed, sorted.
 pub fn listed(db: &Connection) -> Result<Vec<u64>> {
     let bytes: usize = db.one("SELECT ifnull(sum(length(hashes)), 0) FROM sync_seen", [])?;
     let mut hashes = Vec::with_capacity(bytes / size_of::<u64>());
@@ -314,7 +326,7 @@ pub fn listed(db: &Connection) -> Result<Vec<u64>> {
     Ok(hashes)
 }
 
-/// Above zero from a request until its run has ended.
+/// How much work is left. It is above zero from a request until the end of its run.
 pub fn pending(db: &Connection) -> Result<i64> {
     let runs =
         i64::from(settings::has(db, Setting::SyncRequested)?) + i64::from(current(db)?.is_some());

@@ -1,4 +1,4 @@
-//! Sends whose words went to the same target a short while before.
+//! Finds out whether a send repeats a text that went to the same target shortly before.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -8,11 +8,12 @@ use crate::model::time::Millis;
 use crate::store::sql::Sql;
 
 pub struct Earlier {
-    /// An earlier attempt at this one got no answer, and no operator has resent it since.
+    /// An earlier attempt at this very send got no answer, and no operator has resent it since.
     pub may_have_arrived: bool,
 }
 
-/// Counts from the send's first attempt, so that every attempt gets the same answer.
+/// `None` unless the same text went to the target less than `within` before this send's first
+/// attempt. Measuring from there gives every attempt the same result.
 pub fn earlier(db: &Connection, id: SendId, within: Millis) -> Result<Option<Earlier>> {
     db.first(
         "SELECT maybe_sent AND attempts > 1 AS may_have_arrived FROM outbox AS own

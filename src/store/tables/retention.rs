@@ -1,4 +1,4 @@
-//! Deletes what has outlived its use, a little at a time.
+//! Deletes old rows, a few in each write.
 
 use anyhow::Result;
 
@@ -10,9 +10,9 @@ use crate::store::{Tx, inbox, kf};
 /// Rows in one write, so that acknowledgements do not queue behind it.
 const BATCH: i64 = 150;
 
-/// Deletes the oldest messages, with their decisions, that are from before `before` or beyond the
-/// newest `keep`. It takes as many more as have `arrived` since the last batch, so that it gains
-/// on any flood. Returns whether there may be more.
+/// Deletes a batch of decided messages, with their decisions: those received before `before`, and
+/// those beyond the newest `keep`. The batch grows by the number that `arrived` since the last one,
+/// so that deletion keeps up with a flood. Returns whether there may be more.
 pub fn prune_messages(tx: &mut Tx, before: Millis, keep: i64, arrived: i64) -> Result<bool> {
     let batch = BATCH + arrived.min(20 * BATCH);
     let head = inbox::head(tx)?;
@@ -24,7 +24,8 @@ pub fn prune_messages(tx: &mut Tx, before: Millis, keep: i64, arrived: i64) -> R
         (decided, batch, before, head - keep),
     )?;
     tx.run("DELETE FROM decision WHERE seq <= ?", [last])?;
-    // The newest row stays, emptied, or SQLite would start its numbers again behind the cursor.
+    // The newest row is emptied and kept. Otherwise SQLite would number the next message 1, which
+    // is behind the bot's cursor.
     tx.run(
         "UPDATE inbox SET sender = '', text = '', extras = NULL WHERE seq = ?1 AND seq = ?2 AND sender != ''",
         (head, last),
@@ -52,7 +53,8 @@ pub fn prune_sends(tx: &mut Tx, before: Millis) -> Result<bool> {
 
 /// Cooldowns and conversations that are over. Returns whether there may be more.
 pub fn prune_ended(tx: &mut Tx) -> Result<bool> {
-    // An undecided message is judged as of its arrival, so what held then must outlast it.
+    // A message is judged as of its arrival. While some are undecided, ended rows are therefore
+    // kept for another hour.
     let settled = if inbox::undecided(tx)? == 0 { tx.now } else { tx.now - HOUR };
     let cooldowns = tx.run(
         "DELETE FROM cooldown WHERE (conversation, rule) IN (
@@ -66,7 +68,7 @@ pub fn prune_ended(tx: &mut Tx) -> Result<bool> {
     Ok(cooldowns.max(conversations) as i64 == BATCH)
 }
 
-/// The small tables. `before` is the retention limit for anything that holds people's text.
+/// Prunes the small tables. `before` is the retention limit for anything that holds people's text.
 pub fn prune_rest(tx: &mut Tx, before: Millis) -> Result<()> {
     tx.run("DELETE FROM stray_callback WHERE received_ms < ?", [before])?;
     tx.run("DELETE FROM member_link WHERE applied AND received_ms < ?", [tx.now - 10 * MINUTE])?;
@@ -78,6 +80,8 @@ pub fn prune_rest(tx: &mut Tx, before: Millis) -> Result<()> {
          RETURNING chat_id",
         [tx.now - 10 * MINUTE, before.min(tx.now - DAY)],
     )?;
-    forgotten.into_iter().for_each(|chat| tx.touch(Touched::Group(chat)));
+    for chat in forgotten {
+        tx.touch(Touched::Group(chat));
+    }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Single values.
+//! Single named values, such as cursors and flags.
 
 use anyhow::Result;
 use rusqlite::types::FromSql;
@@ -18,23 +18,24 @@ pub enum Setting {
     Imported,
     /// Present from a restore until the next complete reconcile.
     Restored,
-    /// In a backup, when it was made. Opening the file turns this into `Restored`.
+    /// When the backup was made. Only a backup has it, and opening the file replaces it by
+    /// `Restored`.
     BackupTaken,
     /// When a backup was last opened as the database.
     RestoredAt,
     /// Present while a reconcile is wanted that has not begun.
     SyncRequested,
-    /// A hash of the VIP levels and tag names that the stored levels follow.
+    /// A hash of the VIP config and the tag names from which the stored levels were worked out.
     VipBasis,
     /// The highest attribute import ever begun, so that an abandoned one's id is not used again.
     LastImportId,
-    /// JSON: how far the conversation archive has been read. See `store/archive.rs`.
+    /// JSON: how far the conversation archive has been read. See `archive.rs`.
     Archive,
     /// JSON: how far the outbox has been brought in line with a changed pause switch.
     PauseReview,
     /// Present once WeCom has sent any event about customers, their groups or their tags.
     CustomerEventSeen,
-    /// How many people's permissions changed before the storm that is being gathered was recorded.
+    /// How many people's permissions have changed during a storm that has no row yet.
     EarlyStormChanges,
     /// When the appliance last started, in Unix seconds.
     StartedAt,
@@ -53,10 +54,11 @@ pub fn has(db: &Connection, setting: Setting) -> Result<bool> {
 }
 
 pub fn put(db: &Connection, setting: Setting, value: impl ToSql) -> Result<()> {
-    db.run("REPLACE INTO setting (name, value) VALUES (?, ?)", (<&str>::from(setting), value))
-        .map(drop)
+    db.run("REPLACE INTO setting (name, value) VALUES (?, ?)", (<&str>::from(setting), value))?;
+    Ok(())
 }
 
 pub fn remove(db: &Connection, setting: Setting) -> Result<()> {
-    db.run("DELETE FROM setting WHERE name = ?", [<&str>::from(setting)]).map(drop)
+    db.run("DELETE FROM setting WHERE name = ?", [<&str>::from(setting)])?;
+    Ok(())
 }

@@ -1,5 +1,5 @@
-//! Tags that a case has removed. A tag stops counting in the transaction that decides so, and no
-//! pull revives it until WeCom has the removal and has had time to show it.
+//! Tags that a case has removed. Such a tag stops counting at once. Pulls may still show it, so it
+//! is ignored until WeCom has accepted the removal and has had time to show that.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -70,7 +70,7 @@ pub fn note_given_again(
     Ok(())
 }
 
-/// A pull shows the relation. Whichever removed tags it lacks need no more hiding.
+/// After a pull of the relation, forgets the removed tags that it no longer shows.
 pub(in crate::store) fn note_pulled(tx: &mut Tx, contact: &Contact) -> Result<()> {
     tx.run(
         "DELETE FROM spent_tag WHERE external_userid = ? AND sales_userid = ? AND ended_ms NOTNULL
@@ -80,6 +80,7 @@ pub(in crate::store) fn note_pulled(tx: &mut Tx, contact: &Contact) -> Result<()
     Ok(())
 }
 
+/// The removal ended before `?1`, and either it succeeded or the relation no longer has the tag.
 const IS_OVER: &str = "ended_ms < ?1 AND (removed OR NOT EXISTS (
     SELECT 1 FROM t_wecom_customer AS relation, json_each(relation.tags)
     WHERE relation.external_userid = spent_tag.external_userid

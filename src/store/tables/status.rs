@@ -38,7 +38,7 @@ pub fn group_counts(db: &Connection) -> Result<(i64, i64)> {
     Ok(db.first(sql, [], pair("active", "members"))?.unwrap_or_default())
 }
 
-/// Sends that need a person's eye or are kept back: failed, unknown and held.
+/// The counts of failed, unknown and held sends.
 pub fn troubled_sends(db: &Connection) -> Result<[i64; 3]> {
     let count = |state: &str| db.one("SELECT count(*) FROM outbox WHERE state = ?", [state]);
     Ok([count("failed")?, count("unknown")?, count("held")?])

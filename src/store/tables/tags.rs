@@ -35,7 +35,8 @@ pub fn knows_group(db: &Connection, group: &TagId) -> Result<bool> {
     db.any("SELECT 1 FROM corp_tag WHERE group_id = ?", [group])
 }
 
-/// Revokes a tag, or every tag of a tag group: WeCom sends no event for each.
+/// Marks a tag as deleted, or every tag of a tag group, since WeCom sends one event for the whole
+/// group.
 pub fn delete(tx: &mut Tx, id: &TagId) -> Result<()> {
     tx.run(
         "INSERT OR IGNORE INTO corp_tag (tag_id, group_id, path, deleted) VALUES (?, '', '', 1)",
@@ -46,8 +47,8 @@ pub fn delete(tx: &mut Tx, id: &TagId) -> Result<()> {
     Ok(())
 }
 
-/// Stores a whole listing, apart from the tags and groups in `unsettled`, whose events it may
-/// lag. Returns how many tags changed.
+/// Stores a whole listing. The tags and groups in `unsettled` are skipped, because the listing may
+/// be older than their latest events. Returns how many tags changed.
 pub fn replace(tx: &mut Tx, listed: &[Tag], unsettled: &[TagId]) -> Result<usize> {
     let mut old = library(tx)?.tags;
     let settled = |tag: &Tag| !unsettled.contains(&tag.id) && !unsettled.contains(&tag.group);
@@ -67,9 +68,10 @@ pub fn replace(tx: &mut Tx, listed: &[Tag], unsettled: &[TagId]) -> Result<usize
     Ok(changed)
 }
 
-/// For a tag or tag group that was renamed to we know not what. It still counts by id.
+/// Forgets the name of a tag, or of a group's tags, after a rename whose new name is unknown. Rules
+/// that use the id still match.
 pub fn forget_name(tx: &mut Tx, id: &str) -> Result<()> {
     tx.touch(Touched::Library);
-    tx.run("UPDATE corp_tag SET path = '' WHERE ?1 IN (tag_id, group_id, ?2)", [id, EVERY_TAG])
-        .map(drop)
+    tx.run("UPDATE corp_tag SET path = '' WHERE ?1 IN (tag_id, group_id, ?2)", [id, EVERY_TAG])?;
+    Ok(())
 }

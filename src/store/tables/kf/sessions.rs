@@ -66,7 +66,8 @@ pub fn note_transfer(tx: &mut Tx, visitor: Visitor, transfer: SendId) -> Result<
     Ok(())
 }
 
-/// Has WeCom asked for the state. Until it answers, messages from `seq` on wait.
+/// Notes that WeCom must be asked for the session's state. Until it answers, messages from `seq` on
+/// wait.
 pub fn ask_for_check(tx: &mut Tx, visitor: Visitor, seq: i64) -> Result<()> {
     let sql = format!(
         "UPDATE kf_visitor SET unchecked_seq = ifnull(unchecked_seq, ?3) WHERE {IS_VISITOR}"

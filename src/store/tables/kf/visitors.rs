@@ -50,7 +50,7 @@ pub fn has_held(tx: &Tx, visitor: Visitor) -> Result<bool> {
 /// Queues what was held for the visitor, to leave by this account.
 pub fn release_held(tx: &mut Tx, visitor: Visitor, received_ms: Millis) -> Result<()> {
     let held = (visitor.id, visitor.account, tx.now, KF);
-    // A text that had no account keeps its freedom, in case it has to wait again.
+    // A text that was tied to no account may use any account again, if it has to wait once more.
     let sql = format!(
         "UPDATE outbox SET extras = json_set(
              iif(extras ->> 'account' ISNULL, json_set(extras, '$.any_account', json('true')), extras),
@@ -87,7 +87,7 @@ pub fn last_account(db: &Connection, visitor: &str) -> Result<Option<String>> {
     )
 }
 
-/// True for a visitor of whom we have no record: WeCom then judges.
+/// Whether WeCom's limit allows another send. For an unknown visitor we try, and WeCom decides.
 pub fn has_allowance(db: &Connection, visitor: Visitor, now: Millis) -> Result<bool> {
     let sql = format!("SELECT sends < ?3 AND wrote_ms > ?4 FROM kf_visitor WHERE {IS_VISITOR}");
     let found = db.maybe(&sql, (visitor.id, visitor.account, SENDS_IN_WINDOW, now - WINDOW))?;
@@ -120,7 +120,8 @@ pub fn next_hint(db: &Connection) -> Result<Option<Millis>> {
     db.one("SELECT min(hint_due_ms) FROM kf_visitor WHERE hint_due_ms IS NOT NULL", [])
 }
 
-/// Takes some of the hints that are due off the plan, and returns their visitors and accounts.
+/// Returns the visitor and account of up to `limit` hints that are due, and marks them as no longer
+/// planned.
 pub fn take_due_hints(tx: &mut Tx, limit: usize) -> Result<Vec<(String, String)>> {
     tx.rows(
         "UPDATE kf_visitor SET hint_due_ms = NULL WHERE (external_userid, open_kfid) IN (

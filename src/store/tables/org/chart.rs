@@ -107,22 +107,24 @@ pub fn put_department(tx: &mut Tx, department: &Department) -> Result<()> {
     tx.run(
         "REPLACE INTO org_department (id, parent, name, hidden) VALUES (?, ?, ?, ?)",
         (id, parent, name, hidden),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 pub fn remove_department(tx: &mut Tx, id: DepartmentId) -> Result<()> {
-    tx.run("DELETE FROM org_department WHERE id = ?", [id]).map(drop)
+    tx.run("DELETE FROM org_department WHERE id = ?", [id])?;
+    Ok(())
 }
 
 pub fn put_tag(tx: &mut Tx, tag: &DirectoryTag) -> Result<()> {
     tx.run(
         "REPLACE INTO org_tag (id, name, users, departments) VALUES (?, ?, ?, ?)",
         (tag.id, &tag.name, Json(&tag.users), Json(&tag.departments)),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 pub fn remove_tag(tx: &mut Tx, id: DirectoryTagId) -> Result<()> {
-    tx.run("DELETE FROM org_tag WHERE id = ?", [id]).map(drop)
+    tx.run("DELETE FROM org_tag WHERE id = ?", [id])?;
+    Ok(())
 }

@@ -16,17 +16,18 @@ use crate::store::Tx;
 use crate::store::settings::{self, Setting};
 use crate::store::sql::Sql;
 
-/// The outbox lane of the push.
+/// The outbox target under which permission changes are pushed.
 pub const PUSH_TARGET: &str = "org:permissions";
 
 /// At start, before anything is served.
 pub fn prepare(tx: &mut Tx) -> Result<()> {
     let restored = settings::has(tx, Setting::Restored)?;
     if restored {
-        distrust(tx)?;
+        forget_possible_grants(tx)?;
     }
     signals::pull_back_times(tx)?;
-    // Past any version that a later copy of this file can have used, and below 2^53.
+    // Versions start from the clock, so that none is used again after a restore. Microseconds stay
+    // below 2^53.
     let floor = tx.wall * 1000;
     state::amend(tx, |state| {
         state.last_version = state.last_version.max(floor);
@@ -37,7 +38,7 @@ pub fn prepare(tx: &mut Tx) -> Result<()> {
 }
 
 /// Forgets whatever in a backup could grant something that has been revoked since.
-fn distrust(tx: &mut Tx) -> Result<()> {
+fn forget_possible_grants(tx: &mut Tx) -> Result<()> {
     tx.run(
         "UPDATE org_staff SET permissions = NULL, status = CASE
              WHEN status IN ('active', 'not_activated') THEN 'hidden'
@@ -49,16 +50,16 @@ fn distrust(tx: &mut Tx) -> Result<()> {
         "UPDATE outbox SET state = 'dropped', hold = NULL, finished_ms = ?, detail = 'from before a restore'
          WHERE state IN ('queued', 'sending', 'held') AND channel = ? AND target = ?",
         (tx.now, channels::CALL, PUSH_TARGET),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
-/// Signals, dirty people and changes that have yet to enter the outbox.
+/// Counts the waiting signals, the people to recompute, and the changes that have yet to be pushed.
 pub fn pending(db: &Connection) -> Result<i64> {
     let state = state::get(db)?;
     let signals = signals::count(db)? + i64::from(state.landing);
     if state.restored {
-        // Nothing else moves until a survey has read the directory.
+        // Nothing is recomputed or pushed until a directory reconcile has ended.
         return Ok(signals);
     }
     let unpushed =
@@ -66,7 +67,7 @@ pub fn pending(db: &Connection) -> Result<i64> {
     Ok(signals + snapshots::count_dirty(db, &state)? + unpushed)
 }
 
-/// Ends the open storm, and a first import, once nobody is dirty.
+/// Once nobody is left to recompute, ends the open storm and marks the first import as done.
 pub fn note_if_settled(tx: &mut Tx) -> Result<()> {
     let state = state::get(tx)?;
     if state.landing || (!state.restored && snapshots::any_dirty(tx, &state)?) {

@@ -1,4 +1,5 @@
-//! Moves the customer side from an employee's old userid to their new one. Every step can be repeated.
+//! Moves an employee's customers and groups from their old userid to their new one. Every step can
+//! safely be repeated.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -9,7 +10,8 @@ use crate::store::sql::{Json, Sql, pair};
 use crate::store::tx::Touched;
 use crate::store::{Tx, customers, groups, marks};
 
-/// No index leads from an employee to their rows, so this scans: on a reader, and once for them all.
+/// The customers of these employees. It scans the tables, so call it on a reader and once for them
+/// all.
 pub fn customers_of(db: &Connection, userids: &[&StaffId]) -> Result<Vec<(StaffId, CustomerId)>> {
     db.rows(
         "WITH wanted AS (SELECT lower(value) FROM json_each(?))

@@ -1,4 +1,5 @@
-//! Durable "this has changed" signals. They merge by topic, and are cleared by sequence number.
+//! Signals: stored notes that something in the directory has changed. Signals about one topic
+//! merge, and a pull clears them by sequence number.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -28,8 +29,8 @@ fn key(topic: &Topic) -> (&'static str, String) {
     }
 }
 
-/// What an event does before it is acknowledged. No wakeup rings: the debouncer looks again before
-/// the signal is due.
+/// Stores a directory event before it is acknowledged. No stage is woken, because the debouncer
+/// polls before the signal is due.
 pub fn on_event(tx: &mut Tx, event: DirectoryEvent) -> Result<()> {
     let DirectoryEvent { topic, mut hints, status } = event;
     if let Topic::Person(userid) = &topic {
@@ -39,7 +40,8 @@ pub fn on_event(tx: &mut Tx, event: DirectoryEvent) -> Result<()> {
         }
         if hints.deleted {
             snapshots::revoke(tx, userid)?;
-            // Until a rename has been followed, their permissions stand under the old id.
+            // If their userid changed and we have not applied that yet, their permissions are
+            // stored under the old one.
             if staff::get(tx, userid)?.is_none_or(|person| person.deleted) {
                 for (former, _) in renames(tx)?.into_iter().filter(|(_, new)| new == userid) {
                     snapshots::revoke(tx, &former)?;
@@ -95,8 +97,8 @@ fn put(tx: &mut Tx, topic: &Topic, hints: Hints, callbacks: u64) -> Result<()> {
             tx.now,
             earlier_callbacks + callbacks,
         ),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 pub fn all(db: &Connection) -> Result<Vec<Signal>> {
@@ -130,20 +132,23 @@ pub fn count(db: &Connection) -> Result<i64> {
 
 /// By seq, not by topic: a signal touched during the pull has to survive it.
 pub fn clear(tx: &mut Tx, seq: i64) -> Result<()> {
-    tx.run("DELETE FROM org_signal WHERE seq = ?", [seq]).map(drop)
+    tx.run("DELETE FROM org_signal WHERE seq = ?", [seq])?;
+    Ok(())
 }
 
-/// Records that a surviving signal's events up to `until` have been served.
+/// For a signal that outlived a pull, records that its events up to `until` have been dealt with.
 pub fn served_until(tx: &mut Tx, topic: &Topic, until: Millis) -> Result<()> {
     let (kind, subject) = key(topic);
     let sql = "UPDATE org_signal SET first_ms = max(first_ms, ?) WHERE kind = ? AND subject = ?";
-    tx.run(sql, (until, kind, subject)).map(drop)
+    tx.run(sql, (until, kind, subject))?;
+    Ok(())
 }
 
-/// Times that a wrong clock left in the future.
+/// Corrects times that a wrong clock left in the future.
 pub(super) fn pull_back_times(tx: &mut Tx) -> Result<()> {
     let sql = "UPDATE org_signal SET first_ms = min(first_ms, ?1), last_ms = ?1 WHERE last_ms > ?1";
-    tx.run(sql, [tx.now]).map(drop)
+    tx.run(sql, [tx.now])?;
+    Ok(())
 }
 
 /// The seq of the person's signal, if it reports a deletion.

@@ -1,5 +1,5 @@
-//! Each person's settled permissions. In order of version they are also the change feed, which
-//! therefore never outgrows the staff.
+//! Each person's computed permissions. Read in order of version, the same rows are the change feed,
+//! so the feed is never longer than the list of employees.
 
 use anyhow::Result;
 use rusqlite::{Connection, Params, Row};
@@ -30,7 +30,7 @@ fn read_snapshot(row: &Row) -> rusqlite::Result<Snapshot> {
     })
 }
 
-/// With whether it awaits a recompute.
+/// The person's permissions, and whether they are waiting to be recomputed.
 pub fn get(db: &Connection, userid: &str, state: &State) -> Result<Option<(Snapshot, bool)>> {
     db.first(
         "SELECT userid, permissions, version, is_org_dirty OR permissions IS NULL OR id >= ? AS is_dirty
@@ -141,7 +141,8 @@ pub fn store(tx: &mut Tx, results: impl Iterator<Item = Recomputed>) -> Result<u
     Ok((version - first) as u64)
 }
 
-/// Takes everything from a deleted employee. The new mark voids a recompute that is under way.
+/// Takes all permissions from a deleted employee. The new mark makes a recompute that is under way
+/// discard its result.
 pub(super) fn revoke(tx: &mut Tx, userid: &StaffId) -> Result<()> {
     let (mark, version) = state::amend(tx, |state| {
         state.last_version += 1;
@@ -152,6 +153,6 @@ pub(super) fn revoke(tx: &mut Tx, userid: &StaffId) -> Result<()> {
         "UPDATE org_staff SET deleted = 1, is_org_dirty = ?, permissions = '[]',
                               version = iif(permissions IS '[]', version, ?) WHERE userid = ?",
         (mark, version, userid),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }

@@ -31,7 +31,7 @@ pub fn get(db: &Connection, userid: &str) -> Result<Option<Person>> {
     db.first(&format!("SELECT {COLUMNS} FROM org_staff WHERE userid = ?"), [userid], read_row)
 }
 
-/// A keyset page in row order, the deleted included, for walks that must not pin the WAL.
+/// The next employees in row order, the deleted included, each with their row number.
 pub fn page(db: &Connection, after: i64, limit: usize) -> Result<Vec<(i64, Person)>> {
     db.rows(
         &format!("SELECT {COLUMNS}, id FROM org_staff WHERE id > ? ORDER BY id LIMIT ?"),
@@ -40,7 +40,7 @@ pub fn page(db: &Connection, after: i64, limit: usize) -> Result<Vec<(i64, Perso
     )
 }
 
-/// Serving staff whose userid or name holds `text`, each with its row.
+/// Current employees whose userid or name contains `text`, each with their row number.
 pub fn search(
     db: &Connection,
     text: &str,
@@ -81,7 +81,8 @@ pub fn put(tx: &mut Tx, person: &Person, mark: i64) -> Result<()> {
 }
 
 pub fn mark_dirty(tx: &mut Tx, userid: &StaffId, mark: i64) -> Result<()> {
-    tx.run("UPDATE org_staff SET is_org_dirty = ? WHERE userid = ?", (mark, userid)).map(drop)
+    tx.run("UPDATE org_staff SET is_org_dirty = ? WHERE userid = ?", (mark, userid))?;
+    Ok(())
 }
 
 pub fn count(db: &Connection) -> Result<i64> {

@@ -1,4 +1,4 @@
-//! Where the org stages have got to, and the last survey's report.
+//! The progress of the directory's stages, and the report of the last directory reconcile.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -17,23 +17,24 @@ use crate::store::sql::{Json, Sql, json};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
-    /// A survey is a read of the whole directory. It answers the requests made before it began.
+    /// How many directory reconciles have been asked for, and how many of those requests are met. A
+    /// reconcile meets all that were made before it began. These names are stored in the file.
     pub surveys_asked: u64,
     pub surveys_done: u64,
-    /// A first survey has ended, and its people are computed.
+    /// The first directory reconcile has ended, and everyone's permissions are computed.
     pub ready: bool,
-    /// The last survey found that the app sees only part of the company.
+    /// The last directory reconcile found that the app sees only part of the company.
     pub sees_part: bool,
-    /// From a restore until a survey has read the directory.
+    /// Set from a restore until a directory reconcile has ended.
     pub restored: bool,
-    /// A pull is partly stored, so a recompute would see a company that never existed.
+    /// A pull is only partly stored. Recomputing now would mix old and new data.
     pub landing: bool,
     /// Grows whenever departments or tags change.
     pub chart_version: u64,
     pub tags_complete: bool,
     /// Kept through a restore, which forgets the tags themselves.
     pub followed_tags: FollowedTags,
-    /// The fingerprint of the policy that snapshots follow.
+    /// The fingerprint of the policy from which the stored permissions were computed.
     pub policy: u64,
     pub sweep: Option<Sweep>,
     pub last_mark: i64,
@@ -41,7 +42,7 @@ pub struct State {
     pub push: Option<Push>,
 }
 
-/// Everyone from a row on is dirty. It saves writing each of them twice.
+/// Marks everyone from `from_row` on for a recompute, without writing to each of their rows.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Sweep {
     pub mark: i64,
@@ -80,7 +81,8 @@ impl State {
             && self.push.map(|push| push.receiver) == receiver(config)
     }
 
-    /// A new policy recomputes everyone, and a new receiver is told of everyone.
+    /// Adopts the config. If the policy changed, everyone is recomputed. If the receiver changed,
+    /// everyone is pushed to it.
     pub fn follow(&mut self, config: &Config) {
         if self.policy != config.org.fingerprint {
             self.policy = config.org.fingerprint;
@@ -120,7 +122,7 @@ pub struct Report {
     pub departments: Tally,
     pub tags: Tally,
     pub problems: Vec<String>,
-    /// Something was given up on that may work later, so the next survey comes sooner.
+    /// A read was given up that may work later, so the next reconcile starts sooner.
     pub interrupted: bool,
     pub mass_removal: bool,
 }
@@ -130,5 +132,6 @@ pub fn report(db: &Connection) -> Result<Option<Report>> {
 }
 
 pub fn put_report(tx: &mut Tx, report: &Report) -> Result<()> {
-    tx.run("UPDATE org_state SET report = ?", [Json(report)]).map(drop)
+    tx.run("UPDATE org_state SET report = ?", [Json(report)])?;
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! What each recent window of signals cost and changed.
+//! Recent storms. A storm is one window of directory events, with the calls that it cost and the
+//! people whom it changed.
 
 use anyhow::Result;
 use rusqlite::Connection;
@@ -17,14 +18,14 @@ const KEPT: i64 = 200;
 pub struct Storm {
     pub id: i64,
     pub callbacks: u64,
-    /// After merging.
+    /// How many signals the callbacks merged into.
     pub signals: u64,
     pub calls: u64,
     pub people_changed: u64,
     pub first_signal_ms: Millis,
     /// When its last pull was due: the window's end, unless events came too late for that pull.
     pub due_ms: Millis,
-    /// `None` while people are still dirty.
+    /// `None` while people are still waiting to be recomputed.
     pub settled_ms: Option<Millis>,
 }
 
@@ -43,7 +44,8 @@ pub fn open(tx: &mut Tx, storm: &Storm) -> Result<()> {
             storm.due_ms,
         ),
     )?;
-    tx.run("DELETE FROM org_storm WHERE id <= ?", [tx.last_insert_rowid() - KEPT]).map(drop)
+    tx.run("DELETE FROM org_storm WHERE id <= ?", [tx.last_insert_rowid() - KEPT])?;
+    Ok(())
 }
 
 /// Adds another pull to the newest storm.
@@ -52,8 +54,8 @@ pub fn extend(tx: &mut Tx, more: &Storm) -> Result<()> {
         "UPDATE org_storm SET callbacks = callbacks + ?, signals = signals + ?, calls = calls + ?,
                               due_ms = ?, settled_ms = NULL WHERE id = (SELECT max(id) FROM org_storm)",
         (more.callbacks, more.signals, more.calls, more.due_ms),
-    )
-    .map(drop)
+    )?;
+    Ok(())
 }
 
 fn early_changes(db: &Connection) -> Result<u64> {
@@ -74,7 +76,8 @@ pub fn count_changes(tx: &mut Tx, people: u64) -> Result<()> {
 }
 
 pub(super) fn close(tx: &mut Tx) -> Result<()> {
-    tx.run("UPDATE org_storm SET settled_ms = ? WHERE settled_ms IS NULL", [tx.now]).map(drop)
+    tx.run("UPDATE org_storm SET settled_ms = ? WHERE settled_ms IS NULL", [tx.now])?;
+    Ok(())
 }
 
 /// Newest first.
