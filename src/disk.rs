@@ -1,15 +1,9 @@
-//! Small questions about files and the disks under them.
+//! Helpers for files, folders and free disk space.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
 
 use crate::model::time::Millis;
-
-/// As much as a disk writes or frees in about a millisecond.
-pub const STEP_BYTES: u64 = 512 << 10;
-const FLUSH_EVERY: Duration = Duration::from_millis(10);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Space {
@@ -34,7 +28,7 @@ pub fn size(path: &Path) -> u64 {
     path.metadata().map_or(0, |about| about.len())
 }
 
-/// A device or a pipe tells no size beforehand, so the read itself stops.
+/// Refuses a larger file. A device or a pipe has no size to check, so the read itself is limited.
 pub fn read_at_most(path: &Path, most_kib: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     match std::fs::File::open(path)?.take((most_kib << 10) + 1).read_to_end(&mut bytes)? as u64 {
@@ -42,33 +36,6 @@ pub fn read_at_most(path: &Path, most_kib: u64) -> io::Result<Vec<u8>> {
             Err(io::Error::other(format!("it is over {most_kib} KiB")))
         }
         _ => Ok(bytes),
-    }
-}
-
-/// Runs `work`, and meanwhile writes out what it leaves in the page cache, a little at a time. Left
-/// to the kernel, it would all go at once, and every commit would wait behind it.
-pub fn while_flushing<T>(folder: &Path, work: impl FnOnce() -> T) -> T {
-    let (working, ended) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            while ended.recv_timeout(FLUSH_EVERY) == Err(RecvTimeoutError::Timeout) {
-                // The whole file system, since SQLite's files for sorting have no names.
-                #[cfg(target_os = "linux")]
-                std::fs::File::open(folder).map(rustix::fs::syncfs).ok();
-            }
-        });
-        let _working = working;
-        work()
-    })
-}
-
-/// Empties a scratch file in steps. A disk that trims what is freed does nothing else meanwhile.
-pub fn shrink(file: &std::fs::File) {
-    let size = file.metadata().map_or(0, |about| about.len());
-    for steps in (0..size / STEP_BYTES).rev() {
-        let began = Instant::now();
-        file.set_len(steps * STEP_BYTES).ok();
-        std::thread::sleep(began.elapsed() * 2);
     }
 }
 

@@ -14,7 +14,7 @@
 //! | [`hub`] | What the stages share |
 //! | [`store`], [`wecom`], [`archive`] | All SQL; all of WeCom's wire formats; calls to the archive's helper |
 //! | [`index`] | The in-memory join |
-//! | [`config`], [`net`], [`disk`], [`metrics`], [`problems`], [`stage`] | Settings and rules; outbound HTTP; files; counters; the list of problems; the stage interface |
+//! | [`config`], [`net`], [`disk`], [`metrics`], [`problems`], [`stage`], [`tuning`] | Settings and rules; outbound HTTP; files; counters; the list of problems; the stage interface; performance hints |
 //! | [`model`], [`sheet`], [`infer`] | Shared values; spreadsheets; intents and OCR |
 //!
 //! `sandbox`, behind the feature of that name, stands in for WeCom in `demo`, tests and benchmarks.
@@ -48,4 +48,5 @@ pub mod shadow;
 pub mod sheet;
 pub mod stage;
 pub mod store;
+pub mod tuning;
 pub mod wecom;

@@ -1,8 +1,7 @@
 //! The interface between a stage and the loop that runs it. Stages never call each other: one
 //! writes rows and wakes the next.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use strum::{EnumCount, EnumIter, IntoEnumIterator};
@@ -28,55 +27,6 @@ pub trait Stage: Send {
     fn finish(&mut self) -> anyhow::Result<()> {
         Ok(())
     }
-}
-
-/// For a thread that has gone quiet. The allocator returns memory only while it is being used.
-pub fn release_memory() {
-    mimalloc::collect(true);
-}
-
-/// How long background work runs before it lets live work have a turn.
-pub const TURN: Duration = Duration::from_micros(200);
-
-thread_local! {
-    /// When a background thread's turn ends. `None` on any other thread.
-    static TURN_ENDS: Cell<Option<Instant>> = const { Cell::new(None) };
-}
-
-pub fn is_background() -> bool {
-    TURN_ENDS.get().is_some()
-}
-
-/// For long work to call often. A low priority alone leaves it a shared core until the kernel's
-/// next tick, which may be 4 ms away.
-pub fn take_turns() {
-    let Some(ends) = TURN_ENDS.get() else { return };
-    let now = Instant::now();
-    if now > ends {
-        std::thread::yield_now();
-        // If another program took the core for long, short turns would starve the work.
-        let lost = now.elapsed();
-        TURN_ENDS.set(Some(now + lost + if lost > 10 * TURN { lost } else { TURN }));
-    }
-}
-
-/// Lets acknowledgements have the core and the writer before the calling thread. It cannot be undone.
-pub fn yield_to_live_work() {
-    TURN_ENDS.set(Some(Instant::now() + TURN));
-    // On Linux a priority belongs to one thread.
-    #[cfg(target_os = "linux")]
-    rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).ok();
-}
-
-/// Runs long work on a thread of its own, behind live work.
-pub fn in_background<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    std::thread::scope(|scope| {
-        let thread = scope.spawn(|| {
-            yield_to_live_work();
-            work()
-        });
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, EnumCount, EnumIter)]

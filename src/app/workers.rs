@@ -8,8 +8,9 @@ use std::time::Duration;
 use crate::hub::Hub;
 use crate::model::time::{Millis, SECOND};
 use crate::problems::{Code, Problem};
-use crate::stage::{self, Next, Stage, Wakeup};
+use crate::stage::{Next, Stage, Wakeup};
 use crate::store::file;
+use crate::tuning;
 
 /// A wake-up may be lost, so no stage sleeps for longer than this.
 const LONGEST_SLEEP: Millis = SECOND;
@@ -35,12 +36,11 @@ impl Worker {
 
     fn run(mut self, hub: &Hub, stopping: &AtomicBool) {
         if self.is_background {
-            stage::yield_to_live_work();
+            tuning::lower_priority();
         }
         let wakeups = hub.store.wakeups();
         let mut failed_at: Option<Millis> = None;
         loop {
-            stage::take_turns();
             let wakeups_seen = wakeups.count(self.wakeup);
             if stopping.load(SeqCst) {
                 break;
@@ -82,7 +82,7 @@ impl Worker {
             let was_woken =
                 wakeups.wait(self.wakeup, wakeups_seen, Duration::from_millis(sleep as u64));
             if !was_woken && sleep > LONGEST_SLEEP / 2 {
-                stage::release_memory();
+                tuning::release_memory();
             }
         }
         if let Err(error) = self.stage.finish() {

@@ -34,6 +34,7 @@ use crate::stage::{Next, Stage};
 use crate::store::decisions::Trail;
 use crate::store::inbox::{self, Stored};
 use crate::store::{Tx, conversations};
+use crate::tuning::{BURST_MESSAGES, BURST_WINDOW};
 use lines::{Entry, Lines, Obstacle};
 use perception::{InferenceWorkers, Perception};
 use rulebook::Reading;
@@ -48,11 +49,6 @@ const TURN_ROWS: usize = 8;
 const CURSOR_LAG: Millis = 50;
 /// The least time between two reviews of the waiting messages, however often the index changes.
 const REVIEW_GAP: Millis = 20;
-
-/// Once `FLOOD` messages have been read within this time, the rest of it is left for more to
-/// gather: each read and each write then serves many times as many.
-const GATHER: Millis = 40;
-const FLOOD: i64 = 128;
 
 struct Item {
     stored: Stored,
@@ -88,7 +84,7 @@ struct State {
     review_due: Millis,
     tidied_at: Millis,
     next_read: Millis,
-    /// When the current `GATHER` began, and the cursor then.
+    /// When the current `BURST_WINDOW` began, and the cursor then.
     window: (Millis, i64),
 }
 
@@ -225,12 +221,12 @@ impl Bot {
         let mut items = self.retry_waiting(state, &book, now)?;
         let head = self.hub.store.inbox_head();
         if head > state.cursor && now >= state.next_read {
-            if now >= state.window.0 + GATHER {
+            if now >= state.window.0 + BURST_WINDOW {
                 state.window = (now, before);
             }
             items.extend(self.read_new(state, &book)?);
-            if state.cursor >= head && state.cursor - state.window.1 >= FLOOD {
-                state.next_read = state.window.0 + GATHER;
+            if state.cursor >= head && state.cursor - state.window.1 >= BURST_MESSAGES {
+                state.next_read = state.window.0 + BURST_WINDOW;
             }
         }
         if state.cursor > before {

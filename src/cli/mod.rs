@@ -111,7 +111,7 @@ fn dispatch(Cli { config: file, json, command, .. }: Cli) -> Result<()> {
     let config = || Config::load(&file);
     // These are heavy, and may share a core with the running appliance.
     if matches!(command, Command::Backup(_) | Command::Export(_) | Command::Import(_)) {
-        crate::stage::yield_to_live_work();
+        crate::tuning::lower_priority();
     }
     match command {
         #[cfg(feature = "sandbox")]

@@ -8,8 +8,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::app::{Appliance, Inherited, systemd};
 use crate::config::{Config, ConfigError};
 use crate::hub::Hub;
-use crate::stage;
 use crate::store::audit::{self, AuditedAction};
+use crate::tuning;
 
 pub fn run(config: Config) -> Result<()> {
     let inherited = Inherited::from_env()?;
@@ -30,7 +30,7 @@ pub fn until_stopped(start: impl FnOnce() -> Result<Appliance>) -> Result<()> {
     let mut interrupt = catch(SignalKind::interrupt())?;
     let mut hangup = catch(SignalKind::hangup())?;
     let appliance = start()?;
-    stage::release_memory();
+    tuning::release_memory();
     let ended = signals.block_on(async {
         let mut health_check = tokio::time::interval(Duration::from_millis(250));
         loop {

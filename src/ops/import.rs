@@ -18,9 +18,10 @@ use crate::hub::Hub;
 use crate::model::condition::AttributeTest;
 use crate::model::records::Attributes;
 use crate::sheet::{self, Key, KeyColumn, Row, RowKey, SheetError, Sum};
-use crate::stage::in_background;
 use crate::store::attributes;
 use crate::store::import_matching::{KeyKind, Workbench};
+use crate::tuning;
+use crate::tuning::in_background;
 use combine::Customer;
 pub use report::Imported;
 
@@ -64,7 +65,7 @@ pub fn from_file(hub: &Hub, path: &Path, options: FileOptions) -> Result<Importe
     };
     in_background(|| match disk::size(path) {
         ..LARGE_FILE_BYTES => import(),
-        _ => disk::while_flushing(&config.data_dir, import),
+        _ => tuning::while_flushing(&config.data_dir, import),
     })
 }
 

@@ -32,7 +32,8 @@ pub use writer::{Piece, WriteError};
 use crate::index::Index;
 use crate::model::message::Message;
 use crate::model::time::Clock;
-use crate::stage::{self, Wakeups};
+use crate::stage::Wakeups;
+use crate::tuning;
 use engine::published::Published;
 use readers::Readers;
 use tables::{erased_ids, personal_data};
@@ -86,7 +87,7 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Tx) -> anyhow::Result<T> + Send + 'static,
     ) -> anyhow::Result<T> {
-        self.writer.write(stage::is_background(), work).map_err(|error| {
+        self.writer.write(tuning::is_background(), work).map_err(|error| {
             match self.published.damage.get() {
                 Some(damage) => error.context(damage.clone()),
                 None => error,

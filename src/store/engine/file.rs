@@ -14,7 +14,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use crate::config::EXAMPLE_CORP_ID;
 use crate::disk;
 use crate::store::settings::{self, Setting};
-use crate::store::sql::{Sql, take_turns_in_queries};
+use crate::store::sql::Sql;
 use crate::store::{migrate, replace_files};
 
 const SCHEMA: &str = include_str!("../../../schema.sql");
@@ -171,7 +171,6 @@ fn keep_statements(db: &Connection, count: usize) -> rusqlite::Result<()> {
 
 pub(in crate::store) fn tune_reader(db: &mut Connection) -> rusqlite::Result<()> {
     keep_statements(db, 64)?;
-    take_turns_in_queries(db)?;
     db.execute_batch("PRAGMA cache_size = -128")
 }
 

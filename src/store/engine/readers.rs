@@ -10,24 +10,20 @@ use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::Connection;
 use scheduled_thread_pool::ScheduledThreadPool;
 
-use crate::stage;
 use crate::store::file;
+use crate::tuning;
 
 const MAX_READERS: u32 = 16;
-/// About as long as most reads, and far shorter than opening a connection.
-const SHORT_WAIT: Duration = Duration::from_micros(100);
-const SHORT_WAITS: u32 = 3;
-const SHORT_WAITS_IN_BACKGROUND: u32 = 100;
 
 pub struct Readers(Pool<SqliteConnectionManager>);
 
 #[derive(Debug)]
-struct Thrift;
+struct ReleaseMemoryOnClose;
 
-impl CustomizeConnection<Connection, rusqlite::Error> for Thrift {
+impl CustomizeConnection<Connection, rusqlite::Error> for ReleaseMemoryOnClose {
     fn on_release(&self, db: Connection) {
         drop(db);
-        stage::release_memory();
+        tuning::release_memory();
     }
 }
 
@@ -44,21 +40,15 @@ impl Readers {
             .idle_timeout(Some(Duration::from_secs(5)))
             .test_on_check_out(false)
             .thread_pool(Arc::new(opener))
-            .connection_customizer(Box::new(Thrift))
+            .connection_customizer(Box::new(ReleaseMemoryOnClose))
             .build(manager)?;
-        // Or every stage would find the pool empty at once, and each have one opened.
+        // Opens the first connection now. Otherwise every stage would find the pool empty at the
+        // start, and each would cause one to be opened.
         drop(pool.get()?);
         Ok(Self(pool))
     }
 
-    /// Waits a moment for a connection in use before it has another opened.
     pub fn get(&self) -> Result<PooledConnection<SqliteConnectionManager>> {
-        for _ in 0..if stage::is_background() { SHORT_WAITS_IN_BACKGROUND } else { SHORT_WAITS } {
-            match self.0.try_get() {
-                Some(db) => return Ok(db),
-                None => std::thread::sleep(SHORT_WAIT),
-            }
-        }
         Ok(self.0.get()?)
     }
 }

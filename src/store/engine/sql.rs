@@ -10,7 +10,6 @@ use crate::model::ids::{ChatId, CustomerId, SendId, StaffId, TagId};
 use crate::model::message::Kind;
 use crate::model::outgoing::{Hold, SendState};
 use crate::model::records::{GroupStatus, MemberKind, PauseScope, Session};
-use crate::stage;
 
 pub trait Sql {
     /// Returns the number of rows changed.
@@ -73,15 +72,6 @@ impl Sql for Connection {
     ) -> Result<Vec<T>> {
         Ok(self.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
     }
-}
-
-/// Makes long queries of background work give way to other threads now and then.
-pub fn take_turns_in_queries(db: &mut Connection) -> rusqlite::Result<()> {
-    let never_interrupt = || {
-        stage::take_turns();
-        false
-    };
-    db.progress_handler(200, Some(never_interrupt))
 }
 
 /// Reads two columns by name.

@@ -12,16 +12,19 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use crate::model::time::Clock;
-use crate::stage::{self, Wakeup};
+use crate::stage::Wakeup;
 use crate::store::engine::published::Published;
 use crate::store::file::{self, Damaged};
 use crate::store::recent_ids::RecentIds;
 use crate::store::sql::Sql;
 use crate::store::write_queue::{Queue, Refused};
 use crate::store::{Tx, inbox, index_loader};
+use crate::tuning;
 
 /// A transaction takes no more work once it has been open this long.
 const BATCH_TIME: Duration = Duration::from_millis(4);
+/// How often a long write checks whether live work is waiting.
+const LIVE_WORK_CHECK: Duration = Duration::from_micros(200);
 /// A checkpoint holds up the acknowledgements that arrive during it, so it is kept small.
 const CHECKPOINT_PAGES: i32 = 1000;
 /// Background work is checkpointed sooner. Its writes go to different pages, each of which must be
@@ -169,7 +172,7 @@ impl<T> Iterator for Piece<T> {
 
     fn next(&mut self) -> Option<T> {
         let spent = self.began.get_or_insert_with(Instant::now).elapsed();
-        if spent > stage::TURN * self.turns {
+        if spent > LIVE_WORK_CHECK * self.turns {
             // On a shared core, a request that has arrived cannot even be queued until we yield.
             if self.queue.expects_requests() {
                 std::thread::yield_now();
@@ -255,7 +258,7 @@ impl WriterState {
             }
             if !self.queue.fills_within(QUIET) {
                 self.db.release_memory().ok();
-                stage::release_memory();
+                tuning::release_memory();
             }
             while let Some(retry) = self.wal_retry
                 && !self.queue.fills_within(retry.time_left())

@@ -9,9 +9,10 @@ use rusqlite::Connection;
 use rusqlite::backup::{Backup, StepResult};
 
 use crate::model::time::Millis;
+use crate::tuning;
 
 use crate::store::settings::{self, Setting};
-use crate::store::sql::{Sql, take_turns_in_queries};
+use crate::store::sql::Sql;
 use crate::{disk, stage};
 
 const PARTIAL_PREFIX: &str = ".wecom-edge-partial-";
@@ -46,7 +47,6 @@ pub fn write(source: &Connection, to: &Path, taken_ms: Millis) -> Result<u64> {
 
     // The copied header says WAL. A backup must be one file, readable on a read-only disk.
     let mut copy = Connection::open(partial.path())?;
-    take_turns_in_queries(&mut copy)?;
     copy.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF")?;
     settings::put(&copy, Setting::BackupTaken, taken_ms)?;
     verify(&copy)?;
@@ -71,7 +71,7 @@ fn copy_pages(source: &Connection, copy: &mut Connection, file: &File) -> Result
             StepResult::More => file.sync_data()?,
             _ => bail!("the database is locked by another program"),
         }
-        if stage::is_background() {
+        if tuning::is_background() {
             std::thread::sleep(began.elapsed());
         }
     }

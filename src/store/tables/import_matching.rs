@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use rusqlite::Connection;
 
-use crate::disk;
 use crate::model::records::Attributes;
-use crate::store::sql::{Json, Sql, take_turns_in_queries};
+use crate::store::sql::{Json, Sql};
 use crate::store::{Store, customers, file};
+use crate::tuning;
 
 /// A long read would keep the WAL from being checkpointed.
 const IDS_A_READ: usize = 256;
@@ -46,7 +46,7 @@ pub struct Workbench {
 
 impl Drop for Workbench {
     fn drop(&mut self) {
-        disk::shrink(self.file.as_file());
+        tuning::empty_in_steps(self.file.as_file());
     }
 }
 
@@ -54,7 +54,6 @@ impl Workbench {
     pub fn new(scratch_dir: &Path) -> Result<Self> {
         let file = tempfile::NamedTempFile::new_in(scratch_dir)?;
         let mut db = Connection::open(file.path())?;
-        take_turns_in_queries(&mut db)?;
         db.execute_batch(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -1024;
              CREATE TABLE file_row (line INTEGER PRIMARY KEY, kind INTEGER, key TEXT, patch TEXT);

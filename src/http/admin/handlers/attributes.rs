@@ -11,7 +11,6 @@ use serde_json::json;
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
-use crate::disk;
 use crate::http::admin::describe::{Describe, Draft};
 use crate::http::admin::error::{ApiError, ApiResult};
 use crate::http::admin::extract::{Body, Path, PreviewQuery, Query};
@@ -21,6 +20,7 @@ use crate::ops::Rejection;
 use crate::ops::import::{self, FileOptions, Imported};
 use crate::ops::shadow::{self, CustomerView};
 use crate::sheet::limits;
+use crate::tuning;
 
 /// The longest wait for the next piece of an upload.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(30);
@@ -93,7 +93,7 @@ pub async fn import_file(
     save_upload(body, tokio::fs::File::from_std(spool.reopen()?)).await?;
     api.json(move |hub| {
         let report = import::from_file(hub, spool.path(), options);
-        disk::shrink(spool.as_file());
+        tuning::empty_in_steps(spool.as_file());
         report
     })
     .await
@@ -115,7 +115,7 @@ async fn save_upload(mut body: axum::body::Body, mut file: tokio::fs::File) -> A
         size += piece.len() as u64;
         file.write_all(&piece).await?;
         // Flushed in steps, so that the database's commits never wait behind one huge flush.
-        if size % disk::STEP_BYTES < piece.len() as u64 {
+        if size % tuning::DISK_STEP_BYTES < piece.len() as u64 {
             file.sync_data().await?;
         }
     }

@@ -79,7 +79,7 @@ pub async fn export(
     let (sender, mut pieces) = mpsc::channel(4);
     let config = api.hub.config();
     std::thread::spawn(move || {
-        crate::stage::yield_to_live_work();
+        crate::tuning::lower_priority();
         let output = BufWriter::with_capacity(64 << 10, Pipe(sender.clone()));
         if let Err(error) = export::export(&config, table, format, phones, output) {
             // Breaks the response, so that half a file is not taken for a whole one.
