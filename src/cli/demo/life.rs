@@ -1,4 +1,5 @@
-//! What makes the demo look lived in once its scenes are over. All of it goes through the appliance.
+//! Sample data and background traffic for the console, added after the scenes. All of it goes
+//! through the appliance.
 
 use std::path::Path;
 use std::sync::Weak;
@@ -8,7 +9,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::shop::{FRIENDS, OTHER_SALES, OTHERS_VIPS, OWNER, PASSPHRASE, SALE, VIPS, customer};
-use super::{Set, org};
+use super::{Demo, org};
 use crate::ops::{import, offers, sync};
 use crate::sandbox::{BRIDGE, Contact, Fault, Sandbox, When};
 use crate::store::backup::{self, Destination};
@@ -32,14 +33,14 @@ const LINES: [&str; 14] = [
     "好喝，回购了",
 ];
 
-pub fn furnish(set: &Set, folder: &Path) -> Result<()> {
-    let (sandbox, hub) = (set.sandbox, &set.appliance.hub);
+pub fn add_sample_data(demo: &Demo, folder: &Path) -> Result<()> {
+    let (sandbox, hub) = (demo.sandbox, &demo.appliance.hub);
     sandbox.seed(|| {
         open_more_groups(sandbox);
         org::open_teams(sandbox);
     });
     sync::request_sync(hub)?;
-    set.settle()?;
+    demo.settle()?;
 
     let rows = (0..OTHERS_VIPS).map(|n| {
         let spend = if n < VIPS { 2400 + n * 731 % 16_000 } else { 90 + n * 53 % 2800 };
@@ -47,26 +48,40 @@ pub fn furnish(set: &Set, folder: &Path) -> Result<()> {
     });
     import::from_rows(hub, serde_json::from_value(rows.collect())?, true)?;
 
-    let claims = set.after(|| (40..130).try_for_each(|n| set.post(SALE, &customer(n), "领券")))?;
+    let claims =
+        demo.after(|| (40..130).try_for_each(|n| demo.post(SALE, &customer(n), "领券")))?;
     for claim in claims.iter().step_by(3) {
         if let Some((_, code)) = claim.text.split_once("code=") {
             offers::redeem(hub, code.into())?;
         }
     }
 
+    demo.after(|| send_other_kinds(sandbox))?;
+
     // The gateway refuses three links, which leaves something to resend.
     sandbox.fail(BRIDGE, Fault::Status(403), When::next(3));
-    set.after(|| (20..23).try_for_each(|n| set.post(SALE, &customer(n), PASSPHRASE)))?;
+    demo.after(|| (20..23).try_for_each(|n| demo.post(SALE, &customer(n), PASSPHRASE)))?;
 
     let config = hub.config();
     let to = Destination::File(&folder.join("backup.db"));
     backup::make(&config.data_dir, &config.wecom.corp_id, to, hub.clock.wall()).map(drop)
 }
 
+/// One visitor of 微信客服 sends each kind of message that is not text.
+fn send_other_kinds(sandbox: &Sandbox) -> Result<()> {
+    let visitor = customer(12);
+    for kind in ["voice", "video", "file"] {
+        sandbox.announce([sandbox.kf_sends(&visitor, kind, json!({ "media_id": "sample" }))])?;
+    }
+    let card =
+        json!({ "title": "桂花乌龙礼盒", "desc": "", "url": "https://shop.example/gift-box" });
+    sandbox.announce([sandbox.kf_sends(&visitor, "link", card)])
+}
+
 fn open_more_groups(sandbox: &Sandbox) {
     sandbox.create_tag_group("etTastes", "口味");
     sandbox.create_tag("etTastes", "etRock", "岩茶");
-    // Known to both salespeople, and a gold card only to one.
+    // These are customers of both salespeople, and only the other salesperson has tagged them 金卡.
     for n in VIPS..VIPS + 10 {
         let contact =
             Contact {
@@ -82,7 +97,7 @@ fn open_more_groups(sandbox: &Sandbox) {
     }
 }
 
-/// Keeps the sale group talking, about once a second, for as long as the sandbox lives.
+/// Posts a message in the sale group about once a second, until the sandbox is dropped.
 pub fn chatter(sandbox: Weak<Sandbox>) {
     std::thread::spawn(move || {
         for n in 0_u64.. {

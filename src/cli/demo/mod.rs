@@ -1,5 +1,5 @@
-//! `demo`: the real appliance against the sandbox. Each scene is checked against what the sandbox
-//! received, not against what the appliance says that it did.
+//! The `demo` command runs the real appliance against the sandbox and plays a list of scenes. Each
+//! scene is checked against what the sandbox received, not against the appliance's own records.
 
 mod conversation;
 mod delivery;
@@ -24,7 +24,8 @@ use crate::ops::status::status;
 use crate::sandbox::{Delivered, Receiver, Sandbox};
 use crate::store::status::Pending;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+/// How long a scene waits for the appliance before it fails.
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,29 +34,31 @@ pub struct Args {
     once: bool,
 }
 
-/// Returns what came of it, in a line.
-type Scene = fn(&Set) -> Result<String>;
+/// Plays one scene, and returns a summary of what happened.
+type Scene = fn(&Demo) -> Result<String>;
 
-const SCENES: [(&str, Scene); 10] = [
+const SCENES: [(&str, Scene); 11] = [
     ("500 people say the passphrase at once, over a bridge", passphrase::burst),
-    ("The same 500 by the official route: the archive in, 微信客服 out", official::burst),
-    ("A stranger says it", passphrase::stranger),
+    ("The same 500 are heard through the archive, and answered in 微信客服", official::burst),
+    ("A servicer takes over a chat in 微信客服", official::handover),
+    ("A stranger says the passphrase", passphrase::stranger),
     ("The group changes owner", passphrase::owner_change),
     ("A message is delivered twice", passphrase::redelivery),
-    ("An outage, and recovery", delivery::outage),
+    ("WeCom's primary address fails, and recovers", delivery::outage),
     ("A paraphrase is understood", conversation::paraphrase),
-    ("A dialogue is cancelled, then confirmed", conversation::dialogue),
+    ("A customer corrects an order number, then confirms", conversation::dialogue),
     ("An offer sells out", conversation::sold_out),
     ("A department of 5,000 moves, with 5,000 callbacks and with one", org::reorganisation),
 ];
 
-pub struct Set<'a> {
+/// What every scene works with.
+pub struct Demo<'a> {
     sandbox: &'a Sandbox,
     appliance: &'a Appliance,
 }
 
-impl Set<'_> {
-    /// Waits until nothing is left to happen.
+impl Demo<'_> {
+    /// Waits until the appliance has no work left.
     fn settle(&self) -> Result<()> {
         let began = Instant::now();
         loop {
@@ -64,15 +67,15 @@ impl Set<'_> {
                 return Ok(());
             }
             ensure!(
-                began.elapsed() < PATIENCE,
-                "still pending after {PATIENCE:?}: {:?}",
+                began.elapsed() < TIMEOUT,
+                "still pending after {TIMEOUT:?}: {:?}",
                 status.pending
             );
             std::thread::sleep(Duration::from_millis(10));
         }
     }
 
-    /// What reached people because of `action`.
+    /// Runs `action`, and returns the messages that the sandbox received because of it.
     fn after(&self, action: impl FnOnce() -> Result<()>) -> Result<Vec<Delivered>> {
         let before = self.sandbox.delivered_count();
         action()?;
@@ -80,12 +83,13 @@ impl Set<'_> {
         Ok(self.sandbox.delivered().split_off(before))
     }
 
+    /// Sends a group message in through the bridge.
     fn post(&self, chat: &str, sender: &str, text: &str) -> Result<()> {
         let id = format!("m-{}", fastrand::u64(..));
         self.sandbox.announce([self.sandbox.bridge_message(&id, Some(chat), sender, text)])
     }
 
-    /// The one answer that a message gets.
+    /// Sends a group message, and returns its answer. There must be exactly one.
     fn ask(&self, chat: &str, sender: &str, text: &str) -> Result<Delivered> {
         only(self.after(|| self.post(chat, sender, text))?)
     }
@@ -113,7 +117,7 @@ pub fn run(args: Args) -> Result<()> {
         let (mut appliance, workers) = Appliance::assemble(Config::load(&file)?, Clock::system())?;
         appliance.hub.archive.set_launcher(sandbox.archive_launcher());
         appliance.start_workers(workers)?;
-        let failures = play(&Set { sandbox: &sandbox, appliance: &appliance })?;
+        let failures = play(&Demo { sandbox: &sandbox, appliance: &appliance })?;
         ensure!(failures == 0 || !args.once, "{failures} of {} scenes went wrong", SCENES.len());
         Ok(appliance)
     };
@@ -122,8 +126,8 @@ pub fn run(args: Args) -> Result<()> {
     }
     super::serve::until_stopped(|| {
         let appliance = start()?;
-        let set = Set { sandbox: &sandbox, appliance: &appliance };
-        if let Err(error) = life::furnish(&set, folder.path()) {
+        let demo = Demo { sandbox: &sandbox, appliance: &appliance };
+        if let Err(error) = life::add_sample_data(&demo, folder.path()) {
             println!("FAILED  Filling the console with data\n        {error:#}");
         }
         life::chatter(Arc::downgrade(&sandbox));
@@ -144,29 +148,33 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Returns how many scenes went wrong.
-fn play(set: &Set) -> Result<usize> {
-    set.sandbox.connect(&format!("http://{}", set.appliance.public));
-    set.sandbox.verify_url(Receiver::App)?;
-    set.settle()?;
-    let counts = status(&set.appliance.hub)?.counts;
+fn play(demo: &Demo) -> Result<usize> {
+    demo.sandbox.connect(&format!("http://{}", demo.appliance.public));
+    demo.sandbox.verify_url(Receiver::App)?;
+    demo.settle()?;
+    let counts = status(&demo.appliance.hub)?.counts;
     println!("wecom-edge is running against its sandbox, a loopback stand-in for WeCom.");
     println!(
         "Imported {} relations and {} groups with {} members, in {} calls.\n",
         counts.relations,
         counts.groups,
         counts.members,
-        set.sandbox.total_calls()
+        demo.sandbox.total_calls()
     );
     let mut failures = 0;
     for (title, scene) in SCENES {
-        let played = scene(set).and_then(|line| match set.sandbox.violations().first() {
-            Some(violation) => bail!("the sandbox objects: {violation}"),
+        let played = scene(demo).and_then(|line| match demo.sandbox.violations().first() {
+            Some(violation) => {
+                bail!("the appliance made an incorrect call: {violation}")
+            }
             None => Ok(line),
         });
-        failures += usize::from(played.is_err());
         match played {
             Ok(line) => println!("ok      {title}\n        {line}"),
-            Err(error) => println!("FAILED  {title}\n        {error:#}"),
+            Err(error) => {
+                failures += 1;
+                println!("FAILED  {title}\n        {error:#}");
+            }
         }
     }
     Ok(failures)

@@ -1,10 +1,10 @@
-//! A scene from the directory: HR drags a large project department to another business group.
+//! The scene in which a large project department moves to another business group.
 
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Set;
+use super::Demo;
 use crate::ops::sync::request_sync;
 use crate::ops::{PageQuery, org};
 use crate::sandbox::{Event, Organisation, Sandbox};
@@ -17,8 +17,11 @@ const CONNECTIONS: usize = 32;
 const RETAIL: u32 = 1001;
 const OVERSEAS: u32 = 1002;
 const PROJECT: u32 = 1003;
+const FINANCE: u32 = 1004;
+/// `CONFIG` denies `report.overseas` to this department.
+const DENIED: u32 = 15;
 
-/// The window holds a second of callbacks and the three that a pull may lag them.
+/// The window allows 1 s for the callbacks, and 3 s during which WeCom may still return old data.
 pub const CONFIG: &str = r#"
 [org]
 window_ms = 4000
@@ -96,8 +99,8 @@ fn person_name(n: usize) -> String {
     .collect()
 }
 
-fn hire(set: &Set) {
-    let sandbox = set.sandbox;
+fn seed_company(demo: &Demo) {
+    let sandbox = demo.sandbox;
     sandbox.seed_organisation(Organisation {
         people: PEOPLE,
         departments: DEPARTMENTS,
@@ -109,10 +112,13 @@ fn hire(set: &Set) {
         sandbox.create_department(RETAIL, 1, "零售事业群");
         sandbox.create_department(OVERSEAS, 1, "海外事业群");
         sandbox.create_department(PROJECT, RETAIL, "双十一项目部");
-        sandbox.create_department(1004, 1, "财务中心");
-        (2..=DEPARTMENTS).for_each(|id| sandbox.rename_department(id, &department_name(id)));
-        (0..PEOPLE)
-            .for_each(|n| sandbox.rename_staff(&Organisation::person_id(n), &person_name(n)));
+        sandbox.create_department(FINANCE, 1, "财务中心");
+        for id in 2..=DEPARTMENTS {
+            sandbox.rename_department(id, &department_name(id));
+        }
+        for n in 0..PEOPLE {
+            sandbox.rename_staff(&Organisation::person_id(n), &person_name(n));
+        }
         let staff = sandbox.staff().into_iter();
         for mut person in staff.filter(|person| person.departments.len() == DEPARTMENTS_EACH - 1) {
             person.departments.push(PROJECT);
@@ -130,11 +136,11 @@ pub fn open_teams(sandbox: &Sandbox) {
 }
 
 /// Everyone's permissions, as the change feed gives them.
-fn everyone(set: &Set) -> Result<Vec<(String, Vec<String>)>> {
-    let (mut query, mut all) =
-        (PageQuery { limit: Some(1000), ..PageQuery::default() }, Vec::new());
+fn all_permissions(demo: &Demo) -> Result<Vec<(String, Vec<String>)>> {
+    let mut query = PageQuery { limit: Some(1000), ..PageQuery::default() };
+    let mut all = Vec::new();
     loop {
-        let feed = org::feed(&set.appliance.hub, &query)?;
+        let feed = org::feed(&demo.appliance.hub, &query)?;
         all.extend(feed.changes.into_iter().map(|one| (one.userid.to_string(), one.permissions)));
         if !feed.has_more {
             all.sort();
@@ -144,22 +150,23 @@ fn everyone(set: &Set) -> Result<Vec<(String, Vec<String>)>> {
     }
 }
 
-/// Moves the project overseas, from wherever it is, and tells of it with `more` extra callbacks.
-fn relocate(set: &Set, more: impl FnOnce() -> Vec<Event>) -> Result<String> {
-    let (sandbox, hub) = (set.sandbox, &set.appliance.hub);
+/// Puts the project under retail, and then moves it overseas. `extra_events` gives the callbacks
+/// that follow the one for the move itself.
+fn relocate(demo: &Demo, extra_events: impl FnOnce() -> Vec<Event>) -> Result<String> {
+    let (sandbox, hub) = (demo.sandbox, &demo.appliance.hub);
     sandbox.seed(|| sandbox.move_department(PROJECT, RETAIL));
     request_sync(hub)?;
-    set.settle()?;
-    let mut events = more();
+    demo.settle()?;
+    let mut events = extra_events();
     let earlier = org::storms(hub, &PageQuery::default())?.items.len();
     let (calls_before, began) = (sandbox.total_calls(), Instant::now());
     events.splice(..0, sandbox.move_department(PROJECT, OVERSEAS));
     let statuses = sandbox.deliver_all(&events, CONNECTIONS);
     ensure!(statuses.iter().all(|&status| status == 200), "a callback was not acknowledged");
     let acknowledged = began.elapsed().as_millis();
-    set.settle()?;
+    demo.settle()?;
     let calls = sandbox.total_calls() - calls_before;
-    // On a busy machine the callbacks outlast the window, and the rest fill another.
+    // On a busy machine the callbacks outlast one window, so several storms are added up.
     let mut storms = org::storms(hub, &PageQuery::default())?.items;
     storms.truncate(storms.len() - earlier);
     let mut storm = storms.pop().context("no storm was recorded")?;
@@ -168,7 +175,7 @@ fn relocate(set: &Set, more: impl FnOnce() -> Vec<Event>) -> Result<String> {
         storm.signals += later.signals;
         storm.people_changed += later.people_changed;
     }
-    // A window has room for a second of callbacks. Under an emulator they take several.
+    // Each second of callbacks may open a new window, which makes its own calls.
     let windows = 1 + acknowledged as u64 / 1000;
     ensure!(
         calls <= MAX_CALLS * windows,
@@ -177,7 +184,7 @@ fn relocate(set: &Set, more: impl FnOnce() -> Vec<Event>) -> Result<String> {
     ensure!(storm.people_changed == PEOPLE as u64, "{} people changed", storm.people_changed);
     let window_end = storm.first_signal_ms + hub.config().org.window();
     Ok(format!(
-        "callbacks in: {} ({acknowledged} ms); signals after merging: {}; calls: {calls}; people changed: {}; settled {} ms after the window's end.",
+        "Callbacks: {} in {acknowledged} ms. Events after merging: {}. Calls: {calls}. People changed: {}, by {} ms after the window's end.",
         storm.callbacks,
         storm.signals,
         storm.people_changed,
@@ -185,18 +192,21 @@ fn relocate(set: &Set, more: impl FnOnce() -> Vec<Event>) -> Result<String> {
     ))
 }
 
-pub fn reorganisation(set: &Set) -> Result<String> {
-    hire(set);
-    let stormy = relocate(set, || set.sandbox.member_updates(PROJECT).split_off(1))?;
-    let after_storm = everyone(set)?;
-    let quiet = relocate(set, Vec::new)?;
-    ensure!(everyone(set)? == after_storm, "the two moves ended with different permissions");
-    let staff = set.sandbox.staff().into_iter();
+pub fn reorganisation(demo: &Demo) -> Result<String> {
+    seed_company(demo);
+    let with_many_callbacks = relocate(demo, || demo.sandbox.member_updates(PROJECT).split_off(1))?;
+    let after_storm = all_permissions(demo)?;
+    let with_one_callback = relocate(demo, Vec::new)?;
+    ensure!(
+        all_permissions(demo)? == after_storm,
+        "the two moves ended with different permissions"
+    );
+    let staff = demo.sandbox.staff().into_iter();
     for person in staff.filter(|person| person.departments.contains(&PROJECT)) {
         let at = after_storm.binary_search_by_key(&&person.userid, |(userid, _)| userid).ok();
         let held = &after_storm[at.context("someone is missing from the feed")?].1;
         let holds = |name: &str| held.iter().any(|permission| permission == name);
-        let is_denied = person.departments.contains(&15);
+        let is_denied = person.departments.contains(&DENIED);
         ensure!(
             !holds("report.retail") && holds("report.overseas") != is_denied,
             "{} holds {held:?}",
@@ -204,6 +214,6 @@ pub fn reorganisation(set: &Set) -> Result<String> {
         );
     }
     Ok(format!(
-        "{stormy}\n        {quiet}\n        Both end with the same permissions. Each person is in {DEPARTMENTS_EACH} departments; the window is 4 s here, 5 s by default."
+        "{with_many_callbacks}\n        {with_one_callback}\n        Both moves end with the same permissions. Each person is in {DEPARTMENTS_EACH} departments; the window is 4 s here, 5 s by default."
     ))
 }

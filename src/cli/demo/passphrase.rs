@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use super::shop::{CROWD, FRIENDS, OTHER_SALES, PASSPHRASE, SALE, TASTING, VIPS, customer, name};
-use super::{Set, only};
+use super::{Demo, only};
 
 const TO_STRANGERS: &str = "请先添加群主的企业微信";
 const TO_FRIENDS: &str = "活动详情见群公告";
@@ -15,15 +15,15 @@ pub fn link_for(number: usize) -> String {
     format!("{}，您的专属链接：https://shop.example/vip", name(number))
 }
 
-pub fn burst(set: &Set) -> Result<String> {
-    let sandbox = set.sandbox;
+pub fn burst(demo: &Demo) -> Result<String> {
+    let sandbox = demo.sandbox;
     let messages: Vec<_> = (0..CROWD)
         .map(|n| {
             sandbox.bridge_message(&format!("burst-{n}"), Some(SALE), &customer(n), PASSPHRASE)
         })
         .collect();
     let (reads, began) = (sandbox.reads(), Instant::now());
-    let delivered = set.after(|| {
+    let delivered = demo.after(|| {
         ensure!(
             sandbox.deliver_all(&messages, 64).iter().all(|status| *status == 200),
             "a message was refused"
@@ -40,13 +40,13 @@ pub fn burst(set: &Set) -> Result<String> {
     }
     for number in 0..CROWD {
         let link = link_for(number);
-        let right = match number {
+        let expected = match number {
             ..VIPS => (false, &*link),
             VIPS..FRIENDS => (true, TO_FRIENDS),
             _ => (true, TO_STRANGERS),
         };
         let got = answers.remove(&*customer(number)).unwrap_or_default();
-        ensure!(got == [right], "{} got {got:?}", customer(number));
+        ensure!(got == [expected], "{} got {got:?}", customer(number));
     }
     let in_group: Vec<_> = delivered.iter().filter(|message| message.chat.is_some()).collect();
     ensure!(
@@ -55,32 +55,34 @@ pub fn burst(set: &Set) -> Result<String> {
     );
     ensure!(reads == 0, "WeCom was read {reads} times");
     Ok(format!(
-        "{VIPS} VIPs got their link privately; the other {} were answered in {} group messages. {reads} reads of WeCom, {} ms.",
+        "{VIPS} VIPs got their link privately; the other {} were answered in {} group messages. It took {} ms and {reads} reads of WeCom.",
         CROWD - VIPS,
         in_group.len(),
         took.as_millis()
     ))
 }
 
-pub fn stranger(set: &Set) -> Result<String> {
-    let (newcomer, reads) = ("wmNewcomer", set.sandbox.reads());
-    set.sandbox.announce(set.sandbox.join_group(TASTING, &[newcomer], 3))?;
-    let answer = set.ask(TASTING, newcomer, PASSPHRASE)?;
+pub fn stranger(demo: &Demo) -> Result<String> {
+    let (newcomer, reads) = ("wmNewcomer", demo.sandbox.reads());
+    demo.sandbox.announce(demo.sandbox.join_group(TASTING, &[newcomer], 3))?;
+    let answer = demo.ask(TASTING, newcomer, PASSPHRASE)?;
     ensure!(
         answer.mentions == [newcomer] && answer.text == TO_STRANGERS,
         "the answer was {answer:?}"
     );
-    ensure!(set.sandbox.reads() == reads, "WeCom was read");
-    Ok(format!("They enter and speak with no call to WeCom, and are told: {}", answer.text))
+    ensure!(demo.sandbox.reads() == reads, "WeCom was read");
+    Ok(format!(
+        "They join the group and speak. With no read of WeCom, they are told: {}",
+        answer.text
+    ))
 }
 
-pub fn owner_change(set: &Set) -> Result<String> {
+pub fn owner_change(demo: &Demo) -> Result<String> {
     let (old_vip, new_vip) = (customer(0), customer(FRIENDS));
-    let delivered = set.after(|| {
-        set.sandbox.announce(set.sandbox.change_owner(TASTING, OTHER_SALES))?;
-        [&old_vip, &new_vip]
-            .into_iter()
-            .try_for_each(|sender| set.post(TASTING, sender, PASSPHRASE))
+    let delivered = demo.after(|| {
+        demo.sandbox.announce(demo.sandbox.change_owner(TASTING, OTHER_SALES))?;
+        demo.post(TASTING, &old_vip, PASSPHRASE)?;
+        demo.post(TASTING, &new_vip, PASSPHRASE)
     })?;
     let (private, public): (Vec<_>, Vec<_>) =
         delivered.into_iter().partition(|message| message.chat.is_none());
@@ -96,9 +98,9 @@ pub fn owner_change(set: &Set) -> Result<String> {
     Ok("Both spoke while WeCom still showed the old owner. The old owner's VIP is now a stranger; the new owner's got the link.".into())
 }
 
-pub fn redelivery(set: &Set) -> Result<String> {
-    let message = set.sandbox.bridge_message("twice", Some(SALE), &customer(1), PASSPHRASE);
-    let answer = only(set.after(|| set.sandbox.announce([message.clone(), message]))?)?;
+pub fn redelivery(demo: &Demo) -> Result<String> {
+    let message = demo.sandbox.bridge_message("twice", Some(SALE), &customer(1), PASSPHRASE);
+    let answer = only(demo.after(|| demo.sandbox.announce([message.clone(), message]))?)?;
     ensure!(answer.text == link_for(1), "the answer was {answer:?}");
     Ok("Both deliveries were acknowledged, and one answer was sent.".into())
 }

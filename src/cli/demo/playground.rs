@@ -1,4 +1,4 @@
-//! The console's chat with the sandbox.
+//! What the console can ask of the demo's sandbox: a chat, and a simulated sale.
 
 use std::sync::Arc;
 
@@ -13,7 +13,8 @@ use crate::sandbox::{BRIDGE, Contact, Fault, Sandbox, When};
 
 const BY_QR_CODE: u8 = 3;
 const RUSH_ROUNDS: usize = 20;
-/// A slow gateway. Each VIP's sends keep their order, so the rush takes about a minute.
+/// How long the gateway takes for each send. A VIP's sends leave one after another, so the whole
+/// rush takes about a minute.
 const RUSH_STALL: Millis = MINUTE / RUSH_ROUNDS as Millis;
 
 pub struct Chat {
@@ -51,6 +52,11 @@ impl Playground for Chat {
             self.introduce(&sender, &nickname, chat)?;
         }
         let cursor = sandbox.delivered_count();
+        if channel.as_deref() == Some(channels::ARCHIVE) {
+            let chat = chat.ok_or(Rejection::invalid("the archive hears only groups; pick one"))?;
+            sandbox.archive_says(chat, &sender, &text);
+            return Ok(Spoken { cursor });
+        }
         let event = match channel.as_deref() {
             Some(channels::KF) => sandbox.kf_says(&sender, &text),
             Some(channels::APP) => sandbox.staff_says(&sender, &text),

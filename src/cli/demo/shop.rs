@@ -5,16 +5,20 @@ use crate::sandbox::{Contact, Sandbox};
 pub const PASSPHRASE: &str = "金卡口令";
 pub const SALE: &str = "wrAutumnSale";
 pub const TASTING: &str = "wrTasting";
-/// Its answers go through 微信客服.
-pub const OFFICIAL: &str = "wrMembers";
+/// The VIPs of this group collect their link in 微信客服.
+const MEMBERS_CLUB: &str = "wrMembers";
 pub const OWNER: &str = "sales.east";
 pub const OTHER_SALES: &str = "sales.west";
+pub const SERVICER: &str = "service.desk";
 
-/// Customers by number: the owner's VIPs, their other contacts, the other salesperson's VIPs,
-/// and from there to `CROWD` nobody's contacts.
+// Customers are numbered from 0. Each constant ends a range that starts at the one before it.
+/// The owner's VIPs.
 pub const VIPS: usize = 150;
+/// The owner's other customers.
 pub const FRIENDS: usize = 200;
+/// The other salesperson's VIPs.
 pub const OTHERS_VIPS: usize = 250;
+/// People who are nobody's customers.
 pub const CROWD: usize = 500;
 
 pub fn customer(number: usize) -> String {
@@ -22,10 +26,8 @@ pub fn customer(number: usize) -> String {
 }
 
 pub fn name(number: usize) -> String {
-    let (teas, moods) = (
-        ["龙井", "普洱", "乌龙", "茉莉", "白茶", "桂花", "岩茶"],
-        ["清风", "小院", "慢生活", "半盏", "听雨", "拾光", "暖阳", "山间", "一叶"],
-    );
+    let teas = ["龙井", "普洱", "乌龙", "茉莉", "白茶", "桂花", "岩茶"];
+    let moods = ["清风", "小院", "慢生活", "半盏", "听雨", "拾光", "暖阳", "山间", "一叶"];
     format!(
         "{}{}{}",
         teas[number % teas.len()],
@@ -38,6 +40,7 @@ pub fn seed(sandbox: &Sandbox) {
     sandbox.seed(|| {
         sandbox.add_staff(OWNER, "华东·小林", &[]);
         sandbox.add_staff(OTHER_SALES, "华西·阿周", &[]);
+        sandbox.add_staff(SERVICER, "客服·小满", &[]);
         sandbox.create_tag_group("etLevels", "会员等级");
         sandbox.create_tag("etLevels", "etGold", "金卡");
         let crowd: Vec<String> = (0..CROWD).map(customer).collect();
@@ -59,7 +62,7 @@ pub fn seed(sandbox: &Sandbox) {
             OWNER,
             &[&crowd[..10], &crowd[FRIENDS..FRIENDS + 10]].concat(),
         );
-        sandbox.create_group(OFFICIAL, "会员服务群", OWNER, &crowd[..40]);
+        sandbox.create_group(MEMBERS_CLUB, "会员服务群", OWNER, &crowd[..40]);
     });
 }
 
