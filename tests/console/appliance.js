@@ -1,4 +1,4 @@
-// Starts the real binary: as the demo, or as a new install whose WeCom knows no secret.
+// Starts the real binary, as the demo or as a new install whose secret a loopback server refuses.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -12,12 +12,13 @@ const BINARY = process.env.WECOM_EDGE ?? join(import.meta.dirname, "../../target
 
 /** @typedef {{ address: string, token: string, viewerToken: string, stop: () => Promise<void> }} Appliance */
 
-/** Reads its output until `last`. @param {string[]} args @param {"stdout" | "stderr"} stream @param {RegExp} last */
+/** Starts the binary, and waits until it prints a line that matches `last`. @param {string[]} args @param {"stdout" | "stderr"} stream @param {RegExp} last */
 async function launch(args, stream, last) {
   const child = spawn(BINARY, args, { stdio: ["ignore", "pipe", "pipe"] });
   const exited = once(child, "exit");
   process.on("exit", () => child.kill());
-  let [output, everything] = ["", ""];
+  let output = "";
+  let everything = "";
   for (const pipe of [child.stdout, child.stderr]) pipe.on("data", (piece) => (everything += piece));
   for await (const line of createInterface(child[stream])) {
     output += `${line}\n`;
@@ -48,7 +49,8 @@ export async function startNewInstall() {
   const wecom = createServer((_, response) => response.end('{"errcode":40001,"errmsg":"invalid credential"}'));
   await once(wecom.listen(0, "127.0.0.1"), "listening");
   const { port } = /** @type {import("node:net").AddressInfo} */ (wecom.address());
-  const [folder, token] = [await mkdtemp(join(tmpdir(), "wecom-edge-")), crypto.randomUUID()];
+  const folder = await mkdtemp(join(tmpdir(), "wecom-edge-"));
+  const token = crypto.randomUUID();
   const config = join(folder, "wecom-edge.toml");
   await writeFile(
     config,
@@ -56,6 +58,7 @@ export async function startNewInstall() {
     data_dir = "data"
     server.listen = "127.0.0.1:0"
     admin = { listen = "127.0.0.1:0", token = "${token}" }
+    [kf]
     [wecom]
     corp_id = "ww00aa11bb22cc33dd"
     api_base = "http://127.0.0.1:${port}"

@@ -1,5 +1,5 @@
-// A visitor in Chromium. A script error, a breach of the policy, a request to anywhere else or a
-// reply that departs from the OpenAPI description fails the test that caused it.
+// Drives the console in Chromium. A test fails on a script error, a breach of the content security
+// policy, a request to another host, or a reply that does not match the OpenAPI description.
 
 import { Ajv2020 } from "ajv/dist/2020.js";
 import assert from "node:assert/strict";
@@ -25,10 +25,10 @@ export function launchBrowser() {
 }
 
 /** @type {Promise<(response: Response) => Promise<string | undefined>> | undefined} */
-let judge;
+let replyChecker;
 
 /** @param {Appliance} appliance */
-async function judgeOfReplies(appliance) {
+async function loadReplyChecker(appliance) {
   const description = await api(appliance, "/v1/openapi.json");
   const schemas = new Ajv2020({ strict: false, validateFormats: false }).addSchema(description, "api");
   return async (/** @type {Response} */ response) => {
@@ -57,7 +57,7 @@ async function judgeOfReplies(appliance) {
  * @param {(page: Page) => Promise<unknown>} act
  */
 export async function visit(browser, appliance, { token = appliance.token, ...options }, act) {
-  const check = await (judge ??= judgeOfReplies(appliance));
+  const check = await (replyChecker ??= loadReplyChecker(appliance));
   const context = await browser.newContext({
     locale: "en-GB",
     viewport: DESKTOP,
@@ -109,3 +109,15 @@ export async function open(page, address) {
 
 /** Waits until the page shows this. @param {Page} page @param {string | RegExp} text */
 export const shows = (page, text) => page.getByText(text).filter({ visible: true }).first().waitFor();
+
+/**
+ * Edits the appliance's real replies to one path, for states that the demo does not reach.
+ * @template T @param {Page} page @param {string} path @param {(body: T) => void} edit
+ */
+export const editReplies = (page, path, edit) =>
+  page.route(`**${path}`, async (route) => {
+    const response = await route.fetch();
+    const json = await response.json();
+    edit(json);
+    await route.fulfill({ response, json });
+  });

@@ -1,10 +1,12 @@
+// The console's browser tests, against the demo and a new install.
+
 import axe from "axe-core";
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 import { api, startDemo, startNewInstall } from "./appliance.js";
-import { DESKTOP, PHONE, launchBrowser, open, shows, submitToken, visit } from "./browser.js";
+import { DESKTOP, PHONE, editReplies, launchBrowser, open, shows, submitToken, visit } from "./browser.js";
 import { EMPTY_PAGES, fullPages } from "./pages.js";
 
 /** @import { Page } from "playwright-core" */
@@ -28,6 +30,17 @@ async function accessibilityFaults(page) {
   return violations.map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
 }
 
+/** Checks the open page at a phone's width and a desktop's. @param {Page} page @param {string} name For its screenshots. */
+async function checkLayout(page, name) {
+  assert.doesNotMatch(await page.locator("body").innerText(), /undefined|NaN|\[object/, name);
+  for (const viewport of [PHONE, DESKTOP]) {
+    await page.setViewportSize(viewport);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width, name);
+    const file = `${name.replace(/[^\w-]+/g, "_")}-${viewport.width}.png`;
+    if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, file), fullPage: true });
+  }
+}
+
 for (const [state, appliance, pages] of /** @type {const} */ ([
   ["full", demo, await fullPages(demo)],
   ["empty", fresh, EMPTY_PAGES],
@@ -42,14 +55,7 @@ for (const [state, appliance, pages] of /** @type {const} */ ([
           for (const [address, english, chinese] of pages) {
             await open(page, address);
             await shows(page, locale === "zh-CN" ? chinese : english);
-            assert.doesNotMatch(await page.locator("body").innerText(), /undefined|NaN|\[object/, address);
-            for (const viewport of [PHONE, DESKTOP]) {
-              await page.setViewportSize(viewport);
-              assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width, address);
-              const name = `${state}-${locale}-${viewport.width}-${address.replace(/\W+/g, "_")}.png`;
-              if (process.env.SCREENSHOTS)
-                await page.screenshot({ path: join(process.env.SCREENSHOTS, name), fullPage: true });
-            }
+            await checkLayout(page, `${state}-${locale}-${address}`);
             if (locale === "en-GB") assert.deepEqual(await accessibilityFaults(page), [], address);
           }
         },
@@ -80,6 +86,127 @@ await inDemo(
 await inDemo("a session that has ended leads back to the form", async (page) => {
   await page.context().clearCookies();
   await shows(page, "Sign in to the console");
+});
+
+await test("a new install leads with its problem, and shows what is left to set up", () =>
+  visit(browser, fresh, {}, async (page) => {
+    await shows(page, "WeCom refuses a secret");
+    assert.equal(await page.locator("main h2").first().innerText(), "Problems");
+    const problem = page.locator(".problems > li", { hasText: "secret_refused" });
+    assert.match(await problem.innerText(), /Copy the Secret.*wecom\.app\.secret since .*\d\d:\d\d.*40001/s);
+    assert.equal(
+      await page
+        .locator(".facts > div", { hasText: /^Calls/ })
+        .locator("dd")
+        .innerText(),
+      "Problem",
+    );
+    assert.equal(await page.getByText("No problem").count(), 0);
+    await shows(page, "0 of 6 done");
+    assert.match(await page.locator(".assumptions li").innerText(), /Not yet seen.*write to 微信客服/s);
+  }));
+
+await inDemo("a problem appears with its badge, and leaves when its remedy is followed", async (page) => {
+  const offers = page.getByRole("switch", { name: "Offers" });
+  await shows(page, "No problems found.");
+  assert.equal(await page.locator("main .bad").count(), 0);
+  await offers.click();
+  await page.locator(".problems", { hasText: "Offers are paused" }).waitFor();
+  await page.locator("li", { has: offers }).getByText("Problem").waitFor();
+  await offers.click();
+  await shows(page, "No problems found.");
+  assert.equal(await page.locator("main .bad").count(), 0);
+});
+
+await inDemo("the demo's traffic confirms all three assumptions", async (page) => {
+  await shows(page, "Set-up is complete");
+  assert.deepEqual(await page.locator(".assumptions .badge").allInnerTexts(), Array(3).fill("Confirmed"));
+});
+
+/** The values of one of the API's enumerations. @param {string} name */
+async function valuesOf(name) {
+  /** @typedef {{ enum?: string[], const?: string, oneOf?: Schema[] }} Schema */
+  /** @type {(schema: Schema) => string[]} */
+  const values = (schema) => schema.oneOf?.flatMap(values) ?? schema.enum ?? [String(schema.const)];
+  return values((await api(demo, "/v1/openapi.json")).components.schemas[name]);
+}
+
+for (const [locale, contradicted] of [
+  ["en-GB", "Contradicted"],
+  ["zh-CN", "与实际不符"],
+]) {
+  await inDemo(
+    `with every problem listed, in ${locale}, each has a title and no health badge is green`,
+    async (page) => {
+      const codes = /** @type {Schemas["ProblemCode"][]} */ (await valuesOf("ProblemCode"));
+      /** @type {Partial<Record<Schemas["ProblemCode"], string[]>>} */
+      const subjects = { queue_stuck: ["inbox"], assumption_contradicted: ["visitor_id"], tag_unknown: [..."ABCDEFG"] };
+      await editReplies(page, "/v1/overview", (/** @type {Schemas["Overview"]} */ { status, assumptions }) => {
+        const details = { message: "<b id=injected>the cause", remedy: "the remedy", since_ms: 1_700_000_000_000 };
+        status.problems = codes.flatMap((code) =>
+          (subjects[code] ?? ["main"]).map((subject) => ({ code, subject, ...details })),
+        );
+        assumptions[0].state = "contradicted";
+      });
+      await page.locator(".problems").waitFor();
+      assert.equal(new Set(await page.locator(".problems h3").allInnerTexts()).size, codes.length);
+      assert.deepEqual(await page.locator(".problems .chip").allInnerTexts(), ["F", "G"]);
+      assert.equal(await page.locator(".assumptions .badge.bad").innerText(), contradicted);
+      assert.equal(await page.locator(".queues .good, .thirds .good, .notice.good, #injected").count(), 0);
+      await checkLayout(page, `problems-${locale}`);
+      assert.deepEqual(await accessibilityFaults(page), []);
+      await page.unrouteAll({ behavior: "wait" });
+    },
+    { locale },
+  );
+}
+
+await inDemo("what did the servicer tell them: their reply is beside the visitor's messages", async (page) => {
+  await open(page, "messages?q=wmCustomer011");
+  await page
+    .getByRole("row", { name: /^转人工/ })
+    .getByText("Handed over to a person")
+    .waitFor();
+  await page.getByRole("row", { name: /^确认/ }).getByText("With a person").waitFor();
+  await page.getByRole("link", { name: "给您换一盒新茶" }).click();
+  await shows(page, /^Servicer's reply to /);
+  assert.match(await page.locator(".trail").innerText(), /service\.desk → .*给您换一盒新茶/s);
+  await checkLayout(page, "servicer-reply");
+});
+
+await inDemo("a message that is not text shows its kind, and a card its title", async (page) => {
+  await open(page, "messages?q=wmCustomer012");
+  for (const text of ["[Voice]", "[Video]", "[File]", "[Card] 桂花乌龙礼盒"]) await shows(page, text);
+});
+
+await inDemo("every outcome and every note of a trail is put into words", async (page) => {
+  const { items } = await api(demo, "/v1/inbox?q=wmCustomer155&matched=true");
+  const { seq } = items.at(-1);
+  /** @type {Partial<Schemas["TrailView"]>} */
+  let change = {};
+  await editReplies(page, `/v1/inbox/${seq}`, (/** @type {Schemas["MessageView"]} */ message) => {
+    Object.assign(message.trail, change);
+  });
+  const summaryWith = async (/** @type {typeof change} */ trail) => {
+    change = trail;
+    await open(page, `messages/${seq}`);
+    return page.locator(".verdict").innerText();
+  };
+  const outcomes = /** @type {Schemas["Outcome"][]} */ (await valuesOf("Outcome"));
+  const summaries = new Set();
+  for (const outcome of outcomes) summaries.add(await summaryWith({ outcome }));
+  assert.equal(summaries.size, outcomes.length);
+  assert.match(await summaryWith({ outcome: "stale", left_waiting: true }), /left waiting/);
+  assert.match(await summaryWith({ no_route: true }), /reply in the group was not sent/);
+  assert.match(await summaryWith({ passed_over: ["remove_tags"] }), /tag that this case removes does not exist/);
+  await page.unrouteAll({ behavior: "wait" });
+});
+
+await inDemo("a passphrase heard through the archive is answered by the archive's rule", async (page) => {
+  await open(page, "try?sender=wmCustomer013&chat=wrCity1&channel=archive");
+  await press(page, "金卡口令");
+  await shows(page, "vip-by-archive");
+  await shows(page, /The reply is held|Answered privately/);
 });
 
 await inDemo("why did this customer get no link: one search answers it", async (page) => {
@@ -290,7 +417,7 @@ await inDemo(
 
 // Last, since it leaves the outbox full.
 await inDemo("how long until the queue is empty: the overview says so", async (page) => {
-  await press(page, "Play a sale night");
+  await press(page, "Simulate a sale");
   await page.locator(".hero", { hasText: /^About \d+ (s|min)/ }).waitFor();
   await shows(page, /waiting · .* fewer each minute/);
 });

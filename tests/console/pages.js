@@ -9,10 +9,12 @@ export async function fullPages(demo) {
   const { items } = await api(demo, "/v1/inbox?q=wmCustomer155&matched=true");
   return [
     ["overview", "Last backup", "上次备份"],
-    ["messages", "Answered privately", "已私信回复"],
+    ["messages", "Answered privately", "已私发回复"],
     [`messages/${items.at(-1).seq}`, "Case 3", "分支 3"],
-    ["outbox", "Trail, rule", "查看轨迹"],
-    ["try", "Sandbox chat", "沙箱聊天"],
+    ["messages?q=wmCustomer011", "Servicer's reply", "接待人员的回复"],
+    ["messages?q=wmCustomer012", "[Voice]", "[语音]"],
+    ["outbox", "Trail, rule", "查看处理记录"],
+    ["try", "Sandbox chat", "模拟聊天"],
     ["rules", "VIP 1 or above", "VIP 1 及以上"],
     ["offers", "Sold out", "已领完"],
     ["groups", "秋茶特惠群", "秋茶特惠群"],
@@ -32,7 +34,7 @@ export async function fullPages(demo) {
 
 /** @type {Expectation[]} */
 export const EMPTY_PAGES = [
-  ["overview", "0 of 5 done", "已完成 0 / 5"],
+  ["overview", "WeCom refuses a secret", "企业微信拒绝了 Secret"],
   ["messages", "No messages yet", "还没有消息"],
   ["messages/1", "Not found", "未找到"],
   ["outbox", "Nothing has been sent yet", "还没有发出过消息"],
@@ -43,7 +45,7 @@ export const EMPTY_PAGES = [
   ["customers", "No customers yet", "还没有客户"],
   ["customers/wmNobody", "Nobody's friend", "不是任何员工的好友"],
   ["data", "Choose or drop", "选择或拖入"],
-  ["people", "No staff yet", "还没有员工"],
+  ["people", "No employees yet", "还没有员工"],
   ["departments", "No departments yet", "还没有部门"],
   ["storms", "No storms yet", "还没有变更"],
   ["audit", "Signed in", "登录"],

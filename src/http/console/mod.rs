@@ -1,4 +1,5 @@
-//! The console's files, which are part of the binary and hold no data: all of that comes from the API.
+//! Serves the console's files, which are built into the binary. They hold no data, so they need no
+//! token.
 
 use axum::body::Body;
 use axum::http::header::{self, HeaderMap, HeaderValue};
@@ -6,7 +7,7 @@ use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 
-/// Nothing inline, nothing from elsewhere, no frames, and no way to turn a string into markup.
+/// Forbids inline code, other origins, framing, and turning a string into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
                       require-trusted-types-for 'script'; trusted-types 'none'";
@@ -19,10 +20,11 @@ const FILES: &[(&str, &[u8])] = files! {
     "index.html" "icon.svg" "base.css" "widgets.css" "pages.css" "narrow.css"
     "main.js" "api.js" "dom.js" "format.js" "language.js" "en.js" "zh.js" "view.js" "widgets.js"
     "lists.js" "picker.js" "icons.js" "shell.js" "verdict.js" "chart.js" "trail.js" "graph.js"
-    "pages/audit.js" "pages/customers.js" "pages/data.js" "pages/departments.js" "pages/find.js"
-    "pages/groups.js" "pages/health.js"
+    "pages/audit.js" "pages/checklist.js" "pages/customers.js" "pages/data.js"
+    "pages/departments.js" "pages/find.js" "pages/groups.js" "pages/health.js"
     "pages/messages.js" "pages/offers.js" "pages/outbox.js" "pages/overview.js" "pages/people.js"
-    "pages/queues.js" "pages/rules.js" "pages/sign-in.js" "pages/storms.js" "pages/try.js"
+    "pages/problems.js" "pages/queues.js" "pages/rules.js" "pages/sign-in.js" "pages/storms.js"
+    "pages/try.js"
 };
 
 /// `None` if the request is not for one of the files.
@@ -54,7 +56,8 @@ pub fn serve(request: &Parts) -> Option<Response> {
     Some((status, headers, body).into_response())
 }
 
-/// For every reply of the admin listener, since a browser can be led to any of them.
+/// Adds the security headers. Every reply of the admin listener gets them, because a link can lead
+/// a browser to any of them.
 pub fn protect(headers: &mut HeaderMap) {
     for (name, value) in [
         ("content-security-policy", POLICY),
@@ -64,5 +67,23 @@ pub fn protect(headers: &mut HeaderMap) {
         ("cache-control", "no-store"),
     ] {
         headers.entry(name).or_insert(HeaderValue::from_static(value));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::IntoEnumIterator;
+
+    use crate::problems::Code;
+
+    #[test]
+    fn every_problem_code_has_a_text_in_both_languages() {
+        let files = [("en.js", include_str!("web/en.js")), ("zh.js", include_str!("web/zh.js"))];
+        for (file, texts) in files {
+            for code in Code::iter().map(<&str>::from) {
+                let entry = format!(" {code}: [");
+                assert!(texts.contains(&entry), "{file} has no title and remedy for {code}");
+            }
+        }
     }
 }

@@ -3,7 +3,7 @@
 import { fill, h, svg } from "./dom.js";
 import { clock } from "./format.js";
 
-/** The next of 2, 4, 6, 10, 20 and so on, so that its half is whole. @param {number} value */
+/** The top of the axis: the next of 2, 4, 6, 10, 20 and so on, so that the middle tick is a whole number. @param {number} value */
 function ceiling(value) {
   const power = 10 ** Math.floor(Math.log10(Math.max(value, 1)));
   return ([2, 4, 6, 10].find((step) => step * power >= value) ?? 10) * power;
@@ -18,9 +18,14 @@ function ceiling(value) {
  * @param {(points: Point[]) => [string, string]} kind.read A figure and its caption, for all points or for one.
  */
 export function chart({ title, series, tick, read }) {
-  const [readout, ticks, times] = [h("p", "readout"), h("div", "ticks"), h("div", "times")];
+  const readout = h("p", "readout");
+  const ticks = h("div", "ticks");
+  const times = h("div", "times");
   const plot = svg("svg", { preserveAspectRatio: "none", role: "img", tabindex: 0, "aria-label": title });
-  let [points, pointed] = [/** @type {Point[]} */ ([]), -1];
+  /** @type {Point[]} */
+  let points = [];
+  /** The index of the bar that is pointed at, or -1. */
+  let pointed = -1;
 
   const draw = (fresh = points) => {
     points = fresh;

@@ -13,7 +13,7 @@ function nodes(children) {
  * @template {HTMLElement | SVGElement} E
  * @param {E} element @param {Attributes} attributes @param {Child[]} children
  */
-function dress(element, attributes, children) {
+function populate(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value === false || value === null || value === undefined) continue;
     if (typeof value === "function") element.addEventListener(name.replace(/^on/, ""), value);
@@ -31,12 +31,12 @@ function dress(element, attributes, children) {
  */
 export function h(tag, attributes = {}, ...children) {
   const named = typeof attributes === "string" ? { class: attributes || null } : attributes;
-  return dress(document.createElement(tag), named, children);
+  return populate(document.createElement(tag), named, children);
 }
 
 /** @param {keyof SVGElementTagNameMap} tag @param {Attributes} attributes @param {Child[]} children */
 export function svg(tag, attributes, ...children) {
-  return dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  return populate(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
 /** @param {Element} parent @param {Child[]} children */
@@ -45,11 +45,12 @@ export function fill(parent, ...children) {
 }
 
 /**
- * As `fill`, for what is redrawn on a timer: parts that look the same stay, and so does the focus.
+ * Like `fill`, for content that is redrawn on a timer. It keeps unchanged children and the focus.
  * @param {Element} parent @param {Child[]} children
  */
 export function refresh(parent, ...children) {
-  const [fresh, old] = [nodes(children), [...parent.childNodes]];
+  const fresh = nodes(children);
+  const old = [...parent.childNodes];
   const focused = document.activeElement?.id;
   if (fresh.length !== old.length) parent.replaceChildren(...fresh);
   else {

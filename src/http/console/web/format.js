@@ -15,7 +15,7 @@ export const number = (value) => numbers.format(value);
 /** @param {number} value */
 export const compact = (value) => compacts.format(value);
 
-/** With the date unless it is today's. @param {number} ms */
+/** The time of day, with the date unless it is today's. @param {number} ms */
 export function clock(ms) {
   const isToday = new Date(ms).toDateString() === new Date().toDateString();
   return isToday ? clocks.format(ms) : `${dates.format(ms)} ${clocks.format(ms).slice(0, -3)}`;
@@ -24,7 +24,7 @@ export function clock(ms) {
 /** @param {number} ms */
 export const time = (ms) => h("time", { datetime: new Date(ms).toISOString(), title: stamps.format(ms) }, clock(ms));
 
-/** In its two largest units. @param {number} ms */
+/** A duration in its two largest units. @param {number} ms */
 export function duration(ms) {
   const { ms: milli, s, min, h: hour, d } = t.units;
   const seconds = Math.round(ms / 1000);
@@ -38,7 +38,7 @@ export function duration(ms) {
   return pair(Math.round(seconds / 3600), 24, d, hour);
 }
 
-/** Rounded up to a second, for what is only an estimate. @param {number} ms */
+/** A duration rounded up to whole seconds, for estimates. @param {number} ms */
 export const roughly = (ms) => duration(Math.max(1, Math.ceil(ms / 1000)) * 1000);
 
 /** @param {number} count */

@@ -1,4 +1,4 @@
-// One department between what is above it and what is below. It draws a page of neighbours at a
+// Draws one department between its parents and its children. It draws a page of neighbours at a
 // time, so the size of the company does not matter.
 
 import { h, svg } from "./dom.js";

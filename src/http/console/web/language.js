@@ -1,4 +1,4 @@
-// The browser's language, unless the reader has chosen the other.
+// Picks the console's language: the reader's choice, or else the browser's.
 
 import { en } from "./en.js";
 import { zh } from "./zh.js";

@@ -11,7 +11,7 @@ const TYPING_MS = 200;
 const MAX_EMPTY_PAGES = 10;
 
 /**
- * A heading, a cell, and its look: `wide` fills a line on a phone, and `number` aligns right.
+ * A heading, a function that draws the cell, and a class: `wide` fills a line on a phone, and `number` aligns right.
  * @template T @typedef {[string, (item: T) => Child, string?]} Column
  */
 
@@ -51,7 +51,10 @@ export const table = (columns, items) =>
  */
 export function listing(load, draw, nothing) {
   const element = h("div", "listing");
-  let [latest, items] = [0, /** @type {T[]} */ ([])];
+  /** Counts the requests, so that a slow reply cannot replace a newer one. */
+  let latest = 0;
+  /** @type {T[]} */
+  let items = [];
   const redraw = async (cursor = "") => {
     const mine = ++latest;
     element.ariaBusy = "true";
@@ -89,7 +92,7 @@ export function listing(load, draw, nothing) {
   return { element, redraw };
 }
 
-/** A page of what is all here already. @template T @param {T[]} all @param {string} cursor @param {number} size */
+/** One page of a list that is already in memory. @template T @param {T[]} all @param {string} cursor @param {number} size */
 export function pageOf(all, cursor, size) {
   const end = Number(cursor) + size;
   return { items: all.slice(Number(cursor), end), next_cursor: end < all.length ? String(end) : null };
@@ -106,7 +109,7 @@ export function onTyped(input, typed) {
   input.addEventListener("compositionend", soon);
 }
 
-/** Keeps its text in the address as `q`. @param {import("./view.js").View} view @param {string} hint @param {() => void} changed */
+/** A search field that keeps its text in the address as `q`. @param {import("./view.js").View} view @param {string} hint @param {() => void} changed */
 export function searchBox(view, hint, changed) {
   const input = h("input", {
     type: "search",

@@ -22,7 +22,7 @@ import { shell } from "./shell.js";
 import { View, explain } from "./view.js";
 import { button, heading, notice } from "./widgets.js";
 
-/** Each page, and where it has one, the page for one of its items. @type {Map<string, [Page, Page?]>} */
+/** For each name in an address: the page without an id, and the page with one. @type {Map<string, [Page, Page?]>} */
 const PAGES = new Map([
   ["overview", [overview]],
   ["messages", [messages, message]],

@@ -44,11 +44,19 @@ export function picker({ id, label, hint, initial }, find, picked) {
     "aria-controls": list.id,
     "aria-expanded": "false",
   });
-  let [options, active, settled] = [/** @type {Option[]} */ ([]), -1, input.value];
+  /** @type {Option[]} */
+  let options = [];
+  /** The index of the highlighted option, or -1. */
+  let active = -1;
+  /** The field's text when something was last picked. */
+  let settled = input.value;
 
   /** @param {Option[]} found @param {number} [at] */
   const show = (found, at = -1) => {
-    [options, active, list.hidden, input.ariaExpanded] = [found, at, !found.length, String(found.length > 0)];
+    options = found;
+    active = at;
+    list.hidden = found.length === 0;
+    input.ariaExpanded = String(found.length > 0);
     input.setAttribute("aria-activedescendant", at < 0 ? "" : `${id}-${at}`);
     fill(
       list,

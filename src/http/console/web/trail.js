@@ -1,9 +1,9 @@
-// A message's way from arrival through join, rule and case to delivery.
+// Draws a message's trail: its arrival, join, rule, cases and delivery.
 
 import { h } from "./dom.js";
 import { duration, scalar, time } from "./format.js";
 import { t, word } from "./language.js";
-import { SEND_TONES, casesOf, gives, lack, needs, trouble, verdict } from "./verdict.js";
+import { SEND_TONES, casesOf, gives, isEffect, needs, sendDetail, verdict, whyPassedOver } from "./verdict.js";
 import { href } from "./view.js";
 import { badge, chips, code, link, mark, standing } from "./widgets.js";
 
@@ -15,29 +15,31 @@ const step = (tone, title, ...children) => h("li", "", mark(tone), h("h3", "", t
 /** @param {Child} text */
 export const quote = (text) => h("blockquote", { dir: "auto" }, text);
 
-/** @param {Schemas["MessageView"]} message */
-export const said = ({ kind, text }) => (kind === "text" ? text : h("span", "muted", `[${t.kinds[kind]}]`));
+/** A message's words. Any other kind than text is named, before a card's title for example. @param {Schemas["MessageView"]} message */
+export function said({ kind, text }) {
+  if (kind === "text" || (kind === "servicer_reply" && text)) return text;
+  return [h("span", "muted", `[${t.kinds[kind]}]`), text && ` ${text}`];
+}
 
-/** @param {Schemas["MessageView"]} message */
+/** A servicer's reply is stored with the visitor as its sender, so it shows both. @param {Schemas["MessageView"]} message */
 export function senderLink({ sender, sender_name, channel, trail }) {
   const isStaff = ["app", "smartbot"].includes(channel) || trail.relation === "staff";
-  return sender ? link(href(isStaff ? "people" : "customers", sender), sender_name ?? sender) : "—";
+  const person = sender ? link(href(isStaff ? "people" : "customers", sender), sender_name ?? sender) : "—";
+  return trail.servicer ? [link(href("people", trail.servicer), trail.servicer), " → ", person] : person;
 }
 
 /** @param {Schemas["SendState"]} state */
 export const stateBadge = (state) => badge(t.states[state], SEND_TONES[state]);
 
 /**
- * The answer first, in a sentence or two.
- * @param {Decided} message @param {Schemas["Rules"]} book @param {Schemas["CustomerView"] | null} customer
+ * What became of the message, in a sentence or two above its trail.
+ * @param {Decided} message @param {Schemas["Rules"]} ruleSet @param {Schemas["CustomerView"] | null} customer
  */
-export function summary(message, book, customer) {
-  const { tone, title, why } = verdict(message, book);
-  const {
-    owner,
-    passed_over: [key],
-  } = message.trail;
-  // The usual surprise: the tag is there, but on another salesperson's relation.
+export function summary(message, ruleSet, customer) {
+  const { tone, title, why } = verdict(message, ruleSet);
+  const { owner } = message.trail;
+  const [key] = message.trail.passed_over;
+  // Often the customer does have the tag, but from another salesperson than the group's owner.
   const elsewhere = customer?.relations.find(
     (relation) =>
       owner &&
@@ -98,10 +100,10 @@ function matchSteps({ rule, matched, ocr_text, outcome, dialogue }) {
   ];
 }
 
-/** @param {Trail} trail @param {Schemas["Rules"]} book @param {Schemas["CustomerView"] | null} customer */
-function caseStep(trail, book, customer) {
-  const cases = casesOf(trail, book);
-  /** @param {number} at @param {string} [key] The one that did not hold. */
+/** @param {Trail} trail @param {Schemas["Rules"]} ruleSet @param {Schemas["CustomerView"] | null} customer */
+function caseStep(trail, ruleSet, customer) {
+  const cases = casesOf(trail, ruleSet);
+  /** @param {number} at @param {string} [key] The part of the case that did not hold. */
   const line = (at, key) => {
     const wanted = cases[at];
     const values = Object.keys(key === "attributes" && customer ? (wanted?.attributes ?? {}) : {}).map(
@@ -117,7 +119,7 @@ function caseStep(trail, book, customer) {
         h("strong", "", t.trail.caseNumber(at + 1)),
         " ",
         wanted && `${Object.values(needs(wanted)).join(t.comma) || t.needs.anyone} → ${gives(wanted)}`,
-        key && h("p", "muted", lack(trail, key), values.length > 0 && t.trail.nowHas(values.join(t.comma))),
+        key && h("p", "muted", whyPassedOver(trail, key), values.length > 0 && t.trail.nowHas(values.join(t.comma))),
       ),
     );
   };
@@ -125,8 +127,8 @@ function caseStep(trail, book, customer) {
   return lines.length > 0 && step(trail.case ? "good" : "bad", t.trail.cases, h("ul", "cases", lines));
 }
 
-/** @param {Send} send @param {(send: Send) => Child} remedies */
-function sendStep(send, remedies) {
+/** @param {Send} send @param {(send: Send) => Child} sendActions */
+function sendStep(send, sendActions) {
   const { state, to, chat_id, name, channel, created_ms, finished_ms, attempts = 0 } = send;
   const where = to ? t.trail.toPerson(name ?? to) : t.trail.toGroup(name ?? chat_id ?? "");
   const notes = [
@@ -141,12 +143,12 @@ function sendStep(send, remedies) {
       "div",
       "row",
       state && stateBadge(state),
-      h("span", "", where),
+      !isEffect(send) && h("span", "", where),
       h("span", "muted", notes.filter(Boolean).join(" · ")),
     ),
     send.text && quote(send.text),
-    trouble(send) && h("p", "muted", trouble(send)),
-    remedies(send),
+    sendDetail(send) && h("p", "muted", sendDetail(send)),
+    sendActions(send),
   );
 }
 
@@ -167,16 +169,17 @@ export const arrivalStep = (message) =>
   );
 
 /**
- * @param {Decided} message @param {Schemas["Rules"]} book @param {Schemas["CustomerView"] | null} customer
- * @param {(send: Send) => Child} [remedies]
+ * @param {Decided} message @param {Schemas["Rules"]} ruleSet @param {Schemas["CustomerView"] | null} customer
+ * @param {(send: Send) => Child} [sendActions]
  */
-export function decisionSteps(message, book, customer, remedies = () => null) {
-  const { trail, sends } = message;
-  const { tone } = verdict(message, book);
+export function decisionSteps(message, ruleSet, customer, sendActions = () => null) {
+  const { trail, sends, kind } = message;
+  if (kind === "servicer_reply") return [];
+  const { tone } = verdict(message, ruleSet);
   return [
     joinStep(trail),
     matchSteps(trail),
-    caseStep(trail, book, customer),
+    caseStep(trail, ruleSet, customer),
     trail.dialogue &&
       step(
         "good",
@@ -188,7 +191,7 @@ export function decisionSteps(message, book, customer, remedies = () => null) {
           chips(Object.entries(trail.slots).map(([slot, value]) => `${slot} = ${value}`)),
         ),
       ),
-    sends.map((send) => sendStep(send, remedies)),
+    sends.map((send) => sendStep(send, sendActions)),
     !sends.length && step(tone, t.trail.delivery, h("p", "muted", t.trail.nothingSent)),
   ];
 }

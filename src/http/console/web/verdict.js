@@ -1,11 +1,12 @@
-// Puts what became of a message into words.
+// Says in a title and a sentence what became of a message.
 
 import { number, scalar } from "./format.js";
 import { t, word } from "./language.js";
 
 /** @typedef {Schemas["TrailView"]} Trail */
 /** @typedef {Pick<Schemas["SendView"], "channel" | "to" | "chat_id" | "text"> & Partial<Schemas["SendView"]>} Send */
-/** What a real message and a dry run have in common. @typedef {{ trail: Trail, sends: Send[], sender: string, chat_id: string | null }} Decided */
+/** What a real message and a dry run have in common. @typedef {{ trail: Trail, sends: Send[], sender: string, chat_id: string | null, kind?: Schemas["Kind"] }} Decided */
+/** @typedef {{ tone: Tone, title: string, why: string }} Verdict */
 
 /** @type {Record<Schemas["SendState"], Tone>} */
 export const SEND_TONES = {
@@ -21,6 +22,28 @@ export const SEND_TONES = {
   dry_run: "plain",
 };
 
+/** @type {Record<Exclude<Schemas["Outcome"], "answered">, Tone>} */
+const OUTCOME_TONES = {
+  no_rule: "plain",
+  staff: "plain",
+  repeat: "plain",
+  recalled: "plain",
+  waiting: "info",
+  handed_over: "info",
+  no_route: "info",
+  no_case: "warn",
+  cooldown: "warn",
+  group_closed: "warn",
+  paused: "warn",
+  throttled: "warn",
+  stale: "warn",
+  expired: "bad",
+  error: "bad",
+};
+
+/** @type {Schemas["SendState"][]} */
+const UNDELIVERED_WORST_FIRST = ["failed", "expired", "unknown", "dropped", "held", "dry_run", "sending", "queued"];
+
 /** @param {string} name @param {Schemas["AttributeTest"]} test */
 function attributeNeed(name, test) {
   if (Array.isArray(test)) return `${name} = ${test.map(scalar).join(" / ")}`;
@@ -30,7 +53,7 @@ function attributeNeed(name, test) {
   return min ? `${name} ≥ ${min}` : `${name} ≤ ${max}`;
 }
 
-/** What a case asks for, by the key that a trail names. @param {Schemas["CaseView"]} wanted @returns {Record<string, string>} */
+/** A case's conditions in words, under the keys that `trail.passed_over` uses. @param {Schemas["CaseView"]} wanted @returns {Record<string, string>} */
 export function needs({ relation, tags, vip, attributes }) {
   const all = {
     relation: relation && word(t.needs.relation, relation),
@@ -47,60 +70,68 @@ export function needs({ relation, tags, vip, attributes }) {
 export const gives = ({ offer, does }) =>
   [...(offer ? [t.needs.offer(offer)] : []), ...does.map((key) => word(t.does, key))].join(t.comma);
 
-/** @param {Trail} trail @param {Schemas["Rules"]} book */
-export const casesOf = (trail, book) => book.rules.find((rule) => rule.name === trail.rule)?.cases ?? [];
+/** @param {Trail} trail @param {Schemas["Rules"]} ruleSet */
+export const casesOf = (trail, ruleSet) => ruleSet.rules.find((rule) => rule.name === trail.rule)?.cases ?? [];
 
-/** Why the key of a case did not hold for this sender. @param {Trail} trail @param {string} key */
-export function lack(trail, key) {
+/** Why a case was passed over. `key` names the part of it that did not hold. @param {Trail} trail @param {string} key */
+export function whyPassedOver(trail, key) {
   const owner = trail.owner_name ?? trail.owner;
-  if (key === "offer") return t.lack.offer;
-  if (trail.relation === "stranger") return owner ? t.lack.notOwners(owner) : t.lack.nobodys;
-  if (key === "vip") return t.lack.vip(trail.vip_level, owner);
-  if (key === "tags") return t.lack.tags(owner);
-  return key === "relation" ? t.lack.isContact : t.lack.attributes;
+  if (key === "offer") return t.passedOver.offer;
+  if (key === "remove_tags") return t.passedOver.removeTags;
+  if (trail.relation === "stranger") return owner ? t.passedOver.notOwners(owner) : t.passedOver.nobodys;
+  if (key === "vip") return t.passedOver.vip(trail.vip_level, owner);
+  if (key === "tags") return t.passedOver.tags(owner);
+  return key === "relation" ? t.passedOver.isContact : t.passedOver.attributes;
 }
 
-/** The first case is the one that people hope for, so it is the one to explain. @param {Trail} trail @param {Schemas["Rules"]} book */
-function missedCase(trail, book) {
+/** Explains why the first case was passed over, since that is usually the reward. @param {Trail} trail @param {Schemas["Rules"]} ruleSet */
+function missedCase(trail, ruleSet) {
   const [key] = trail.passed_over;
   if (!key) return "";
-  const wanted = casesOf(trail, book)[0];
+  const wanted = casesOf(trail, ruleSet)[0];
   const need = wanted && needs(wanted)[key];
-  return (need ? t.verdict.needed(gives(wanted), need) : "") + lack(trail, key);
+  return (need ? t.verdict.needed(gives(wanted), need) : "") + whyPassedOver(trail, key);
 }
 
-/** @param {Send} send */
-export const trouble = ({ state, hold, detail }) => (state === "held" && hold ? t.holds[hold] : (detail ?? ""));
+/** Why a send is held, or why it failed. @param {Send} send */
+export const sendDetail = ({ state, hold, detail }) => (state === "held" && hold ? t.holds[hold] : (detail ?? ""));
 
-/** @param {Decided} message @param {Schemas["Rules"]} book @returns {{ tone: Tone, title: string, why: string }} */
-export function verdict({ trail, sends, sender }, book) {
-  const { outcome } = trail;
-  if (outcome !== "answered") {
-    const [title, why] = t.outcomes[outcome];
-    /** @type {Partial<Record<Schemas["Outcome"], Tone>>} */
-    const tones = { no_rule: "plain", staff: "plain", repeat: "plain", waiting: "info", error: "bad", expired: "bad" };
-    return {
-      tone: tones[outcome] ?? "warn",
-      title,
-      why: trail.error ?? ((outcome === "no_case" && missedCase(trail, book)) || why),
-    };
+/** Whether the send does something, such as changing a tag, and shows nothing. @param {Send} send */
+export const isEffect = ({ channel }) => channel === "tag" || channel === "call";
+
+/** @param {Decided} message @param {Schemas["Rules"]} ruleSet @returns {Verdict} */
+export function verdict(message, ruleSet) {
+  const { trail, sends, kind } = message;
+  if (kind === "servicer_reply") return { tone: "info", title: t.kinds.servicer_reply, why: t.verdict.servicerWrote };
+  if (trail.outcome !== "answered") {
+    const [title, usualWhy] = t.outcomes[trail.outcome];
+    const why = trail.error ?? ((trail.outcome === "no_case" && missedCase(trail, ruleSet)) || usualWhy);
+    if (trail.left_waiting) return { tone: "bad", title, why: `${why} ${t.verdict.leftWaiting}` };
+    return { tone: OUTCOME_TONES[trail.outcome], title, why };
   }
-  /** @type {Schemas["SendState"][]} */
-  const worstFirst = ["failed", "expired", "unknown", "dropped", "held", "dry_run", "sending", "queued"];
-  for (const state of worstFirst) {
+  for (const state of UNDELIVERED_WORST_FIRST) {
     const send = sends.find((send) => send.state === state);
-    if (send)
-      return {
-        tone: SEND_TONES[state],
-        title: word(t.verdict.undelivered, state),
-        why: trouble(send) || missedCase(trail, book),
-      };
+    if (send) {
+      const why = sendDetail(send) || missedCase(trail, ruleSet);
+      return { tone: SEND_TONES[state], title: word(t.verdict.undelivered, state), why };
+    }
   }
-  const isPrivate = sends.some((send) => send.to?.toLowerCase() === sender.toLowerCase());
-  const inGroup = sends.some((send) => send.chat_id);
   if (trail.sold_out) return { tone: "warn", title: t.verdict.soldOut, why: t.verdict.soldOutWhy };
-  const missedPrivate = trail.passed_over.length > 0 && casesOf(trail, book)[0]?.does.includes("private");
-  const inGroupTitle = missedPrivate ? t.verdict.onlyInGroup : t.verdict.inGroup;
-  const title = isPrivate ? t.verdict.privately : inGroup ? inGroupTitle : t.verdict.acted;
-  return { tone: trail.passed_over.length ? "info" : "good", title, why: missedCase(trail, book) };
+  const notes = [missedCase(trail, ruleSet), trail.no_route && t.verdict.replyNotSent, trail.error].filter(Boolean);
+  return { tone: notes.length ? "info" : "good", title: answerTitle(message, ruleSet), why: notes.join(" ") };
+}
+
+/** Where the answer went. @param {Decided} message @param {Schemas["Rules"]} ruleSet */
+function answerTitle({ trail, sends, sender }, ruleSet) {
+  const shown = sends.filter((send) => !isEffect(send));
+  const wentTo = (/** @type {string} */ id) => shown.some((send) => send.to?.toLowerCase() === id.toLowerCase());
+  const cases = casesOf(trail, ruleSet);
+  if (trail.matched === "handover" || (trail.case && cases[trail.case - 1]?.does.includes("handover")))
+    return t.verdict.handover;
+  if (wentTo(sender)) return t.verdict.privately;
+  if (shown.some((send) => send.chat_id)) {
+    const missedPrivate = trail.passed_over.length > 0 && cases[0]?.does.includes("private");
+    return missedPrivate ? t.verdict.onlyInGroup : t.verdict.inGroup;
+  }
+  return trail.owner && wentTo(trail.owner) ? t.verdict.toOwner : t.verdict.acted;
 }

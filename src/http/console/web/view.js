@@ -1,4 +1,4 @@
-// One visit to a page: its address, its timers, and how it tells the reader what happened.
+// The open page's address and timers, and the toasts and dialogs that all pages use.
 
 import { ApiError, queryString } from "./api.js";
 import { h } from "./dom.js";
@@ -17,7 +17,7 @@ export class View {
   constructor(reload) {
     const [, page = "", id = "", query = ""] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(location.hash) ?? [];
     this.page = page || "overview";
-    // This way of decoding cannot throw on a mangled link.
+    // Unlike decodeURIComponent, this does not throw on a malformed link.
     this.id = new URLSearchParams(`id=${id}`).get("id") ?? "";
     this.query = Object.fromEntries(new URLSearchParams(query));
     this.reload = reload;
@@ -29,7 +29,7 @@ export class View {
     if (this.isOpen) history.replaceState(null, "", href(this.page, this.id || null, this.query));
   }
 
-  /** Repeats `work` while the page is open and in sight. @param {number} ms @param {() => Promise<unknown>} work */
+  /** Repeats `work` while the page is open and visible. @param {number} ms @param {() => Promise<unknown>} work */
   async every(ms, work) {
     while (await this.pause(ms)) {
       if (document.hidden) continue;

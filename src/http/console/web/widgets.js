@@ -75,7 +75,7 @@ export const figures = (pairs) =>
     pairs.map(([label, value]) => h("div", "", h("dt", "", label), h("dd", "", value))),
   );
 
-/** Bars drawn over each other, each a share of one. @param {[number, string][]} layers */
+/** Bars drawn over each other. Each layer is a length from 0 to 1, and a class. @param {[number, string][]} layers */
 export const meter = (...layers) =>
   h(
     "div",
@@ -83,7 +83,7 @@ export const meter = (...layers) =>
     layers.map(([share, tone]) => h("i", { class: tone, "--share": Math.min(1, Math.max(0, share || 0)) })),
   );
 
-/** Shows a failure, and cannot be pressed twice meanwhile. @param {() => unknown} work */
+/** A click handler that ignores clicks while `work` runs, and shows its error as a toast. @param {() => unknown} work */
 function guarded(work) {
   return async (/** @type {Event} */ event) => {
     const control = /** @type {HTMLButtonElement} */ (event.currentTarget);
@@ -119,7 +119,7 @@ export function choices(label, options, current, choose) {
 }
 
 /**
- * On while it runs, and off while it is paused.
+ * A switch that is on while its subject runs, and off while it is paused.
  * @param {Schemas["Pause"]} which @param {string} label @param {Schemas["Pause"][]} pauses @param {() => unknown} changed
  */
 export function pauseSwitch({ scope, name }, label, pauses, changed) {

@@ -1,3 +1,5 @@
+// The audit log.
+
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { time } from "../format.js";

@@ -1,3 +1,5 @@
+// The list of customers, and each customer's page.
+
 import { call, get, isAdmin, unlessMissing } from "../api.js";
 import { fill, h } from "../dom.js";
 import { scalar, time } from "../format.js";
@@ -125,9 +127,9 @@ function record(found) {
   ];
 }
 
-/** @param {Schemas["MessageView"]} message @param {Schemas["Rules"]} book */
-function messageLine(message, book) {
-  const { tone, title, why } = verdict(message, book);
+/** @param {Schemas["MessageView"]} message @param {Schemas["Rules"]} ruleSet */
+function messageLine(message, ruleSet) {
+  const { tone, title, why } = verdict(message, ruleSet);
   return h(
     "li",
     "",
@@ -147,10 +149,10 @@ function messageLine(message, book) {
   );
 }
 
-/** Anyone outside the company, whether or not they are somebody's contact. @type {Page} */
+/** The page of a customer or a stranger. @type {Page} */
 export async function customer(view) {
   const path = { external_userid: view.id };
-  const [found, book, recent, wanted] = await Promise.all([
+  const [found, ruleSet, recent, wanted] = await Promise.all([
     unlessMissing(get("/v1/customers/{external_userid}", { path })),
     get("/v1/rules"),
     get("/v1/inbox", { query: { q: view.id, limit: RECENT } }),
@@ -158,7 +160,7 @@ export async function customer(view) {
   ]);
   const bySeq = new Map([...recent.items, ...wanted.items].map((message) => [message.seq, message]));
   const messages = [...bySeq.values()].sort((a, b) => b.seq - a.seq);
-  const latest = wanted.items.at(0) ?? messages.at(0);
+  const latest = [...wanted.items, ...messages].find((message) => message.kind !== "servicer_reply") ?? messages.at(0);
   const name = found?.name || latest?.sender_name || view.id;
   const side = h("div", "sections", record(found));
 
@@ -205,7 +207,7 @@ export async function customer(view) {
               " · ",
               time(latest.received_ms),
             ),
-            summary(latest, book, found),
+            summary(latest, ruleSet, found),
           ),
         card(
           {
@@ -216,7 +218,7 @@ export async function customer(view) {
             ? h(
                 "ul",
                 "divided",
-                messages.map((message) => messageLine(message, book)),
+                messages.map((message) => messageLine(message, ruleSet)),
               )
             : empty(t.messages.noneFrom, recent.next_cursor ? t.messages.olderUnread : t.messages.noneFromHint),
         ),

@@ -1,4 +1,4 @@
-// Attributes in from a file, after a preview; tables out.
+// The page that previews and imports a file of attributes, and exports tables.
 
 import { call, queryString } from "../api.js";
 import { fill, h } from "../dom.js";
@@ -90,7 +90,7 @@ function importer() {
   };
   input.addEventListener("change", () => {
     const file = input.files?.[0];
-    // Emptied, so that choosing the mended file again counts as a change.
+    // Emptied, so that choosing the corrected file again counts as a change.
     input.value = "";
     if (file) upload(file, true);
   });

@@ -1,3 +1,5 @@
+// The page that shows a department's graph and its members.
+
 import { get, unlessMissing } from "../api.js";
 import { fill, h } from "../dom.js";
 import { number } from "../format.js";
@@ -86,7 +88,7 @@ async function findDepartments(q) {
   return items.map((department) => ({ id: String(department.id), name: departmentName(department) }));
 }
 
-/** The root, or where the app sees only part of the company, the first department that it does see. */
+/** The root department. If the app cannot see it, the first department that it can see. */
 async function top() {
   const { items } = await get("/v1/departments", { query: { limit: 1 } });
   return items.at(0)?.id ?? ROOT;

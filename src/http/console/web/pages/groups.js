@@ -1,3 +1,5 @@
+// The list of groups, and each group's members.
+
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { number } from "../format.js";

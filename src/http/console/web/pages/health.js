@@ -1,4 +1,5 @@
-// The overview's lower half: WeCom, the shadow, and the pause switches.
+// The overview's cards about WeCom, the shadow and the pause switches. Each turns red only for a
+// listed problem, so that none contradicts the list.
 
 import { call, isAdmin } from "../api.js";
 import { h } from "../dom.js";
@@ -6,16 +7,37 @@ import { bytes, number, time } from "../format.js";
 import { t, word } from "../language.js";
 import { toast } from "../view.js";
 import { badge, button, card, facts, figures, meter, notice, pauseSwitch } from "../widgets.js";
+import { hasProblem, problemBadge } from "./problems.js";
+
+/** @import { Code, Problem } from "./problems.js" */
 
 const QUOTAS_SHOWN = 5;
-const PROBLEMS_SHOWN = 3;
+const RECONCILE_NOTES_SHOWN = 3;
 
-/** @type {Record<Schemas["Level"], Tone>} */
-const BREAKER_TONES = { healthy: "good", alert: "warn", backup: "warn", plain_text: "bad" };
+/** @type {Code[]} */
+const CALL_PROBLEMS = [
+  "secret_refused",
+  "endpoint_failing",
+  "calls_failing",
+  "app_suspended",
+  "refetch_failing",
+  "directory_failing",
+  "listing_loops",
+  "kf_failing",
+];
+/** @type {Code[]} */
+const RECONCILE_PROBLEMS = ["reconcile_failing", "reconcile_overdue", "mass_removal"];
+/** What only one channel can suffer from. @type {Map<string, Code[]>} */
+const CHANNEL_PROBLEMS = new Map([
+  ["archive", ["archive_failing", "archive_key", "archive_gap"]],
+  ["kf", ["kf_failing", "kf_account_unserved", "visitors_queued", "visitors_unanswered"]],
+  ["smartbot", ["smartbot_disconnected"]],
+]);
 
-/** @param {Schemas["QuotaUse"]} quota */
-function quotaLine({ endpoint, used_last_minute, per_minute, blocked_by }) {
+/** @param {Schemas["QuotaUse"]} quota @param {Problem[]} problems */
+function quotaLine({ endpoint, used_last_minute, per_minute, blocked_by }, problems) {
   const left = blocked_by ? 0 : Math.max(0, per_minute - used_last_minute);
+  const tone = left < per_minute / 10 ? "warn" : "info";
   return h(
     "li",
     "",
@@ -25,30 +47,42 @@ function quotaLine({ endpoint, used_last_minute, per_minute, blocked_by }) {
       h("code", { class: "line", title: endpoint }, endpoint.replace("externalcontact/", "")),
       h("span", "muted", `${number(left)} / ${number(per_minute)}`),
     ),
-    meter([left / per_minute, left < per_minute / 10 ? "bad" : "good"]),
+    meter([left / per_minute, hasProblem(problems, CALL_PROBLEMS, endpoint) ? "bad" : tone]),
     blocked_by && h("p", "problem", blocked_by),
   );
 }
 
 /** @param {Schemas["Status"]} status */
-export function wecom({ breaker, quotas, smartbot }) {
+export function wecom({ breaker, quotas, smartbot, problems }) {
   const pressure = (/** @type {Schemas["QuotaUse"]} */ quota) =>
     quota.blocked_by ? Number.MAX_VALUE : quota.used_last_minute;
   const busiest = quotas.toSorted((a, b) => pressure(b) - pressure(a)).slice(0, QUOTAS_SHOWN);
+  /** @type {(code: Code, isWell: boolean) => Tone} */
+  const toneOf = (code, isWell) => {
+    if (hasProblem(problems, [code])) return "bad";
+    return isWell ? "plain" : "warn";
+  };
   return card(
     t.health.wecom,
     h(
       "div",
       "body",
       facts([
-        [t.health.breaker, badge(t.health.levels[breaker], BREAKER_TONES[breaker])],
+        [t.health.apiCalls, hasProblem(problems, CALL_PROBLEMS) ? problemBadge() : badge(t.health.callsWork, "good")],
+        [t.health.breaker, badge(t.health.levels[breaker], toneOf("calls_failing", breaker === "healthy"))],
         smartbot && [
           t.channels.smartbot,
-          badge(t.health.sockets[smartbot], smartbot === "subscribed" ? "good" : "bad"),
+          badge(t.health.sockets[smartbot], toneOf("smartbot_disconnected", smartbot === "subscribed")),
         ],
       ]),
       h("h3", "", t.health.quota),
-      busiest.length ? h("ul", "stack", busiest.map(quotaLine)) : h("p", "muted", t.health.noCalls),
+      busiest.length
+        ? h(
+            "ul",
+            "stack",
+            busiest.map((quota) => quotaLine(quota, problems)),
+          )
+        : h("p", "muted", t.health.noCalls),
     ),
   );
 }
@@ -73,14 +107,17 @@ function progress({ current, calls_left }) {
 }
 
 /** @param {Schemas["Overview"]} overview @param {() => unknown} changed */
-export function shadow({ status: { counts, sync, last_backup_ms }, database_bytes, disk_free_bytes }, changed) {
+export function shadow({ status, database_bytes, disk_free_bytes }, changed) {
+  const { counts, sync, last_backup_ms, problems } = status;
+  /** @type {(codes: Code[], value: Child) => Child} */
+  const flagged = (codes, value) => [value, hasProblem(problems, codes) && [" ", problemBadge()]];
   const reconcile = async () => {
     await call("post", "/v1/sync");
     toast(t.health.asked);
     await changed();
   };
   const { last } = sync;
-  const mended =
+  const corrected =
     last &&
     [last.relations, last.groups].reduce((sum, { added, changed, removed }) => sum + added + changed + removed, 0);
   return card(
@@ -99,22 +136,38 @@ export function shadow({ status: { counts, sync, last_backup_ms }, database_byte
       facts([
         [
           t.health.lastReconcile,
-          last?.finished_ms
-            ? [time(last.finished_ms), !last.first_import && ` · ${t.health.mended(number(mended ?? 0))}`]
-            : t.never,
+          flagged(
+            RECONCILE_PROBLEMS,
+            last?.finished_ms
+              ? [time(last.finished_ms), !last.first_import && ` · ${t.health.corrected(number(corrected ?? 0))}`]
+              : t.never,
+          ),
         ],
-        [t.health.lastBackup, last_backup_ms ? time(last_backup_ms) : badge(t.never, "warn")],
-        [t.health.database, t.health.space(bytes(database_bytes), bytes(disk_free_bytes))],
+        [t.health.lastBackup, flagged(["backup_overdue"], last_backup_ms ? time(last_backup_ms) : t.never)],
+        [
+          t.health.database,
+          flagged(
+            ["disk_low", "wal_large", "stage_failing"],
+            t.health.space(bytes(database_bytes), bytes(disk_free_bytes)),
+          ),
+        ],
       ]),
-      last?.mass_removal && notice("warn", t.health.massRemoval),
-      last?.problems.slice(0, PROBLEMS_SHOWN).map((problem) => h("p", "problem", problem)),
+      last?.mass_removal && !hasProblem(problems, ["mass_removal"]) && notice("warn", t.health.massRemoval),
+      last?.problems.slice(0, RECONCILE_NOTES_SHOWN).map((note) => h("p", "muted fine", note)),
     ),
   );
 }
 
-/** @param {Schemas["Pause"][]} pauses @param {Schemas["Rules"]} book @param {() => unknown} changed */
-export function switches(pauses, book, changed) {
-  const channels = [...book.inbound, ...book.outbound];
+/** @param {Schemas["Pause"]} which @param {Problem[]} problems */
+function isAffected({ scope, name }, problems) {
+  if (scope === "offers") return hasProblem(problems, ["offers_paused"]);
+  if (scope === "channel" && hasProblem(problems, CHANNEL_PROBLEMS.get(name) ?? [])) return true;
+  return hasProblem(problems, ["sends_failing", "sends_expiring", "pause_unknown"], name);
+}
+
+/** @param {Schemas["Status"]} status @param {Schemas["Rules"]} ruleSet @param {() => unknown} changed */
+export function switches({ pauses, problems }, ruleSet, changed) {
+  const channels = [...ruleSet.inbound, ...ruleSet.outbound];
   /** @type {Schemas["Pause"][]} */
   const listed = [
     { scope: "all", name: "" },
@@ -124,7 +177,12 @@ export function switches(pauses, book, changed) {
   ];
   const line = (/** @type {Schemas["Pause"]} */ which) => {
     const label = t.pause.scopes[which.scope](which.scope === "channel" ? word(t.channels, which.name) : which.name);
-    return h("li", "spread", h("span", "", label), pauseSwitch(which, label, pauses, changed));
+    return h(
+      "li",
+      "spread",
+      h("span", "row", label, isAffected(which, problems) && problemBadge()),
+      pauseSwitch(which, label, pauses, changed),
+    );
   };
   return card(
     t.pause.title,

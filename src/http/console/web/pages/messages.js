@@ -1,3 +1,5 @@
+// The list of incoming messages, and each message's trail.
+
 import { get, isAdmin, unlessMissing } from "../api.js";
 import { h, refresh } from "../dom.js";
 import { time } from "../format.js";
@@ -8,7 +10,7 @@ import { arrivalStep, decisionSteps, said, senderLink, summary } from "../trail.
 import { verdict } from "../verdict.js";
 import { href, toast } from "../view.js";
 import { badge, button, card, choices, empty, heading, link, linkButton } from "../widgets.js";
-import { remedies } from "./outbox.js";
+import { sendActions } from "./outbox.js";
 
 const LIVE_MS = 2000;
 
@@ -16,10 +18,10 @@ const LIVE_MS = 2000;
 export const lookUpCustomer = (id) =>
   id ? unlessMissing(get("/v1/customers/{external_userid}", { path: { external_userid: id } })) : null;
 
-/** @param {Schemas["MessageView"][]} items @param {Schemas["Rules"]} book */
-function messageTable(items, book) {
+/** @param {Schemas["MessageView"][]} items @param {Schemas["Rules"]} ruleSet */
+function messageTable(items, ruleSet) {
   const outcome = (/** @type {Schemas["MessageView"]} */ message) => {
-    const { tone, title, why } = verdict(message, book);
+    const { tone, title, why } = verdict(message, ruleSet);
     return [badge(title, tone), tone !== "plain" && why && h("p", "muted fine", why)];
   };
   return table(
@@ -47,10 +49,10 @@ function messageTable(items, book) {
 
 /** @type {Page} */
 export async function messages(view) {
-  const [book, sender] = await Promise.all([get("/v1/rules"), lookUpCustomer(view.query.q)]);
+  const [ruleSet, sender] = await Promise.all([get("/v1/rules"), lookUpCustomer(view.query.q)]);
   const list = listing(
     (cursor) => get("/v1/inbox", { query: { q: view.query.q, matched: view.query.show === "matched", cursor } }),
-    (items) => messageTable(items, book),
+    (items) => messageTable(items, ruleSet),
     () =>
       view.query.q ? empty(t.messages.noneFrom, t.messages.noneFromHint) : empty(t.messages.none, t.messages.noneHint),
   );
@@ -88,19 +90,20 @@ export async function messages(view) {
 /** @type {Page} */
 export async function message(view) {
   const load = (phones = false) => get("/v1/inbox/{seq}", { path: { seq: Number(view.id) }, query: { phones } });
-  const [first, book] = await Promise.all([load(), get("/v1/rules")]);
+  const [first, ruleSet] = await Promise.all([load(), get("/v1/rules")]);
   const customer = await lookUpCustomer(first.sender);
-  const [top, steps] = [h("div"), h("ol", "trail")];
+  const top = h("div");
+  const steps = h("ol", "trail");
   const draw = (/** @type {Schemas["MessageView"]} */ found) => {
-    refresh(top, summary(found, book, customer));
+    refresh(top, summary(found, ruleSet, customer));
     refresh(
       steps,
       arrivalStep(found),
-      decisionSteps(found, book, customer, (send) => remedies(send, update)),
+      decisionSteps(found, ruleSet, customer, (send) => sendActions(send, update)),
     );
   };
   const update = async () => draw(await load());
-  // Each look at whole numbers is audited, so the page stops refreshing once it shows them.
+  // Each request for whole phone numbers is audited, so the page stops refreshing once it shows them.
   const reveal = button(t.customers.showPhones, async () => {
     reveal.hidden = true;
     draw(await load(true));
@@ -108,8 +111,9 @@ export async function message(view) {
   });
   draw(first);
   view.every(LIVE_MS, async () => {
-    const found = reveal.hidden || (await load());
-    if (found !== true && !reveal.hidden) draw(found);
+    if (reveal.hidden) return;
+    const found = await load();
+    if (!reveal.hidden) draw(found);
   });
   const again = href("try", null, {
     sender: first.sender,
@@ -118,10 +122,15 @@ export async function message(view) {
     text: first.text,
     mode: "dry",
   });
+  const isServicers = first.kind === "servicer_reply";
+  const title = isServicers ? t.messages.fromServicer : t.messages.from;
   return [
-    heading(t.messages.from(first.sender_name ?? first.sender), {
+    heading(title(first.sender_name ?? first.sender), {
       back: "messages",
-      actions: [isAdmin() && JSON.stringify(first).includes("****") && reveal, linkButton(again, t.messages.tryAgain)],
+      actions: [
+        isAdmin() && JSON.stringify(first).includes("****") && reveal,
+        !isServicers && linkButton(again, t.messages.tryAgain),
+      ],
     }),
     top,
     card(t.trail.title, steps, first.trail.rule && h("p", "footnote", t.trail.asToday)),

@@ -1,3 +1,5 @@
+// Each offer's stock, claims and redemptions.
+
 import { get } from "../api.js";
 import { h, refresh } from "../dom.js";
 import { number, time } from "../format.js";

@@ -1,10 +1,12 @@
+// The list of sends, with the buttons that resend or drop one.
+
 import { call, get, isAdmin } from "../api.js";
 import { h } from "../dom.js";
 import { time } from "../format.js";
 import { t, word } from "../language.js";
 import { listing, table } from "../lists.js";
 import { stateBadge } from "../trail.js";
-import { trouble } from "../verdict.js";
+import { sendDetail } from "../verdict.js";
 import { confirmed, href, toast } from "../view.js";
 import { button, card, choices, empty, heading, link } from "../widgets.js";
 
@@ -12,7 +14,7 @@ import { button, card, choices, empty, heading, link } from "../widgets.js";
 const FILTERS = ["queued", "held", "failed", "unknown", "expired", "sent"];
 
 /** @param {import("../verdict.js").Send} send @param {() => unknown} changed */
-export function remedies({ id, state, hold }, changed) {
+export function sendActions({ id, state, hold }, changed) {
   if (!isAdmin() || !id || !state) return null;
   const input = { path: { id }, query: { only_this: true } };
   const mayHaveArrived = state === "unknown" || hold === "restore";
@@ -72,12 +74,12 @@ export async function outbox(view) {
               h(
                 "p",
                 "muted fine",
-                [trouble(send), send.attempts > 1 && t.outbox.attempts(send.attempts)].filter(Boolean).join(" · "),
+                [sendDetail(send), send.attempts > 1 && t.outbox.attempts(send.attempts)].filter(Boolean).join(" · "),
               ),
             ],
           ],
           [t.time, (send) => time(send.created_ms), "muted tight"],
-          [t.actions, (send) => remedies(send, list.redraw), "tight bare"],
+          [t.actions, (send) => sendActions(send, list.redraw), "tight bare"],
         ],
         items,
       ),

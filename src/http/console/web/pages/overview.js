@@ -1,65 +1,24 @@
+// The first page: problems, the set-up checklist, queues, charts and health.
+
 import { call, get, isAdmin, session } from "../api.js";
 import { chart } from "../chart.js";
 import { h, refresh } from "../dom.js";
 import { compact, duration, number, roughly } from "../format.js";
 import { t } from "../language.js";
 import { href, toast } from "../view.js";
-import { badge, button, card, choices, code, heading, linkButton, mark, notice } from "../widgets.js";
+import { button, choices, heading, linkButton, notice } from "../widgets.js";
+import { checklist, isSetUp } from "./checklist.js";
 import { shadow, switches, wecom } from "./health.js";
+import { problemList } from "./problems.js";
 import { queues } from "./queues.js";
 
 const LIVE_MS = 2000;
 const SLOWEST_CHART_MS = 20_000;
 
-/** What to type, in any language. @type {Record<string, string>} */
-const SETUP_HINTS = {
-  import: "wecom-edge check",
-  callback: "https://HOST/callback/app",
-  rules: "[[rule]]",
-  backup: "wecom-edge backup --to DIR --keep 7",
-  channel: "[kf]  [bridge.NAME]",
-  permissions: "[[org.grant]]",
-  alerts: "[alerts]",
-};
-
-/** @param {Schemas["Overview"]} overview */
-function checklist({ setup, status }) {
-  const needed = setup.filter((step) => !step.optional);
-  const done = needed.filter((step) => step.done).length;
-  const line = (/** @type {Schemas["SetupStep"]} */ { name, done, optional }) => {
-    const [title, how] = t.setup.steps[/** @type {keyof typeof t.setup.steps} */ (name)];
-    const problem = name === "import" && status.sync.current?.last_error;
-    return h(
-      "li",
-      "",
-      mark(done ? "good" : problem ? "bad" : "plain"),
-      h(
-        "div",
-        "",
-        h(
-          "div",
-          "row",
-          h("strong", "", title),
-          done ? badge(t.setup.done, "good") : optional && badge(t.setup.optional),
-        ),
-        !done && h("p", "muted", how, " ", SETUP_HINTS[name] && code(SETUP_HINTS[name])),
-        !done && problem && h("p", "problem", problem),
-      ),
-    );
-  };
-  return (
-    done < needed.length &&
-    card(
-      { title: t.setup.title, aside: h("span", "muted", t.setup.progress(done, needed.length)) },
-      h("ol", "checklist", setup.map(line)),
-    )
-  );
-}
-
-/** @param {Schemas["Status"]} status */
-function warnings({ pauses, dry_run, restored, breaker, sends }) {
+/** What is worth knowing, though it is not a problem. @param {Schemas["Status"]} status */
+function notices({ pauses, dry_run, restored, sends }) {
   /** @param {"failed" | "unknown" | "held"} state @param {Tone} tone */
-  const troubled = (state, tone) =>
+  const sendsIn = (state, tone) =>
     sends[state] > 0 &&
     notice(
       tone,
@@ -67,13 +26,12 @@ function warnings({ pauses, dry_run, restored, breaker, sends }) {
       linkButton(href("outbox", null, { state }), t.overview.review),
     );
   return [
-    pauses.some((pause) => pause.scope === "all") && notice("bad", t.overview.allPaused),
-    breaker !== "healthy" && notice("warn", t.overview.breaker(t.health.levels[breaker])),
+    pauses.some((pause) => pause.scope === "all") && notice("warn", t.overview.allPaused),
     dry_run && notice("warn", t.overview.dryRun),
     restored && notice("warn", t.overview.restored),
-    troubled("failed", "bad"),
-    troubled("unknown", "warn"),
-    troubled("held", "warn"),
+    sendsIn("failed", "warn"),
+    sendsIn("unknown", "warn"),
+    sendsIn("held", "info"),
   ];
 }
 
@@ -114,9 +72,13 @@ function charts() {
 
 /** @type {Page} */
 export async function overview(view) {
-  const [about, alerts, top, bottom] = [h("span"), h("div", "stack"), h("div", "sections"), h("div", "thirds")];
+  const about = h("span");
+  const lead = h("div", "stack");
+  const top = h("div", "sections");
+  const health = h("div", "thirds");
+  const bottom = h("div", "sections");
   const plots = charts();
-  const book = await get("/v1/rules");
+  const ruleSet = await get("/v1/rules");
   let chartsDue = 0;
   const updateCharts = async () => {
     if (Date.now() < chartsDue) return;
@@ -130,9 +92,10 @@ export async function overview(view) {
       about,
       t.overview.about(state.status.version, roughly(state.now_ms - state.started_ms), number(state.errors)),
     );
-    refresh(alerts, warnings(state.status));
-    refresh(top, checklist(state), queues(state));
-    refresh(bottom, wecom(state.status), shadow(state, update), switches(state.status.pauses, book, update));
+    refresh(lead, problemList(state.status.problems), notices(state.status));
+    refresh(top, !isSetUp(state) && checklist(state), queues(state));
+    refresh(health, wecom(state.status), shadow(state, update), switches(state.status, ruleSet, update));
+    refresh(bottom, isSetUp(state) && checklist(state));
   };
   await update();
   view.every(LIVE_MS, update);
@@ -148,7 +111,7 @@ export async function overview(view) {
   });
   return [
     heading(t.nav.overview, { about, actions: session.current?.demo && isAdmin() && button(t.overview.rush, rush) }),
-    alerts,
+    lead,
     top,
     h(
       "div",
@@ -160,6 +123,7 @@ export async function overview(view) {
         plots.map((plot) => plot.element),
       ),
     ),
+    health,
     bottom,
   ];
 }

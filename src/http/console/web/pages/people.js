@@ -1,4 +1,4 @@
-// "Why can this employee see that report?"
+// The list of employees, and each employee's permissions with the paths that grant or deny them.
 
 import { get } from "../api.js";
 import { departmentName } from "../graph.js";

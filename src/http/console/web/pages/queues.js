@@ -1,19 +1,28 @@
-// "How long until the queue is empty?"
+// The overview's card that estimates when each queue will be empty.
 
 import { h } from "../dom.js";
 import { number, roughly } from "../format.js";
 import { t, word } from "../language.js";
 import { card, notice } from "../widgets.js";
+import { hasProblem, problemBadge } from "./problems.js";
 
-/** Before this age a queue that does not shrink is only busy. */
+/** A queue that does not shrink counts as merely busy until its oldest entry is this old. */
 const STUCK_MS = 30_000;
+
+/** The problems that concern each queue, besides `queue_stuck`. @type {Record<string, Schemas["ProblemCode"][]>} */
+const QUEUE_PROBLEMS = {
+  outbox: ["sends_failing", "sends_expiring"],
+  refetch: ["refetch_failing"],
+  sync: ["reconcile_failing"],
+  org: ["directory_failing"],
+};
 
 /** @param {Schemas["QueueView"]} queue @returns {{ tone: Tone, text: string }} */
 function outlook({ depth, drain_ms, at_full_pace_ms, trend, oldest_age_ms }) {
   if (depth === 0) return { tone: "good", text: t.queues.empty };
   if (drain_ms !== null) return { tone: "info", text: t.queues.about(roughly(drain_ms)) };
   if (trend !== null && oldest_age_ms > STUCK_MS)
-    return { tone: "bad", text: trend > 0 ? t.queues.growing : t.queues.stuck };
+    return { tone: "warn", text: trend > 0 ? t.queues.growing : t.queues.stuck };
   return { tone: "info", text: at_full_pace_ms ? t.queues.atLeast(roughly(at_full_pace_ms)) : t.queues.working };
 }
 
@@ -31,7 +40,10 @@ function details({ depth, trend, oldest_age_ms, drain_ms, at_full_pace_ms }) {
 }
 
 /** @param {Schemas["Overview"]} overview */
-export function queues({ queues: all, ttl_ms }) {
+export function queues({ queues: all, ttl_ms, status: { problems } }) {
+  // A queue whose work fails can be empty, and must not look well then.
+  const isFailing = (/** @type {Schemas["QueueView"]} */ { name }) =>
+    hasProblem(problems, QUEUE_PROBLEMS[name] ?? []) || hasProblem(problems, ["queue_stuck"], name);
   const outbox = all.find((queue) => queue.name === "outbox") ?? all[0];
   const { tone, text } = outlook(outbox);
   const mayExpire = (outbox.drain_ms ?? outbox.at_full_pace_ms ?? 0) > ttl_ms;
@@ -40,10 +52,10 @@ export function queues({ queues: all, ttl_ms }) {
     return h(
       "li",
       { title: details(queue) },
-      h("i", `dot ${tone}`),
+      h("i", `dot ${isFailing(queue) ? "bad" : tone}`),
       h("span", "", word(t.queues.names, queue.name)),
       h("span", "muted", queue.depth > 0 && number(queue.depth)),
-      h("span", "", text),
+      isFailing(queue) ? problemBadge() : h("span", "", text),
     );
   };
   return card(
@@ -54,8 +66,8 @@ export function queues({ queues: all, ttl_ms }) {
       h(
         "div",
         "",
-        h("h2", "", outbox.depth ? t.queues.title : t.nav.outbox),
-        h("p", `hero ${tone}`, text),
+        h("div", "row", h("h2", "", outbox.depth ? t.queues.title : t.nav.outbox), isFailing(outbox) && problemBadge()),
+        h("p", `hero ${isFailing(outbox) ? "bad" : tone}`, text),
         h("p", "muted", details(outbox)),
         mayExpire && notice("warn", t.queues.mayExpire(roughly(ttl_ms))),
       ),

@@ -1,3 +1,5 @@
+// The rules with their cases and pause switches.
+
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { duration } from "../format.js";
@@ -41,11 +43,11 @@ function ruleCard(rule, pauses, changed) {
 
 /** @type {Page} */
 export async function rules(view) {
-  const [book, { pauses }] = await Promise.all([get("/v1/rules"), get("/v1/status")]);
+  const [ruleSet, { pauses }] = await Promise.all([get("/v1/rules"), get("/v1/status")]);
   const list = h("div", "sections");
   const draw = () => {
     const q = (view.query.q ?? "").toLowerCase();
-    const shown = book.rules.filter((rule) =>
+    const shown = ruleSet.rules.filter((rule) =>
       [rule.name, ...rule.keywords].some((text) => text.toLowerCase().includes(q)),
     );
     fill(

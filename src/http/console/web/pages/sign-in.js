@@ -1,3 +1,5 @@
+// The sign-in form.
+
 import { ApiError, call } from "../api.js";
 import { fill, h } from "../dom.js";
 import { t } from "../language.js";
@@ -17,13 +19,13 @@ export function signIn(enter) {
   const problem = h("div", { role: "alert" });
   const onsubmit = async (/** @type {Event} */ event) => {
     event.preventDefault();
-    // No token has other characters, and a header cannot carry them.
+    // A header cannot carry other characters, so a token that has any is wrong.
     const token = input.value.trim().replace(/[^ -~]/g, "\t") || "-";
     try {
       enter(await call("post", "/session", undefined, { Authorization: `Bearer ${token}` }));
     } catch (error) {
       const isNarrow = error instanceof ApiError && error.code === "forbidden";
-      fill(problem, notice("bad", isNarrow ? t.signIn.narrow : explain(error)));
+      fill(problem, notice("bad", isNarrow ? t.signIn.forProgram : explain(error)));
       input.select();
     }
   };

@@ -1,3 +1,5 @@
+// The list of recent directory storms.
+
 import { get } from "../api.js";
 import { duration, number, time } from "../format.js";
 import { t } from "../language.js";

@@ -1,4 +1,4 @@
-// A dry run of the rules; in the demo, also a real chat through the sandbox.
+// The page that tries a message as a dry run, or in the demo as a real chat through the sandbox.
 
 import { call, get, isAdmin, session, unlessMissing } from "../api.js";
 import { fill, h, refresh } from "../dom.js";
@@ -39,8 +39,8 @@ async function dryRun(request, customer) {
 /** @param {string} chat_id */
 const lookUpGroup = (chat_id) => (chat_id ? unlessMissing(get("/v1/groups/{chat_id}", { path: { chat_id } })) : null);
 
-/** @param {import("../view.js").View} view @param {Schemas["Rules"]} book */
-function conversation(view, book) {
+/** @param {import("../view.js").View} view @param {Schemas["Rules"]} ruleSet */
+function conversation(view, ruleSet) {
   const transcript = h(
     "div",
     { class: "transcript", role: "log", tabindex: 0, "aria-label": t.try.chat },
@@ -60,8 +60,8 @@ function conversation(view, book) {
   const show = (decided, customer) =>
     refresh(
       decision,
-      summary(decided, book, customer),
-      card(null, h("ol", "trail", decisionSteps(decided, book, customer))),
+      summary(decided, ruleSet, customer),
+      card(null, h("ol", "trail", decisionSteps(decided, ruleSet, customer))),
     );
 
   /** @param {Request} request */
@@ -104,12 +104,12 @@ export async function tryIt(view) {
     view.remember({ sender: someone?.id ?? "", chat: view.query.chat ?? groups[0]?.id ?? "" });
   }
   const { sender = "", chat = "" } = view.query;
-  const [book, customer, group] = await Promise.all([get("/v1/rules"), lookUpCustomer(sender), lookUpGroup(chat)]);
-  const talk = conversation(view, book);
+  const [ruleSet, customer, group] = await Promise.all([get("/v1/rules"), lookUpCustomer(sender), lookUpGroup(chat)]);
+  const talk = conversation(view, ruleSet);
   const channel = h(
     "select",
     "",
-    book.inbound.map((name) =>
+    ruleSet.inbound.map((name) =>
       h("option", { value: name, selected: name === view.query.channel }, word(t.channels, name)),
     ),
   );
@@ -143,7 +143,7 @@ export async function tryIt(view) {
     event.preventDefault();
     say(text.value);
   };
-  const keywords = [...new Set(book.rules.flatMap((rule) => rule.keywords.slice(0, 1)))].slice(0, SUGGESTIONS);
+  const keywords = [...new Set(ruleSet.rules.flatMap((rule) => rule.keywords.slice(0, 1)))].slice(0, SUGGESTIONS);
   /** @type {(id: string, name: string | undefined) => import("../picker.js").Option | null} */
   const initial = (id, name) => (id ? { id, name: name ?? "" } : null);
   const modes =
