@@ -92,7 +92,7 @@ await test("a new install leads with its problem, and shows what is left to set 
   visit(browser, fresh, {}, async (page) => {
     await shows(page, "WeCom refuses a secret");
     assert.equal(await page.locator("main h2").first().innerText(), "Problems");
-    const problem = page.locator(".problems > li", { hasText: "secret_refused" });
+    const problem = page.locator(".problems > li").first();
     assert.match(await problem.innerText(), /Copy the Secret.*wecom\.app\.secret since .*\d\d:\d\d.*40001/s);
     assert.equal(
       await page
@@ -172,6 +172,10 @@ await inDemo("what did the servicer tell them: their reply is beside the visitor
   await shows(page, /^Servicer's reply to /);
   assert.match(await page.locator(".trail").innerText(), /service\.desk → .*给您换一盒新茶/s);
   await checkLayout(page, "servicer-reply");
+  await open(page, "messages?q=wmCustomer011");
+  await page.getByRole("link", { name: "转人工" }).click();
+  await shows(page, "Transfer to the servicers");
+  await checkLayout(page, "handover");
 });
 
 await inDemo("a message that is not text shows its kind, and a card its title", async (page) => {

@@ -222,6 +222,7 @@ export const en = {
     nowHas: (/** @type {string} */ values) => ` They now have ${values}.`,
     toPerson: (/** @type {string} */ name) => `Privately to ${name}`,
     toGroup: (/** @type {string} */ name) => `Into ${name}`,
+    transfer: "Transfer to the servicers",
     nothingSent: "Nothing was sent.",
     asToday: "The identity and the outcome were recorded at the time. The cases are described from the current config.",
   },

@@ -3,7 +3,17 @@
 import { h } from "./dom.js";
 import { duration, scalar, time } from "./format.js";
 import { t, word } from "./language.js";
-import { SEND_TONES, casesOf, gives, isEffect, needs, sendDetail, verdict, whyPassedOver } from "./verdict.js";
+import {
+  SEND_TONES,
+  casesOf,
+  gives,
+  isEffect,
+  isHandover,
+  needs,
+  sendDetail,
+  verdict,
+  whyPassedOver,
+} from "./verdict.js";
 import { href } from "./view.js";
 import { badge, chips, code, link, mark, standing } from "./widgets.js";
 
@@ -127,10 +137,11 @@ function caseStep(trail, ruleSet, customer) {
   return lines.length > 0 && step(trail.case ? "good" : "bad", t.trail.cases, h("ul", "cases", lines));
 }
 
-/** @param {Send} send @param {(send: Send) => Child} sendActions */
-function sendStep(send, sendActions) {
+/** @param {Send} send @param {boolean} isHandedOver @param {(send: Send) => Child} sendActions */
+function sendStep(send, isHandedOver, sendActions) {
   const { state, to, chat_id, name, channel, created_ms, finished_ms, attempts = 0 } = send;
-  const where = to ? t.trail.toPerson(name ?? to) : t.trail.toGroup(name ?? chat_id ?? "");
+  const recipient = to ? t.trail.toPerson(name ?? to) : t.trail.toGroup(name ?? chat_id ?? "");
+  const isTransfer = isHandedOver && channel === "kf" && !send.text;
   const notes = [
     word(t.channels, channel),
     finished_ms && created_ms && duration(finished_ms - created_ms),
@@ -143,7 +154,7 @@ function sendStep(send, sendActions) {
       "div",
       "row",
       state && stateBadge(state),
-      !isEffect(send) && h("span", "", where),
+      !isEffect(send) && h("span", "", isTransfer ? t.trail.transfer : recipient),
       h("span", "muted", notes.filter(Boolean).join(" · ")),
     ),
     send.text && quote(send.text),
@@ -191,7 +202,7 @@ export function decisionSteps(message, ruleSet, customer, sendActions = () => nu
           chips(Object.entries(trail.slots).map(([slot, value]) => `${slot} = ${value}`)),
         ),
       ),
-    sends.map((send) => sendStep(send, sendActions)),
+    sends.map((send) => sendStep(send, isHandover(trail, ruleSet), sendActions)),
     !sends.length && step(tone, t.trail.delivery, h("p", "muted", t.trail.nothingSent)),
   ];
 }

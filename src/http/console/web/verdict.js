@@ -121,16 +121,20 @@ export function verdict(message, ruleSet) {
   return { tone: notes.length ? "info" : "good", title: answerTitle(message, ruleSet), why: notes.join(" ") };
 }
 
+/** Whether this message passed the conversation to a person. @param {Trail} trail @param {Schemas["Rules"]} ruleSet */
+export function isHandover(trail, ruleSet) {
+  if (trail.matched === "handover") return true;
+  return trail.case !== null && Boolean(casesOf(trail, ruleSet)[trail.case - 1]?.does.includes("handover"));
+}
+
 /** Where the answer went. @param {Decided} message @param {Schemas["Rules"]} ruleSet */
 function answerTitle({ trail, sends, sender }, ruleSet) {
   const shown = sends.filter((send) => !isEffect(send));
   const wentTo = (/** @type {string} */ id) => shown.some((send) => send.to?.toLowerCase() === id.toLowerCase());
-  const cases = casesOf(trail, ruleSet);
-  if (trail.matched === "handover" || (trail.case && cases[trail.case - 1]?.does.includes("handover")))
-    return t.verdict.handover;
+  if (isHandover(trail, ruleSet)) return t.verdict.handover;
   if (wentTo(sender)) return t.verdict.privately;
   if (shown.some((send) => send.chat_id)) {
-    const missedPrivate = trail.passed_over.length > 0 && cases[0]?.does.includes("private");
+    const missedPrivate = trail.passed_over.length > 0 && casesOf(trail, ruleSet)[0]?.does.includes("private");
     return missedPrivate ? t.verdict.onlyInGroup : t.verdict.inGroup;
   }
   return trail.owner && wentTo(trail.owner) ? t.verdict.toOwner : t.verdict.acted;

@@ -210,6 +210,7 @@ export const zh = {
     nowHas: (values) => `目前为 ${values}。`,
     toPerson: (name) => `私发给 ${name}`,
     toGroup: (name) => `发到 ${name}`,
+    transfer: "转给接待人员",
     nothingSent: "没有发送任何内容。",
     asToday: "身份与结果是当时的记录；分支的描述来自当前配置。",
   },

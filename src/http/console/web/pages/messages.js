@@ -38,7 +38,7 @@ function messageTable(items, ruleSet) {
         ({ chat_id, chat_name, channel }) =>
           chat_id
             ? link(href("groups", chat_id), chat_name ?? chat_id)
-            : `${t.oneToOne} · ${word(t.channels, channel)}`,
+            : [t.oneToOne, h("p", "muted fine", word(t.channels, channel))],
       ],
       [t.messages.outcome, outcome, "wide broad"],
       [t.time, (message) => time(message.received_ms), "muted tight"],

@@ -13,6 +13,9 @@ import { badge, card, chips, code, linkButton, mark, notice } from "../widgets.j
 /** Further subjects of one code are only named. */
 const DETAILED_SUBJECTS = 5;
 
+/** These come first, because each causes other problems that end with it. @type {Code[]} */
+const ROOT_CAUSES = ["disk_low", "stage_failing", "calls_failing", "secret_refused", "app_suspended"];
+
 /** The page that helps with a problem, and its filter. @type {Partial<Record<Code, [keyof typeof t.nav, object?]>>} */
 const HELPFUL_PAGES = {
   sends_failing: ["outbox", { state: "failed" }],
@@ -67,7 +70,8 @@ function problemEntry(problemCode, problems) {
 /** @param {Problem[]} problems */
 export function problemList(problems) {
   if (!problems.length) return notice("good", t.problems.none);
-  const codes = [...new Set(problems.map((problem) => problem.code))];
+  const listed = problems.map((problem) => problem.code);
+  const codes = [...new Set([...ROOT_CAUSES.filter((cause) => listed.includes(cause)), ...listed])];
   const withCode = (/** @type {Code} */ wanted) => problems.filter((problem) => problem.code === wanted);
   return card(
     { title: t.problems.title, aside: badge(problems.length, "bad") },
