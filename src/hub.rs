@@ -44,7 +44,7 @@ impl Hub {
         let metrics = Arc::new(Metrics::default());
         let store = Store::open(&config.data_dir, &config.wecom.corp_id, clock.clone())?;
         Ok(Arc::new(Self {
-            restored_ms: after_restore::take_up(&store, !config.ruleset.offers.is_empty())?,
+            restored_ms: after_restore::make_safe(&store, !config.ruleset.offers.is_empty())?,
             store,
             client: Client::new(&config.wecom, clock.clone(), metrics.clone())?,
             archive: archive::Helpers::default(),

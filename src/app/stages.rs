@@ -10,7 +10,7 @@ use crate::channel::{Channels, archive, kf};
 use crate::hub::Hub;
 use crate::org::{Debouncer, GraphCache, Pusher, Recomputer};
 use crate::outbox::Dispatcher;
-use crate::shadow::{Fetcher, Reconciler, Releveller, Shadow};
+use crate::shadow::{Fetcher, Reconciler, Shadow, VipLevelUpdater};
 use crate::stage::Wakeup;
 use crate::store::{org, outbox, reconciles, status};
 
@@ -52,7 +52,7 @@ pub fn workers(
         Worker::new("probe", Wakeup::Upkeep, upkeep::Prober::new(hub.clone())),
         Worker::new("monitor", Wakeup::Upkeep, Monitor::new(hub.clone())),
         Worker::new("alerts", Wakeup::Upkeep, alerts::Alerter::new(hub.clone())),
-        Worker::new("vip", Wakeup::Upkeep, Releveller::new(hub.clone())).in_background(),
+        Worker::new("vip", Wakeup::Upkeep, VipLevelUpdater::new(hub.clone())).in_background(),
         Worker::new("kf-unserved", Wakeup::Kf, kf::UnservedChecker::new(hub.clone())),
         Worker::new("debounce", Wakeup::Org, Debouncer::new(hub.clone())),
         Worker::new("recompute", Wakeup::Org, recomputer),

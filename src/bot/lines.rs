@@ -52,7 +52,7 @@ impl Lines {
         self.lines.contains_key(&conversation)
     }
 
-    pub fn has_clear(&self) -> bool {
+    pub fn has_ready(&self) -> bool {
         !self.ready.is_empty()
     }
 
@@ -125,7 +125,7 @@ impl Lines {
 
     /// About `limit` messages to try, with their conversations, shared evenly among the ready lines.
     /// Each stays in its line until [`Self::leave`] removes it.
-    pub fn take_clear(&mut self, limit: usize) -> Vec<(i64, Entry)> {
+    pub fn take_ready(&mut self, limit: usize) -> Vec<(i64, Entry)> {
         let mut taken: Vec<(i64, Entry)> = Vec::new();
         let share = (limit / self.ready.len().max(1)).max(1);
         while taken.len() < limit {

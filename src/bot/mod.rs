@@ -139,7 +139,7 @@ impl Bot {
             state.review_due = state.lines.review(&self.hub.store.index(), now);
         }
         let mut items = Vec::new();
-        for (conversation, Entry { seq, perception }) in state.lines.take_clear(WRITE_ROWS) {
+        for (conversation, Entry { seq, perception }) in state.lines.take_ready(WRITE_ROWS) {
             let stored = self.hub.store.read(|db| inbox::get(db, seq))?;
             let stored = stored.unwrap_or_else(|| Stored { seq, message: Message::default() });
             let reading = perception
@@ -241,7 +241,7 @@ impl Bot {
             return Ok(Next::At(at.min(state.next_read)));
         }
         let has_more = self.hub.store.inbox_head() > state.cursor;
-        Ok(match (has_more || state.lines.has_clear(), self.inference.working) {
+        Ok(match (has_more || state.lines.has_ready(), self.inference.working) {
             (true, _) => Next::Now,
             (false, 0) => Next::At(at),
             (false, _) => Next::Awaiting(at),

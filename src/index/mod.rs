@@ -39,7 +39,7 @@ pub enum Change {
     /// All of a customer's relations, and the salespeople with whom a change is pending.
     Customer {
         id: CustomerId,
-        ties: Vec<(StaffId, Vec<TagId>)>,
+        relations: Vec<(StaffId, Vec<TagId>)>,
         in_doubt: Vec<StaffId>,
     },
     Group(ChatId, Option<GroupEntry>),
@@ -65,15 +65,15 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn with_room_for(customers: usize) -> Self {
-        Self { relations: Relations::with_room_for(customers), ..Self::default() }
+    pub fn with_capacity(customers: usize) -> Self {
+        Self { relations: Relations::with_capacity(customers), ..Self::default() }
     }
 
     pub fn apply(&mut self, change: Change) {
         match change {
-            Change::Customer { id, ties, in_doubt } => {
+            Change::Customer { id, relations, in_doubt } => {
                 self.relations.clear(&id);
-                for (sales, tags) in &ties {
+                for (sales, tags) in &relations {
                     self.relations.add(&id, sales, tags);
                 }
                 if in_doubt.is_empty() {

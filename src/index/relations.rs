@@ -50,7 +50,7 @@ pub struct Relations {
 impl Relations {
     /// Allocates once, with an eighth to spare. Growing by doubling would leave the allocator
     /// holding as much freed memory again.
-    pub fn with_room_for(customers: usize) -> Self {
+    pub fn with_capacity(customers: usize) -> Self {
         let capacity = customers + customers / 8;
         let (positions, customers) =
             (HashTable::with_capacity(capacity), Vec::with_capacity(capacity));

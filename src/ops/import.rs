@@ -19,7 +19,7 @@ use crate::model::condition::AttributeTest;
 use crate::model::records::Attributes;
 use crate::sheet::{self, Key, KeyColumn, Row, RowKey, SheetError, Sum};
 use crate::store::attributes;
-use crate::store::import_matching::{KeyKind, Workbench};
+use crate::store::import_matching::{ImportMatcher, KeyKind};
 use crate::tuning;
 use crate::tuning::in_background;
 use combine::Customer;
@@ -109,7 +109,7 @@ fn run(
     read: impl FnOnce(AddRow) -> Result<(String, Vec<String>)>,
 ) -> Result<Imported> {
     let data_dir = &hub.config().data_dir;
-    let matcher = Workbench::new(data_dir)?;
+    let matcher = ImportMatcher::new(data_dir)?;
     let mut report = Imported { applied: apply, ..Imported::default() };
     let (format, attribute_names) = read(&mut |row| {
         let RowKey::Given(kind, key) = &row.key else {

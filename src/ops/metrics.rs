@@ -11,7 +11,7 @@ use prometheus_client::registry::Registry;
 use rustix::process::{Resource, getrlimit};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::vitals::Vitals;
+use super::measurements::Measurements;
 use crate::hub::Hub;
 use crate::model::time::Millis;
 use crate::problems::Problem;
@@ -19,12 +19,12 @@ use crate::problems::Problem;
 pub use prometheus_text::CONTENT_TYPE;
 
 pub fn render(hub: &Hub) -> Result<String> {
-    let vitals = Vitals::read(hub)?;
+    let measurements = Measurements::read(hub)?;
     let mut gauges = Registry::default();
     let ours = gauges.sub_registry_with_prefix("wecom");
-    add_states(ours, &vitals);
-    add_breakdowns(ours, &vitals);
-    add_problems(ours, &vitals.status.problems);
+    add_states(ours, &measurements);
+    add_breakdowns(ours, &measurements);
+    add_problems(ours, &measurements.status.problems);
     add_process(gauges.sub_registry_with_prefix("process"), hub.metrics.started_ms);
     let mut text = String::new();
     prometheus_text::encode(&mut text, &hub.metrics.registry)?;
@@ -36,32 +36,32 @@ fn seconds(length: Millis) -> f64 {
     length as f64 / 1000.0
 }
 
-fn add_states(registry: &mut Registry, vitals: &Vitals) {
-    let status = &vitals.status;
+fn add_states(registry: &mut Registry, measurements: &Measurements) {
+    let status = &measurements.status;
     let blocked = status.quotas.iter().filter(|quota| quota.blocked_by.is_some()).count();
     #[rustfmt::skip]
     let gauges = [
         ("imported", "1 once the first import has finished", status.ready.into()),
         ("restored", "1 from a restore until a complete reconcile", status.restored.into()),
-        ("offers_paused", "1 while codes are neither given nor redeemed", vitals.offers_paused().into()),
+        ("offers_paused", "1 while codes are neither given nor redeemed", measurements.offers_paused().into()),
         ("breaker_level", "0 healthy, 1 alert, 2 backup address, 3 plain text", (status.breaker as u8).into()),
         ("endpoints_blocked", "WeCom endpoints paused by a quota or a faulty setting", blocked as f64),
-        ("reconcile_age_seconds", "Since the last reconcile ended", seconds(vitals.reconcile_age)),
-        ("reconcile_interval_seconds", "The configured time between reconciles", seconds(vitals.reconcile_interval)),
-        ("reconcile_failing", "1 while a reconcile is backing off", vitals.reconcile_error().is_some().into()),
-        ("reconcile_mass_removal", "1 if the last reconcile removed many records", vitals.mass_removal().into()),
-        ("backup_age_seconds", "Since the last backup, or else the first import", seconds(vitals.backup_age)),
-        ("database_bytes", "Size of the database file", vitals.database_bytes as f64),
-        ("wal_bytes", "Size of the write-ahead log", vitals.wal_bytes as f64),
-        ("disk_free_bytes", "Free on the disk of data_dir", vitals.disk.free as f64),
-        ("disk_size_bytes", "Size of the disk of data_dir", vitals.disk.total as f64),
+        ("reconcile_age_seconds", "Since the last reconcile ended", seconds(measurements.reconcile_age)),
+        ("reconcile_interval_seconds", "The configured time between reconciles", seconds(measurements.reconcile_interval)),
+        ("reconcile_failing", "1 while a reconcile is backing off", measurements.reconcile_error().is_some().into()),
+        ("reconcile_mass_removal", "1 if the last reconcile removed many records", measurements.mass_removal().into()),
+        ("backup_age_seconds", "Since the last backup, or else the first import", seconds(measurements.backup_age)),
+        ("database_bytes", "Size of the database file", measurements.database_bytes as f64),
+        ("wal_bytes", "Size of the write-ahead log", measurements.wal_bytes as f64),
+        ("disk_free_bytes", "Free on the disk of data_dir", measurements.disk.free as f64),
+        ("disk_size_bytes", "Size of the disk of data_dir", measurements.disk.total as f64),
     ];
     for (name, help, value) in gauges {
         registry.register(name, help, ConstGauge::<f64>::new(value));
     }
 }
 
-fn add_breakdowns(registry: &mut Registry, vitals: &Vitals) {
+fn add_breakdowns(registry: &mut Registry, measurements: &Measurements) {
     let mut add = |name, help, label: &'static str, values: Vec<(&str, f64)>| {
         let family = Family::<[(&str, String); 1], Gauge<f64, AtomicU64>>::default();
         for (part, value) in values {
@@ -69,11 +69,11 @@ fn add_breakdowns(registry: &mut Registry, vitals: &Vitals) {
         }
         registry.register(name, help, family);
     };
-    let status = &vitals.status;
+    let status = &measurements.status;
     add("build_info", "The running version", "version", vec![(&status.version, 1.0)]);
-    let depths = vitals.queues.iter().map(|queue| (queue.name, queue.depth as f64));
+    let depths = measurements.queues.iter().map(|queue| (queue.name, queue.depth as f64));
     add("queue_depth", "Unfinished work", "queue", depths.collect());
-    let ages = vitals.queues.iter().map(|queue| (queue.name, seconds(queue.age)));
+    let ages = measurements.queues.iter().map(|queue| (queue.name, seconds(queue.age)));
     add("queue_age_seconds", "How long the oldest entry has waited", "queue", ages.collect());
 
     let floats = |counts: &[(&'static str, i64)]| {

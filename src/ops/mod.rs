@@ -7,7 +7,7 @@
 //! | Module | Gives | Read by |
 //! | --- | --- | --- |
 //! | [`status`] | Readiness, problems, counts and unfinished work | `/v1/status`, `status`, `sync` |
-//! | [`vitals`] | The status, with ages and file sizes added | [`metrics`], the monitor, [`overview`] |
+//! | [`measurements`] | The status, with ages and file sizes added | [`metrics`], the monitor, [`overview`] |
 //! | [`overview`] | Those, with each queue's time to drain and the set-up checklist | The console |
 //! | [`assumptions`] | What the traffic has shown about WeCom's ids | The monitor, [`overview`], [`doctor`] |
 //! | [`doctor`] | Live probes of WeCom and this machine; the appliance need not be running | `check` |
@@ -21,6 +21,7 @@ pub mod export;
 pub mod history;
 pub mod import;
 pub mod masking;
+pub mod measurements;
 pub mod messages;
 pub mod metrics;
 pub mod offers;
@@ -36,7 +37,6 @@ pub mod sends;
 pub mod shadow;
 pub mod status;
 pub mod sync;
-pub mod vitals;
 
 pub use page::{Page, PageQuery, Paging};
 pub use rejection::{Rejection, RejectionKind};

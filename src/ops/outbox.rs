@@ -114,7 +114,8 @@ fn precedence(state: SendState) -> u8 {
 
 pub fn look_up(hub: &Hub, id: &str) -> Result<RequestView> {
     let id = parse_id(id)?;
-    let rows = hub.store.read(|db| SendView::of_all(db, outbox_admin::with_siblings(db, id)?))?;
+    let rows =
+        hub.store.read(|db| SendView::of_all(db, outbox_admin::sends_of_request(db, id)?))?;
 
     let representative = rows
         .iter()
@@ -155,7 +156,7 @@ pub fn resend_or_drop(
     let writer_hub = hub.clone();
     let channels = channels.clone();
     hub.store.write(move |tx| {
-        let rows = outbox_admin::with_siblings(tx, send_id)?;
+        let rows = outbox_admin::sends_of_request(tx, send_id)?;
         let state: &str = rows.first().ok_or(Rejection::not_found("message"))?.state.into();
         let mut done = false;
         for send in rows.iter().filter(|send| !only_this || send.id == send_id) {

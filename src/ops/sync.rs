@@ -54,5 +54,5 @@ fn listing_calls_left(run: &Run) -> u64 {
 /// Starts a reconcile, or lets one that is waiting after an error retry at once.
 pub fn request_sync(hub: &Hub) -> Result<()> {
     hub.client.try_again();
-    hub.store.write(|tx| reconciles::request(tx).and_then(|()| org::state::ask_for_survey(tx)))
+    hub.store.write(|tx| reconciles::request(tx).and_then(|()| org::state::ask_for_reconcile(tx)))
 }

@@ -103,7 +103,7 @@ impl Health {
             _ => Ok(()),
         };
         if self.outages.probed(hub, &call, outcome) {
-            hub.store.write(state::ask_for_survey)?;
+            hub.store.write(state::ask_for_reconcile)?;
         }
         Ok(())
     }

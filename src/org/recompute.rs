@@ -34,7 +34,7 @@ impl Recomputer {
         let config = self.hub.config();
         self.hub.store.read(|db| {
             let state = state::get(db)?;
-            if state.landing || state.restored || !state.follows(&config) {
+            if state.saving || state.restored || !state.follows(&config) {
                 return Ok(None);
             }
             let stale = match state.sweep {
@@ -105,7 +105,7 @@ impl Stage for Recomputer {
                 if state::get(tx)?.ready
                     && !config.org.rules().flat_map(|rule| &rule.tags).all(is_known)
                 {
-                    state::ask_for_survey(tx)?;
+                    state::ask_for_reconcile(tx)?;
                 }
                 state::amend(tx, |state| state.follow(&config))
             })?;

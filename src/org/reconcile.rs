@@ -61,7 +61,7 @@ impl DirectoryReconciler {
     fn begin_if_due(&mut self, hub: &Hub) -> Result<Next> {
         let (store, config, now) = (&hub.store, hub.config(), hub.clock.now());
         let (state, last) = store.read(|db| Ok((state::get(db)?, state::report(db)?)))?;
-        if !state.wants_survey() {
+        if !state.wants_reconcile() {
             let every = config.org.reconcile_every_s.times(SECOND);
             let due = match last {
                 None => now,
@@ -73,7 +73,7 @@ impl DirectoryReconciler {
             if due > now {
                 return Ok(Next::At(due));
             }
-            store.write(state::ask_for_survey)?;
+            store.write(state::ask_for_reconcile)?;
             return Ok(Next::Now);
         }
         let mut plan = Plan { is_reconcile: true, ..Plan::new(hub)? };
@@ -84,7 +84,7 @@ impl DirectoryReconciler {
         })?;
         self.running = Some(Reconcile {
             pull: Pull::new(plan, now),
-            request: state.surveys_asked,
+            request: state.reconciles_requested,
             overtaken: HashSet::default(),
         });
         Ok(Next::Now)
@@ -120,7 +120,7 @@ impl Reconcile {
         hub.store.write(move |tx| {
             state::put_report(tx, &report)?;
             state::amend(tx, |state| {
-                state.surveys_done = request;
+                state.reconciles_done = request;
                 if is_complete {
                     state.sees_part = sees_part;
                 }

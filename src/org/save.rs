@@ -30,7 +30,7 @@ fn drift<T>(old: Option<T>, new: Option<T>) -> Drift {
 
 /// The last write of a save, after which the recomputer may run again.
 pub fn finish(tx: &mut Tx) -> Result<()> {
-    state::amend(tx, |state| state.landing = false)?;
+    state::amend(tx, |state| state.saving = false)?;
     tx.wake(Wakeup::Org);
     note_if_settled(tx)
 }
@@ -60,7 +60,7 @@ impl FinishedPull<'_> {
         }
         let config = self.hub.config();
         store.write(move |tx| {
-            state::amend(tx, |state| state.landing = true)?;
+            state::amend(tx, |state| state.saving = true)?;
             // Record which tags the denies name now, before this pull can rename those tags.
             chart::follow_denied_tags(tx, &config.org)
         })?;

@@ -31,7 +31,7 @@ impl NameChecker {
         }
         let problems = hub.store.read(|db| {
             let state = state::get(db)?;
-            let is_read = state.surveys_done > 0 && !state.restored;
+            let is_read = state.reconciles_done > 0 && !state.restored;
             let names_anything = policy.rules().count() + policy.dotted_lines.len() > 0;
             if is_read && names_anything { find(db, policy) } else { Ok(Vec::new()) }
         })?;

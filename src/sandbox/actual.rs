@@ -2,14 +2,14 @@
 //! visible range. Every list is sorted, and userids are in lower case.
 
 use super::Sandbox;
-use super::corp::{StaffStatus, Standing};
+use super::corp::{Friendship, StaffStatus};
 use super::lagged::View::Actual;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TrueRelation {
+pub struct ActualRelation {
     pub staff: String,
     pub customer: String,
-    pub standing: Standing,
+    pub friendship: Friendship,
     pub name: String,
     pub unionid: Option<String>,
     pub remark: String,
@@ -20,19 +20,19 @@ pub struct TrueRelation {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TrueGroup {
+pub struct ActualGroup {
     pub chat_id: String,
     pub name: String,
     pub owner: String,
     pub notice: String,
     /// A dismissed group has no members.
     pub dismissed: bool,
-    pub members: Vec<TrueMember>,
+    pub members: Vec<ActualMember>,
     pub version: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TrueMember {
+pub struct ActualMember {
     pub id: String,
     pub is_staff: bool,
     /// The API's value. An event does not tell 1 from 2.
@@ -40,7 +40,7 @@ pub struct TrueMember {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TrueTag {
+pub struct ActualTag {
     pub id: String,
     pub name: String,
     pub group_id: String,
@@ -48,7 +48,7 @@ pub struct TrueTag {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TrueStaff {
+pub struct ActualStaff {
     pub userid: String,
     pub name: String,
     pub status: StaffStatus,
@@ -57,7 +57,7 @@ pub struct TrueStaff {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TrueDepartment {
+pub struct ActualDepartment {
     pub id: u32,
     /// 0 for the root.
     pub parent: u32,
@@ -65,7 +65,7 @@ pub struct TrueDepartment {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TrueDirectoryTag {
+pub struct ActualDirectoryTag {
     pub id: u32,
     pub name: String,
     pub users: Vec<String>,
@@ -79,15 +79,15 @@ fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 }
 
 impl Sandbox {
-    pub fn relations(&self) -> Vec<TrueRelation> {
+    pub fn relations(&self) -> Vec<ActualRelation> {
         let corp = &self.state().corp;
         sorted(corp.relations.entries(..).into_iter().filter_map(|((staff, id), relation)| {
             let customer = corp.customers.get(id)?;
             let tags = relation.tags.iter().filter(|tag| corp.live_tag(Actual, tag).is_some());
-            Some(TrueRelation {
+            Some(ActualRelation {
                 staff: staff.to_string(),
                 customer: id.to_string(),
-                standing: relation.standing,
+                friendship: relation.friendship,
                 name: customer.name.clone(),
                 unionid: customer.unionid.as_deref().map(String::from),
                 remark: relation.remark.clone(),
@@ -99,14 +99,14 @@ impl Sandbox {
         }))
     }
 
-    pub fn groups(&self) -> Vec<TrueGroup> {
-        sorted(self.state().corp.groups.entries(..).into_iter().map(|(chat, group)| TrueGroup {
+    pub fn groups(&self) -> Vec<ActualGroup> {
+        sorted(self.state().corp.groups.entries(..).into_iter().map(|(chat, group)| ActualGroup {
             chat_id: chat.to_string(),
             name: group.name.clone(),
             owner: group.owner.to_string(),
             notice: group.notice.clone(),
             dismissed: group.dismissed,
-            members: sorted(group.members.iter().map(|member| TrueMember {
+            members: sorted(group.members.iter().map(|member| ActualMember {
                 id: member.id.to_string(),
                 is_staff: member.is_staff,
                 join_scene: member.join_scene,
@@ -116,12 +116,12 @@ impl Sandbox {
     }
 
     /// The corp tags that have not been deleted.
-    pub fn tags(&self) -> Vec<TrueTag> {
+    pub fn tags(&self) -> Vec<ActualTag> {
         let corp = &self.state().corp;
         sorted(corp.tags.entries(..).into_iter().filter_map(|(id, _)| {
             let (tag, group) = corp.live_tag(Actual, id)?;
             let group_id = tag.group.as_deref()?.into();
-            Some(TrueTag {
+            Some(ActualTag {
                 id: id.to_string(),
                 name: tag.name.clone(),
                 group_id,
@@ -131,10 +131,10 @@ impl Sandbox {
     }
 
     /// The employees who have not left.
-    pub fn staff(&self) -> Vec<TrueStaff> {
+    pub fn staff(&self) -> Vec<ActualStaff> {
         let corp = &self.state().corp;
         let current = corp.staff.entries(..).into_iter().filter(|(_, staff)| !staff.departed);
-        sorted(current.map(|(key, staff)| TrueStaff {
+        sorted(current.map(|(key, staff)| ActualStaff {
             userid: key.to_string(),
             name: staff.name.clone(),
             status: staff.status,
@@ -143,19 +143,19 @@ impl Sandbox {
         }))
     }
 
-    pub fn departments(&self) -> Vec<TrueDepartment> {
+    pub fn departments(&self) -> Vec<ActualDepartment> {
         let corp = &self.state().corp;
         let departments = corp.departments.entries(..).into_iter();
-        sorted(departments.map(|(&id, found)| TrueDepartment {
+        sorted(departments.map(|(&id, found)| ActualDepartment {
             id,
             parent: found.parent,
             name: found.name.clone(),
         }))
     }
 
-    pub fn directory_tags(&self) -> Vec<TrueDirectoryTag> {
+    pub fn directory_tags(&self) -> Vec<ActualDirectoryTag> {
         sorted(self.state().corp.directory_tags.entries(..).into_iter().map(|(&id, tag)| {
-            TrueDirectoryTag {
+            ActualDirectoryTag {
                 id,
                 name: tag.name.clone(),
                 users: tag.users.iter().map(ToString::to_string).collect(),

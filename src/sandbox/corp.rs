@@ -88,7 +88,7 @@ pub struct Customer {
 
 /// Whether both sides of a relation have each other as a contact.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Friendship {
     #[default]
     Friend,
     /// The employee has not accepted yet.
@@ -99,7 +99,7 @@ pub enum Standing {
 
 #[derive(Clone, Default)]
 pub struct Relation {
-    pub standing: Standing,
+    pub friendship: Friendship,
     pub created: i64,
     pub add_way: u32,
     pub state: String,

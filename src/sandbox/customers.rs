@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::corp::{Id, Relation, Standing, staff_key};
+use super::corp::{Friendship, Id, Relation, staff_key};
 use super::event::Xml;
 use super::lagged::View;
 use super::state::State;
@@ -37,12 +37,12 @@ impl<'a> Contact<'a> {
 impl Sandbox {
     /// Connects an employee and a customer who are not friends yet, or not any more.
     pub fn add_contact(&self, staff: &str, customer: &str, contact: Contact) -> Vec<Event> {
-        self.change(|state| state.add_contact(staff, customer, contact, Standing::Friend))
+        self.change(|state| state.add_contact(staff, customer, contact, Friendship::Friend))
     }
 
     /// The customer adds an employee, who has not accepted yet. Call `re_add_contact` to accept.
     pub fn half_add_contact(&self, staff: &str, customer: &str, contact: Contact) -> Vec<Event> {
-        self.change(|state| state.add_contact(staff, customer, contact, Standing::HalfAdded))
+        self.change(|state| state.add_contact(staff, customer, contact, Friendship::HalfAdded))
     }
 
     /// Makes a one-way relation mutual, keeping its details and renewing its `createtime`.
@@ -50,8 +50,10 @@ impl Sandbox {
         self.change(|state| {
             let (pair, old) = state
                 .relation(staff, customer)
-                .filter(|(_, old)| old.standing != Standing::Friend)?;
-            Some(state.store_new_relation(&pair, Relation { standing: Standing::Friend, ..old }))
+                .filter(|(_, old)| old.friendship != Friendship::Friend)?;
+            Some(
+                state.store_new_relation(&pair, Relation { friendship: Friendship::Friend, ..old }),
+            )
         })
     }
 
@@ -92,8 +94,8 @@ impl Sandbox {
         self.change(|state| {
             let (pair, old) = state
                 .relation(staff, customer)
-                .filter(|(_, old)| old.standing == Standing::Friend)?;
-            let new = Relation { standing: Standing::RemovedByCustomer, ..old };
+                .filter(|(_, old)| old.friendship == Friendship::Friend)?;
+            let new = Relation { friendship: Friendship::RemovedByCustomer, ..old };
             state.corp.relations.insert(pair.clone(), Arc::new(new));
             Some(state.contact_event("del_follow_user", &pair, |xml| xml))
         })
@@ -148,18 +150,18 @@ impl State {
         staff: &str,
         customer: &str,
         contact: Contact,
-        standing: Standing,
+        friendship: Friendship,
     ) -> Option<Vec<Event>> {
         let pair = (self.corp.current_staff_key(staff)?, customer.into());
         let old = self.corp.relations.get(&pair);
-        if old
-            .is_some_and(|old| old.standing == Standing::Friend || standing == Standing::HalfAdded)
-        {
+        if old.is_some_and(|old| {
+            old.friendship == Friendship::Friend || friendship == Friendship::HalfAdded
+        }) {
             return None;
         }
         self.describe_customer(&pair.1, contact);
         let blank = Relation {
-            standing,
+            friendship,
             add_way: ADDED_BY_QR_CODE,
             state: contact.state.into(),
             ..Relation::default()
@@ -194,7 +196,7 @@ impl State {
     }
 
     fn store_new_relation(&mut self, pair: &(Id, Id), relation: Relation) -> Vec<Event> {
-        let half = relation.standing == Standing::HalfAdded;
+        let half = relation.friendship == Friendship::HalfAdded;
         let change = if half { "add_half_external_contact" } else { "add_external_contact" };
         let code = self.issue_welcome_code(pair).unwrap_or_default();
         let events = self.contact_event(change, pair, |xml| {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::call::{
     Call, CallResult, Fields, bad_cursor, bad_parameter, page, read_cursor, refusal, rows_of,
 };
-use super::corp::{Id, Relation, Standing, pairs_of, staff_key};
+use super::corp::{Friendship, Id, Relation, pairs_of, staff_key};
 use super::lagged::View::{Actual, Served};
 use super::state::State;
 
@@ -164,7 +164,7 @@ fn salesperson_key(state: &State, userid: &str) -> CallResult<Id> {
 }
 
 fn is_served(state: &State, relation: &Relation) -> bool {
-    relation.standing != Standing::HalfAdded || state.variations.half_added_is_served
+    relation.friendship != Friendship::HalfAdded || state.variations.half_added_is_served
 }
 
 fn customer_json(state: &State, id: &str) -> Value {

@@ -7,7 +7,7 @@
 //!
 //! | To | Module | Methods |
 //! | --- | --- | --- |
-//! | Set it up | here, `credentials` | `start`, `config`, `config_with`, `config_table`, `credentials`, `api_base`, `backup_api_base`, `bridge_send_url`, `set_quirks` |
+//! | Set it up | here, `credentials` | `start`, `config`, `config_with`, `config_table`, `credentials`, `api_base`, `backup_api_base`, `bridge_send_url`, `set_variations` |
 //! | Choose when pulls show a change | here | `set_lag`, `settle`, `seed` |
 //! | Generate a large company | `seed` | `seed_customers`, `seed_organisation` |
 //! | Change employees | `directory` | `add_staff`, `staff_departs`, `move_staff`, `set_leader`, `change_userid`, `rename_staff`, `set_staff_status` |
@@ -27,7 +27,7 @@
 //! | Read the archive | `archive` | `archive_launcher`, `archive_rows`, `archive_is_read` |
 //! | Make welcomes wait for consent to the archive | `channel::welcome` | `require_archive_consent`, `consent_to_archive` |
 //! | Write to the smart bot | `channel::bot` | `bot_message`, `bot_quoting`, `bot_image`, `bot_attachment`, `bot_enter_chat` |
-//! | Control the smart bot's WebSocket | `channel::bot_socket` | `bot_socket_url`, `bot_push`, `bot_is_subscribed`, `bot_subscriptions`, `bot_evict`, `bot_drop_link`, `bot_mute` |
+//! | Control the smart bot's WebSocket | `channel::bot_socket` | `bot_socket_url`, `bot_push`, `bot_is_subscribed`, `bot_subscriptions`, `bot_evict`, `bot_drop_connection`, `bot_mute` |
 //! | Receive webhooks, broadcasts and calls | `channel::webhook`, `broadcast`, `shop` | `webhook_url`, `confirm_broadcasts`, `shop_url`, `set_shop_reply`, `shop_requests` |
 //! | Inject faults | `faults`, `server` | `fail`, `delay`, `hold`, `clear_faults`, `set_reachable` |
 //! | Control tokens, quotas and the trusted address | `admission` | `set_trusted`, `access_tokens`, `expire_tokens`, `void_tokens`, `set_quota`, `lift_quotas`, `block`, `set_concurrency` |
@@ -92,11 +92,12 @@ use std::sync::Arc;
 use parking_lot::MutexGuard;
 
 pub use self::actual::{
-    TrueDepartment, TrueDirectoryTag, TrueGroup, TrueMember, TrueRelation, TrueStaff, TrueTag,
+    ActualDepartment, ActualDirectoryTag, ActualGroup, ActualMember, ActualRelation, ActualStaff,
+    ActualTag,
 };
 pub use self::channel::bridge::BridgeAttempt;
 pub use self::channel::shop::ShopRequest;
-pub use self::corp::{StaffStatus, Standing};
+pub use self::corp::{Friendship, StaffStatus};
 pub use self::credentials::{CallbackKeys, Credentials};
 pub use self::customers::Contact;
 pub use self::event::{Event, Receiver};
@@ -104,7 +105,7 @@ pub use self::faults::{BRIDGE, EVERYTHING, Fault, HeldReplies, SHOP, When};
 pub use self::history::{Channel, Delivered};
 pub use self::seed::{Organisation, Population};
 pub use self::server::Address;
-pub use self::variations::Quirks;
+pub use self::variations::Variations;
 pub use self::visibility::VisibleRange;
 
 use self::callbacks::CallbackSender;
@@ -147,7 +148,7 @@ impl Sandbox {
         format!("http://{}/send", self.server.address(Address::Bridge))
     }
 
-    pub fn set_quirks(&self, variations: Quirks) {
+    pub fn set_variations(&self, variations: Variations) {
         self.state().variations = variations;
     }
 

@@ -10,7 +10,7 @@ use super::channel::Channels;
 use super::corp::Corp;
 use super::faults::Faults;
 use super::history::History;
-use super::{Credentials, Quirks, VisibleRange};
+use super::{Credentials, Variations, VisibleRange};
 use crate::model::time::{Clock, Millis, SECOND};
 
 pub struct Shared {
@@ -24,7 +24,7 @@ pub struct State {
     /// The wall clock at that moment, for the timestamps in events and replies.
     pub unix_seconds: i64,
     pub credentials: Arc<Credentials>,
-    pub variations: Quirks,
+    pub variations: Variations,
     pub corp: Corp,
     pub visible: VisibleRange,
     pub admission: Admission,
@@ -43,7 +43,7 @@ impl Shared {
             now: 0,
             unix_seconds: 0,
             credentials,
-            variations: Quirks::default(),
+            variations: Variations::default(),
             corp: Corp::new(),
             visible: VisibleRange::everyone(),
             admission: Admission::default(),

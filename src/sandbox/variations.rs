@@ -4,7 +4,7 @@ use crate::model::time::{DAY, Millis};
 
 /// Each field is one way in which the real WeCom might behave.
 #[derive(Debug, Clone)]
-pub struct Quirks {
+pub struct Variations {
     /// `gettoken` also refuses an address that is not trusted.
     pub gettoken_checks_address: bool,
     /// Asking again for a live token gives its remaining life, not the full two hours.
@@ -45,7 +45,7 @@ pub struct Quirks {
     pub looping_listing: Option<&'static str>,
 }
 
-impl Default for Quirks {
+impl Default for Variations {
     fn default() -> Self {
         Self {
             gettoken_checks_address: true,
@@ -71,7 +71,7 @@ impl Default for Quirks {
     }
 }
 
-impl Quirks {
+impl Variations {
     /// A random mix, for property tests. It sets only those switches under which a correct client
     /// still ends up with the same data.
     pub fn random(seed: u64) -> Self {

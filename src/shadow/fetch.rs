@@ -56,7 +56,7 @@ impl Fetcher {
         let due = second_pulls.lock().take_due(now, SECOND_PULLS_AT_ONCE, is_free);
         if !due.is_empty() {
             hub.store.write(move |tx| {
-                due.iter().try_for_each(|(subject, ())| marks::to_look_again(tx, subject))
+                due.iter().try_for_each(|(subject, ())| marks::to_pull_again(tx, subject))
             })?;
         }
         let next_due = second_pulls.lock().next_due();

@@ -10,7 +10,7 @@ use crate::model::ids::{ChatId, CustomerId, StaffId, TagId};
 use crate::model::records::{Contact, Group, GroupStatus, Subject, Tag};
 use crate::model::time::{Millis, backoff};
 use crate::store::customers::{self, Drift};
-use crate::store::marks::{self, DISMISSAL, Mark, OWNER, PULL_LAG, SECOND_LOOK};
+use crate::store::marks::{self, DISMISSAL, Mark, OWNER, PULL_LAG, SECOND_PULL};
 use crate::store::reconciles::{self, Report};
 use crate::store::{Tx, groups, member_chain, tags};
 use crate::wecom::errcode::{CallError, Class};
@@ -78,7 +78,7 @@ impl Fetch {
                 let members_drifted = member_chain::on_pull(tx, &group, self.began)?;
                 // If this second pull returned old data, it has just undone newer member events.
                 // Plan another to find out.
-                if members_drifted && self.marks.iter().any(|mark| mark.aspect == SECOND_LOOK) {
+                if members_drifted && self.marks.iter().any(|mark| mark.aspect == SECOND_PULL) {
                     self.plan_second_pulls();
                 }
                 let drift = if details == Drift::None && members_drifted {

@@ -2,7 +2,7 @@
 //!
 //! - [`Fetcher`] refetches one record after an event.
 //! - [`Reconciler`] compares everything with WeCom's listings. Its first run is the first import.
-//! - [`Releveller`] keeps the `vip_level` column up to date.
+//! - [`VipLevelUpdater`] keeps the `vip_level` column up to date.
 
 mod call;
 mod fetch;
@@ -17,4 +17,4 @@ mod vip;
 pub use fetch::Fetcher;
 pub use reconcile::Reconciler;
 pub use shared::Shadow;
-pub use vip::Releveller;
+pub use vip::VipLevelUpdater;

@@ -27,13 +27,13 @@ pub fn level_from_tags(levels: &[VipLevel], library: &TagLibrary, tags: &[TagId]
 }
 
 /// Rewrites the column when the levels, or the tags that they name, have changed.
-pub struct Releveller {
+pub struct VipLevelUpdater {
     hub: Arc<Hub>,
     /// During a rewrite: the fingerprint that is being applied, and the last row done.
     rewrite: Option<(i64, Option<Contact>)>,
 }
 
-impl Releveller {
+impl VipLevelUpdater {
     pub fn new(hub: Arc<Hub>) -> Self {
         Self { hub, rewrite: None }
     }
@@ -55,7 +55,7 @@ impl Releveller {
     }
 }
 
-impl Stage for Releveller {
+impl Stage for VipLevelUpdater {
     fn step(&mut self) -> Result<Next> {
         let store = &self.hub.store;
         let stored: Option<i64> = store.read(|db| settings::get(db, Setting::VipBasis))?;

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use serde_json::json;
 use wecom_edge::model::time::{HOUR, MINUTE, SECOND};
-use wecom_edge::sandbox::{Channel, Contact, Fault, Quirks, Receiver, When};
+use wecom_edge::sandbox::{Channel, Contact, Fault, Receiver, Variations, When};
 
 use crate::delivery::{enqueue, state, with_webhook};
 use crate::front::{read_head, serve};
@@ -36,13 +36,13 @@ fn kf_say(site: &mut Site, customer: &str, text: &str) -> Vec<String> {
 #[test]
 fn kf_answers_new_messages_once_and_never_the_backlog() {
     let mut site = Site::seeded(&format!("{KF}{VIP_RULE}"));
-    site.sandbox.set_quirks(Quirks { kf_empty_pages: true, ..Quirks::default() });
+    site.sandbox.set_variations(Variations { kf_empty_pages: true, ..Variations::default() });
     site.sandbox.kf_says("wmFriend", WORD);
     site.clock.advance(MINUTE);
     site = site.started();
     assert_eq!(site.heard(), NOTHING);
-    let doorbell = [site.sandbox.kf_says("wmZhouVip", WORD)];
-    site.announce(&doorbell);
+    let notification = [site.sandbox.kf_says("wmZhouVip", WORD)];
+    site.announce(&notification);
     assert_eq!(site.status()["pending"]["inbox"], 1, "a pull that is due counts as pending");
     site.restart();
     site.sandbox.fail("kf/send_msg", Fault::EffectThen500, When::next(1));
@@ -52,14 +52,14 @@ fn kf_answers_new_messages_once_and_never_the_backlog() {
         "sent",
         "a repeated msgid means that it arrived"
     );
-    site.announce(&doorbell);
+    site.announce(&notification);
     site.announce([site.sandbox.kf_servicer_says("wmZhouVip", "zhou", WORD)]);
     assert_eq!(site.settled(), NOTHING);
     assert_eq!(kf_say(&mut site, "wmVisitor", WORD), ["wmVisitor: add the owner"]);
 }
 
 #[test]
-fn a_lost_doorbell_is_made_up_for_by_the_poll() {
+fn a_lost_notification_is_made_up_for_by_the_poll() {
     let mut site = Site::ready(&format!("{KF}{VIP_RULE}"));
     site.sandbox.kf_says("wmVip", WORD);
     site.pass(MINUTE + SECOND);
@@ -347,7 +347,7 @@ fn the_smart_bot_by_websocket_answers_reconnects_and_yields_when_evicted() {
         enqueue(&site, json!({"channel": "smartbot", "chat_id": "wrStaff", "text": "到货"}));
         assert_eq!(bot_answers(&mut site).len(), 1);
         if connection == 1 {
-            site.sandbox.bot_drop_link();
+            site.sandbox.bot_drop_connection();
         }
     }
     site.sandbox.bot_evict();

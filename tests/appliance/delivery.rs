@@ -312,7 +312,7 @@ fn with_the_primary_dead_everything_leaves_by_the_backup_and_recovery_is_automat
 }
 
 #[test]
-fn on_a_bad_road_cards_and_images_go_as_plain_text_but_refusals_do_not_count() {
+fn while_calls_fail_cards_and_images_go_as_plain_text_but_refusals_do_not_count() {
     let mut site = Site::ready("");
     let image = json!({"channel": "app", "to": "zhou", "image_base64": "iVBORw0KGgoAAAANSUhEUg==", "text": "新品图"});
     enqueue(

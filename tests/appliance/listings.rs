@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use wecom_edge::model::time::{MINUTE, SECOND};
-use wecom_edge::sandbox::{Event, Fault, Population, Quirks, Sandbox, When};
+use wecom_edge::sandbox::{Event, Fault, Population, Sandbox, Variations, When};
 
 use crate::front::front;
 use crate::shadow_property::assert_shadow_equals_sandbox;
@@ -91,7 +91,7 @@ fn second_pulls_wait_behind_events() {
 }
 
 fn set_looping(site: &Site, looping_listing: Option<&'static str>) {
-    site.sandbox.set_quirks(Quirks { looping_listing, ..Quirks::default() });
+    site.sandbox.set_variations(Variations { looping_listing, ..Variations::default() });
 }
 
 #[test]

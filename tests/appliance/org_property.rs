@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use wecom_edge::sandbox::{Event, Quirks, Sandbox, StaffStatus, TrueStaff};
+use wecom_edge::sandbox::{ActualStaff, Event, Sandbox, StaffStatus, Variations};
 
 use crate::org::{held, overtake_a_recompute};
 use crate::shadow_property::seeds;
@@ -80,7 +80,7 @@ impl Policy {
         text
     }
 
-    pub fn walk(&self, sandbox: &Sandbox, person: &TrueStaff) -> Vec<String> {
+    pub fn walk(&self, sandbox: &Sandbox, person: &ActualStaff) -> Vec<String> {
         fn is_under(lines: &[(u32, u32)], low: u32, high: u32) -> bool {
             low == high || lines.iter().any(|&(from, to)| from == low && is_under(lines, to, high))
         }
@@ -179,7 +179,7 @@ pub fn assert_pushes_equal_the_walk(site: &Site, policy: &Policy) {
 }
 
 fn assert_every_verdict_has_a_path(site: &Site) {
-    for TrueStaff { userid, .. } in site.sandbox.staff() {
+    for ActualStaff { userid, .. } in site.sandbox.staff() {
         for verdict in site.get(&format!("/v1/staff/{userid}"))["permissions"].as_array().unwrap() {
             let reasons = verdict["because"].as_array().unwrap();
             let has_paths = reasons.iter().all(|reason| reason["paths"][0][0].is_object());
@@ -193,7 +193,7 @@ fn play(seed: u64) {
     let rng = &mut Rng::with_seed(seed);
     let (mut policy, window) = (Policy::random(rng, 70), [200, 3000, 5000][rng.usize(..3)]);
     let (site, mut hired) = (Site::empty(&policy.toml(window)), rng.usize(8..30));
-    site.sandbox.set_quirks(Quirks::random(seed));
+    site.sandbox.set_variations(Variations::random(seed));
     organise(&site.sandbox, rng, hired);
     let (mut site, mut delivered) = (site.started(), Vec::new());
     for _ in 0..3 {

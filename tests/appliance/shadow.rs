@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use wecom_edge::model::time::{DAY, MINUTE, SECOND};
-use wecom_edge::sandbox::{Contact, Fault, Population, Quirks, VisibleRange, When};
+use wecom_edge::sandbox::{Contact, Fault, Population, Variations, VisibleRange, When};
 
 use crate::shadow_property::assert_shadow_equals_sandbox;
 use crate::site::{Site, VIP_RULE};
@@ -140,7 +140,8 @@ fn the_later_of_removal_and_re_add_wins_in_any_order_and_a_tie_removes() {
 #[test]
 fn a_half_added_contact_is_a_stranger_until_wecom_serves_it() {
     let mut site = Site::seeded("");
-    site.sandbox.set_quirks(Quirks { half_added_is_served: false, ..Quirks::default() });
+    site.sandbox
+        .set_variations(Variations { half_added_is_served: false, ..Variations::default() });
     site = site.started();
     site.announce(site.sandbox.half_add_contact("Lin", "wmNobody", Contact::named("路人")));
     site.settle();
@@ -198,10 +199,10 @@ fn an_import_of_over_a_thousand_staff_takes_close_to_the_fewest_calls() {
 #[test]
 fn employees_without_customers_do_not_cost_the_others_their_rows() {
     let mut site = populated(8, 3, 0);
-    site.sandbox.set_quirks(Quirks {
+    site.sandbox.set_variations(Variations {
         empty_batch_is_84061: true,
         bad_userid_fails_batch: true,
-        ..Quirks::default()
+        ..Variations::default()
     });
     site.sandbox.fail(BATCH, Fault::Errcode(84061), When::next(1));
     site = site.started();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use wecom_edge::model::time::{Clock, SECOND};
-use wecom_edge::sandbox::{Contact, Event, Quirks, Sandbox, Standing};
+use wecom_edge::sandbox::{Contact, Event, Friendship, Sandbox, Variations};
 
 use crate::site::Site;
 
@@ -33,7 +33,7 @@ pub fn assert_shadow_equals_sandbox(site: &Site, when: &str) {
         .sandbox
         .relations()
         .into_iter()
-        .filter(|relation| relation.standing == Standing::Friend);
+        .filter(|relation| relation.friendship == Friendship::Friend);
     let truth = relations.map(|r| {
         format!("{} {} {} {} {}", r.staff, r.customer, r.name, r.remark, r.tags.join(","))
     });
@@ -123,7 +123,7 @@ fn any_change(sandbox: &Sandbox, rng: &mut Rng) -> Vec<Event> {
 pub fn company(seed: u64, extra: &str) -> Site {
     let site = Site::seeded(extra);
     site.sandbox.seed(|| site.sandbox.add_staff("007", "凌", &[]));
-    site.sandbox.set_quirks(Quirks::random(seed));
+    site.sandbox.set_variations(Variations::random(seed));
     site.started()
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use wecom_edge::model::time::{MINUTE, SECOND};
-use wecom_edge::sandbox::{Address, Event, Quirks};
+use wecom_edge::sandbox::{Address, Event, Variations};
 
 use crate::delivery::{enqueue, state};
 use crate::site::{Site, wait_until};
@@ -40,7 +40,7 @@ fn is_listed(site: &Site) -> bool {
 #[test]
 fn a_second_answer_and_a_late_one_arrive() {
     let mut site = subscribed();
-    site.sandbox.set_quirks(Quirks { bot_req_id_life: MINUTE, ..Quirks::default() });
+    site.sandbox.set_variations(Variations { bot_req_id_life: MINUTE, ..Variations::default() });
     for delay in [0, 2 * MINUTE] {
         push(&site, site.sandbox.bot_message(None, "zhou", "库存"));
         site.clock.advance(delay);
@@ -77,7 +77,7 @@ fn a_link_that_is_down_refused_or_evicted_is_a_problem() {
     let site = subscribed();
     assert!(!is_listed(&site));
     site.sandbox.set_reachable(Address::BotSocket, false).unwrap();
-    site.sandbox.bot_drop_link();
+    site.sandbox.bot_drop_connection();
     wait_until("the outage is listed", || is_listed(&site));
     site.sandbox.set_reachable(Address::BotSocket, true).unwrap();
     wait_until("it is over", || !is_listed(&site));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::json;
 use wecom_edge::model::time::{MINUTE, SECOND};
-use wecom_edge::sandbox::{Event, Fault, Population, Quirks, Sandbox, When};
+use wecom_edge::sandbox::{Event, Fault, Population, Sandbox, Variations, When};
 
 use crate::delivery::{enqueue, state};
 use crate::front::front;
@@ -36,7 +36,7 @@ fn a_pull_that_lags_by_half_a_minute_is_put_right_without_a_reconcile() {
 }
 
 #[test]
-fn an_event_costs_one_pull_and_two_second_looks() {
+fn an_event_costs_one_refetch_and_two_second_pulls() {
     let mut site = Site::ready("");
     site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));
     site.announce(site.sandbox.delete_contact("Lin", "wmFriend"));
@@ -93,9 +93,9 @@ fn a_private_text_reaches_an_employee_whom_the_smart_bot_knows_by_an_encrypted_i
 }
 
 #[test]
-fn a_blocked_poll_does_not_hold_up_a_doorbell() {
+fn a_blocked_poll_does_not_hold_up_a_notification() {
     let mut site = Site::ready(&format!("{KF}{VIP_RULE}"));
-    site.sandbox.set_quirks(Quirks { kf_tokenless_per_minute: 0, ..Quirks::default() });
+    site.sandbox.set_variations(Variations { kf_tokenless_per_minute: 0, ..Variations::default() });
     site.pass(30 * MINUTE);
     site.announce([site.sandbox.kf_says("wmVip", "金卡口令")]);
     site.pass(SECOND);
@@ -154,7 +154,7 @@ fn a_deleted_group_of_rule_group_tags_is_followed_by_a_reconcile() {
 fn a_hundred_employees_without_customers_cost_little_over_a_call_each() {
     let mut site = Site::empty("");
     site.sandbox.seed_customers(Population { staff: 100, relations: 0, groups: 0, memberships: 0 });
-    site.sandbox.set_quirks(Quirks { empty_batch_is_84061: true, ..Quirks::default() });
+    site.sandbox.set_variations(Variations { empty_batch_is_84061: true, ..Variations::default() });
     site.start();
     site.settle();
     assert_eq!(site.sandbox.calls("externalcontact/batch/get_by_user"), 111);

@@ -1,9 +1,9 @@
 //! Finds the problems that no stage meets by itself, and keeps them in the one list.
 
 mod assumptions;
+mod measurements;
 mod names;
 mod outages;
-mod vitals;
 
 use std::sync::Arc;
 
@@ -24,13 +24,13 @@ pub struct Monitor {
     slow_due: Millis,
     traffic: assumptions::TrafficReader,
     names: names::NameChecker,
-    vitals: vitals::VitalsChecker,
+    measurements: measurements::MeasurementChecker,
 }
 
 impl Monitor {
     pub fn new(hub: Arc<Hub>) -> Self {
-        let (traffic, names, vitals) = Default::default();
-        Self { hub, due: 0, slow_due: 0, traffic, names, vitals }
+        let (traffic, names, measurements) = Default::default();
+        Self { hub, due: 0, slow_due: 0, traffic, names, measurements }
     }
 }
 
@@ -45,7 +45,7 @@ impl Stage for Monitor {
         }
         if now >= self.slow_due {
             self.slow_due = now + SLOW_CHECKS_EVERY;
-            self.vitals.check(hub)?;
+            self.measurements.check(hub)?;
         }
         Ok(Next::At(self.due.min(self.slow_due)))
     }

@@ -144,7 +144,7 @@ impl<'a> Turn<'a, '_> {
     /// Whether the dialogue's question has reached the sender. While it is on its way, the message waits.
     fn was_asked(&self, open: &OpenDialogue) -> Result<bool> {
         let Some(id) = open.question_id else { return Ok(true) };
-        let Some(question) = outbox_admin::with_fate(self.tx, SendId(id))? else {
+        let Some(question) = outbox_admin::with_merged_state(self.tx, SendId(id))? else {
             return Ok(false);
         };
         match question.state {

@@ -10,8 +10,8 @@ use serde::Serialize;
 pub use queues::Trends;
 
 use super::assumptions::{self, Judged};
+use super::measurements::Measurements;
 use super::status::Status;
-use super::vitals::Vitals;
 use crate::channel::Channels;
 use crate::hub::Hub;
 use crate::model::time::Millis;
@@ -37,17 +37,17 @@ pub struct Overview {
 
 pub fn overview(hub: &Hub, channels: &Channels, trends: &Trends) -> Result<Overview> {
     let config = hub.config();
-    let vitals = Vitals::read(hub)?;
+    let measurements = Measurements::read(hub)?;
     Ok(Overview {
         now_ms: hub.clock.now(),
         started_ms: hub.metrics.started_ms,
-        queues: queues::views(hub, channels, trends, &vitals)?,
+        queues: queues::views(hub, channels, trends, &measurements)?,
         ttl_ms: config.ttl(),
         errors: hub.metrics.error_total.get(),
-        database_bytes: vitals.database_bytes,
-        disk_free_bytes: vitals.disk.free,
-        setup: checklist::steps(hub, &vitals.status)?,
+        database_bytes: measurements.database_bytes,
+        disk_free_bytes: measurements.disk.free,
+        setup: checklist::steps(hub, &measurements.status)?,
         assumptions: hub.store.read(|db| assumptions::judge(db, &config))?,
-        status: vitals.status,
+        status: measurements.status,
     })
 }

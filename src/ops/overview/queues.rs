@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::channel::Channels;
 use crate::hub::Hub;
 use crate::model::time::{MINUTE, Millis, SECOND};
-use crate::ops::vitals::{Queue, Vitals};
+use crate::ops::measurements::{Measurements, Queue};
 use crate::store::status::queued_sends;
 
 /// Long enough to measure a queue that drains at only 20 a minute.
@@ -66,16 +66,16 @@ pub fn views(
     hub: &Hub,
     channels: &Channels,
     trends: &Trends,
-    vitals: &Vitals,
+    measurements: &Measurements,
 ) -> Result<Vec<QueueView>> {
     let depth_of = |queue: &Queue| match queue.name {
-        "sync" => queue.depth.max(vitals.status.sync.calls_left as i64),
+        "sync" => queue.depth.max(measurements.status.sync.calls_left as i64),
         _ => queue.depth,
     };
-    let depths = Vec::from_iter(vitals.queues.iter().map(depth_of));
+    let depths = Vec::from_iter(measurements.queues.iter().map(depth_of));
     let trends = trends.record(hub.clock.now(), &depths);
     let mut views = Vec::new();
-    for ((queue, depth), trend) in vitals.queues.iter().zip(depths).zip(trends) {
+    for ((queue, depth), trend) in measurements.queues.iter().zip(depths).zip(trends) {
         let drain_ms = match trend {
             _ if depth == 0 => Some(0),
             Some(per_second) if per_second < 0.0 => Some(time_for(depth, -per_second * 60.0)),

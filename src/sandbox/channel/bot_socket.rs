@@ -84,7 +84,7 @@ impl Sandbox {
     }
 
     /// Cuts the subscriber's connection with no warning.
-    pub fn bot_drop_link(&self) {
+    pub fn bot_drop_connection(&self) {
         if let Some(connection) = self.state().channels.bot_socket.subscriber.take() {
             let _ = connection.send(None);
         }

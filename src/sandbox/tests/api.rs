@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Fixture, count, element, text};
 use crate::model::time::{HOUR, MINUTE, SECOND};
-use crate::sandbox::{Contact, Organisation, Population, Quirks, Standing, VisibleRange};
+use crate::sandbox::{Contact, Friendship, Organisation, Population, Variations, VisibleRange};
 use crate::wecom::crypto::{Cipher, Stamp};
 
 #[test]
@@ -81,8 +81,8 @@ fn relations_are_served_as_wecom_serves_them() {
     assert_eq!(count(&before["follow_user"][0]["tags"]), 2);
     fixture.customer_removes("qiuyue", "wmA");
     assert_eq!(
-        (get("wmA"), fixture.relations()[0].standing),
-        (before, Standing::RemovedByCustomer)
+        (get("wmA"), fixture.relations()[0].friendship),
+        (before, Friendship::RemovedByCustomer)
     );
 
     fixture.half_add_contact("qiuyue", "wmB", Contact::named("立夏"));
@@ -106,7 +106,11 @@ fn relations_are_served_as_wecom_serves_them() {
 fn short_pages_still_list_every_relation_once() {
     let fixture = Fixture::new();
     fixture.seed_customers(Population { staff: 3, relations: 250, groups: 4, memberships: 402 });
-    fixture.set_quirks(Quirks { short_pages: true, omit_empty_fields: true, ..Quirks::default() });
+    fixture.set_variations(Variations {
+        short_pages: true,
+        omit_empty_fields: true,
+        ..Variations::default()
+    });
     let mut request = json!({
         "userid_list": ["sales00002", "SALES00000", "nobody", "sales00001"],
         "limit": 999,

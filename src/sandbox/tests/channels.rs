@@ -5,7 +5,7 @@ use tokio_tungstenite::tungstenite;
 
 use super::{Fixture, count, element, text};
 use crate::model::time::{DAY, MINUTE, SECOND};
-use crate::sandbox::{Contact, Quirks};
+use crate::sandbox::{Contact, Variations};
 
 #[test]
 fn the_app_drops_duplicates_and_excess_in_silence() {
@@ -35,7 +35,7 @@ fn the_app_drops_duplicates_and_excess_in_silence() {
 #[test]
 fn kf_replays_three_days_and_allows_five_replies() {
     let fixture = Fixture::new();
-    fixture.set_quirks(Quirks { kf_empty_pages: true, ..Quirks::default() });
+    fixture.set_variations(Variations { kf_empty_pages: true, ..Variations::default() });
     let account = &fixture.credentials.kf_account;
     let stale = fixture.kf_says("wmB", "很久以前").plaintext;
     fixture.clock.advance(3 * DAY);

@@ -11,7 +11,7 @@ use crate::store::tx::Touched;
 use crate::store::{erased_ids, marks, pauses, spent_tags, tags};
 
 pub fn index(db: &Connection) -> Result<Index> {
-    let mut index = Index::with_room_for(db.one("SELECT count(*) FROM t_wecom_customer", [])?);
+    let mut index = Index::with_capacity(db.one("SELECT count(*) FROM t_wecom_customer", [])?);
     const COLUMNS: &str = "external_userid, sales_userid, tags";
     let mut relations =
         db.prepare(&format!("SELECT {COLUMNS} FROM t_wecom_customer WHERE NOT unfollowed"))?;
@@ -84,7 +84,7 @@ fn customer(db: &Connection, id: CustomerId) -> Result<Change> {
         "SELECT aspect FROM refetch_mark WHERE kind = 'customer' AND subject = ? AND doubt ORDER BY aspect",
         [&id],
     )?;
-    Ok(Change::Customer { id, ties: relations, in_doubt })
+    Ok(Change::Customer { id, relations, in_doubt })
 }
 
 fn group(db: &Connection, chat: ChatId) -> Result<Change> {

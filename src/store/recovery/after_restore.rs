@@ -16,7 +16,7 @@ const ID_GAP: std::ops::Range<i64> = 1_000_000_000..1_000_000_000_000;
 
 /// If the file is a backup, makes it safe to run from. Returns when that was last done to this
 /// file, if ever.
-pub fn take_up(store: &Store, has_offers: bool) -> Result<Option<Millis>> {
+pub fn make_safe(store: &Store, has_offers: bool) -> Result<Option<Millis>> {
     if let Some(taken_ms) = store.read(|db| settings::get(db, Setting::BackupTaken))? {
         let id_gap = fastrand::i64(ID_GAP);
         store.write(move |tx| assume_outdated(tx, taken_ms, has_offers, id_gap))?;

@@ -39,18 +39,18 @@ pub struct Matched {
 
 /// A throwaway database in which SQLite matches and sorts a file's rows, so that memory stays flat
 /// and the real table is then written in key order.
-pub struct Workbench {
+pub struct ImportMatcher {
     db: Connection,
     file: tempfile::NamedTempFile,
 }
 
-impl Drop for Workbench {
+impl Drop for ImportMatcher {
     fn drop(&mut self) {
         tuning::empty_in_steps(self.file.as_file());
     }
 }
 
-impl Workbench {
+impl ImportMatcher {
     pub fn new(scratch_dir: &Path) -> Result<Self> {
         let file = tempfile::NamedTempFile::new_in(scratch_dir)?;
         let mut db = Connection::open(file.path())?;

@@ -26,7 +26,7 @@ pub const OWNER: &str = "owner";
 pub const DISMISSAL: &str = "dismissal";
 pub const CHAIN_GAP: &str = "gap";
 /// The aspect of a second pull. The brackets keep it from equalling a userid or a tag id.
-pub const SECOND_LOOK: &str = "(second look)";
+pub const SECOND_PULL: &str = "(second look)";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Urgency {
@@ -53,7 +53,7 @@ impl Mark {
     /// Whether an event made this mark.
     pub fn is_of_event(&self) -> bool {
         match &*self.aspect {
-            SECOND_LOOK => false,
+            SECOND_PULL => false,
             ANYTHING => self.is_live && !self.message_waits,
             _ => self.is_live,
         }
@@ -95,9 +95,9 @@ pub fn to_confirm(tx: &mut Tx, subject: &Subject, urgency: Urgency) -> Result<()
 }
 
 /// Marks a record for a second pull, in case the first returned old data. No answer waits for it.
-pub fn to_look_again(tx: &mut Tx, subject: &Subject) -> Result<()> {
+pub fn to_pull_again(tx: &mut Tx, subject: &Subject) -> Result<()> {
     tx.wake(Wakeup::Shadow);
-    put(tx, subject, SECOND_LOOK, Answers::GoOn, Urgency::Event, tx.now)
+    put(tx, subject, SECOND_PULL, Answers::GoOn, Urgency::Event, tx.now)
 }
 
 /// Picks another customer or another active group at random.

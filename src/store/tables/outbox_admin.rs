@@ -45,7 +45,7 @@ pub fn request(
 }
 
 /// The send with this id or, if it is the first of a request, all the sends of that request.
-pub fn with_siblings(db: &Connection, id: SendId) -> Result<Vec<OutboxRow>> {
+pub fn sends_of_request(db: &Connection, id: SendId) -> Result<Vec<OutboxRow>> {
     let last = db.maybe("SELECT last_id FROM send_request WHERE first_id = ?", [id])?.unwrap_or(id);
     follow_merges(db, outbox::select(db, "WHERE id BETWEEN ? AND ?", [id, last])?)
 }
@@ -110,7 +110,7 @@ pub fn mark_dropped(tx: &mut Tx, id: SendId) -> Result<()> {
 }
 
 /// The send with this id. If it was merged, it has the state of the send that it was merged into.
-pub fn with_fate(db: &Connection, id: SendId) -> Result<Option<OutboxRow>> {
+pub fn with_merged_state(db: &Connection, id: SendId) -> Result<Option<OutboxRow>> {
     Ok(follow_merges(db, Vec::from_iter(outbox::get(db, id)?))?.pop())
 }
 

@@ -21,7 +21,7 @@ pub fn pending(db: &Connection) -> Result<Pending> {
     Ok(Pending {
         inbox: inbox::undecided(db)? + kf::accounts::pulls_due(db)?,
         refetch: marks::count(db, false)?,
-        sync: reconciles::pending(db)? + i64::from(org::state::get(db)?.wants_survey()),
+        sync: reconciles::pending(db)? + i64::from(org::state::get(db)?.wants_reconcile()),
         org: org::pending(db)?,
         outbox: outbox::unfinished(db)?.max(pauses::is_under_review(db)?.into()),
     })

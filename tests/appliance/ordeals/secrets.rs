@@ -154,7 +154,7 @@ fn no_secret_reaches_a_log_a_metric_or_an_error_reply() {
     for address in [Address::Primary, Address::Bridge, Address::Shop, Address::BotSocket] {
         site.sandbox.set_reachable(address, false).unwrap();
     }
-    site.sandbox.bot_drop_link();
+    site.sandbox.bot_drop_connection();
     traffic(&mut site, &server);
     let broken = std::fs::read_to_string(site.config_file()).unwrap().replace(IN_URLS, "\"\" ");
     std::fs::write(site.config_file(), broken).unwrap();

@@ -11,7 +11,7 @@ use wecom_edge::model::signature::hmac_hex;
 use wecom_edge::model::time::{HOUR, SECOND};
 use wecom_edge::org::Recomputer;
 use wecom_edge::sandbox::{
-    EVERYTHING, Event, Fault, Quirks, SHOP, Sandbox, StaffStatus, VisibleRange, When,
+    EVERYTHING, Event, Fault, SHOP, Sandbox, StaffStatus, Variations, VisibleRange, When,
 };
 
 use crate::site::{NOTHING, Site, VIP_RULE};

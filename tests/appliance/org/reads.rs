@@ -75,7 +75,7 @@ fn each_endpoint_is_a_problem_while_it_fails() {
 
         // It is called for a department that is too large, when there is no roster.
         let mut site = company(POLICY);
-        site.sandbox.set_quirks(Quirks { user_list_limit: 1, ..Quirks::default() });
+        site.sandbox.set_variations(Variations { user_list_limit: 1, ..Variations::default() });
         start_without_the_sync_secret(&mut site);
         assert_eq!(listed(&site, code), NOTHING);
         assert_outage_is_listed(&mut site, code, "user/simplelist", fault, ask_for_sync);

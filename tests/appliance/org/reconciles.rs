@@ -17,7 +17,7 @@ fn a_disabled_account_is_found_by_its_event_or_within_the_hour() {
 #[test]
 fn without_the_sync_secret_the_app_reads_everything() {
     let mut site = company(POLICY);
-    site.sandbox.set_quirks(Quirks { user_list_limit: 1, ..Quirks::default() });
+    site.sandbox.set_variations(Variations { user_list_limit: 1, ..Variations::default() });
     start_without_the_sync_secret(&mut site);
     assert_eq!((held(&site, "bo"), held(&site, "lin")), (vec!["west".into()], vec![]));
     site.sandbox
@@ -94,7 +94,7 @@ fn an_unreadable_directory_blocks_nothing_but_a_refused_address_waits() {
 #[test]
 fn a_partial_listing_removes_nobody_and_an_outage_loses_no_signal() {
     let site = company(POLICY);
-    site.sandbox.set_quirks(Quirks { short_pages: true, ..Quirks::default() });
+    site.sandbox.set_variations(Variations { short_pages: true, ..Variations::default() });
     site.sandbox.seed(|| {
         (100..200).for_each(|id| drop(site.sandbox.create_department(id, 1, "部门")));
         let all = Vec::from_iter(100..200);

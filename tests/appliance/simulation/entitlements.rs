@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wecom_edge::sandbox::{Sandbox, Standing};
+use wecom_edge::sandbox::{Friendship, Sandbox};
 
 use super::callbacks::Callbacks;
 
@@ -33,7 +33,9 @@ impl Entitlements {
             let fact = |kind| (kind, relation.staff.clone(), relation.customer.clone());
             let is_gold = relation.tags.iter().any(|tag| tag == "etGold");
             facts.extend(is_gold.then(|| fact(Kind::GaveGoldTo)));
-            facts.extend((relation.standing == Standing::Friend).then(|| fact(Kind::IsFollowedBy)));
+            facts.extend(
+                (relation.friendship == Friendship::Friend).then(|| fact(Kind::IsFollowedBy)),
+            );
         }
         for (_, ended_by) in self.facts.iter_mut().filter(|(fact, _)| !facts.contains(fact)) {
             ended_by.get_or_insert(change);

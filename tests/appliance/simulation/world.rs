@@ -6,7 +6,7 @@ use std::fmt::Display;
 use fastrand::Rng;
 use serde_json::json;
 use wecom_edge::model::time::{HOUR, Millis, SECOND};
-use wecom_edge::sandbox::{Delivered, Event, Quirks, TrueRelation};
+use wecom_edge::sandbox::{ActualRelation, Delivered, Event, Variations};
 
 use super::callbacks::Callbacks;
 use super::entitlements::Entitlements;
@@ -92,7 +92,7 @@ impl World {
         let config = format!("{CONFIG}{TICKET_RULE}{}", policy.toml(window));
         let site = Site::seeded(&format!("{config}{SALE_RULE}"));
         let hired = 7;
-        site.sandbox.set_quirks(Quirks::random(seed));
+        site.sandbox.set_variations(Variations::random(seed));
         site.sandbox.add_staff("007", "凌", &[]);
         rights::add_ticket_holder(&site.sandbox);
         org_property::organise(&site.sandbox, &mut rng, hired);
@@ -175,9 +175,9 @@ impl World {
 
     /// Chance alone seldom has a VIP ask in the seconds while pulls still show their right.
     fn revoke_and_ask(&mut self) {
-        let is_vip = |it: &TrueRelation| it.tags.iter().any(|tag| tag == "etGold");
+        let is_vip = |it: &ActualRelation| it.tags.iter().any(|tag| tag == "etGold");
         let vips = Vec::from_iter(self.site.sandbox.relations().into_iter().filter(is_vip));
-        let Some(TrueRelation { staff, customer, .. }) = self.rng.choice(vips) else { return };
+        let Some(ActualRelation { staff, customer, .. }) = self.rng.choice(vips) else { return };
         let sender = CUSTOMERS.into_iter().find(|id| *id == customer).unwrap();
         let (chat, asks_first) = (self.rng.bool().then_some(CHATS[0]), self.rng.bool());
         if asks_first {

@@ -34,7 +34,7 @@ pub fn prepare(tx: &mut Tx) -> Result<()> {
         state.restored |= restored;
         state.tags_complete &= !restored;
     })?;
-    state::ask_for_survey(tx)
+    state::ask_for_reconcile(tx)
 }
 
 /// Forgets whatever in a backup could grant something that has been revoked since.
@@ -57,7 +57,7 @@ fn forget_possible_grants(tx: &mut Tx) -> Result<()> {
 /// Counts the waiting signals, the people to recompute, and the changes that have yet to be pushed.
 pub fn pending(db: &Connection) -> Result<i64> {
     let state = state::get(db)?;
-    let signals = signals::count(db)? + i64::from(state.landing);
+    let signals = signals::count(db)? + i64::from(state.saving);
     if state.restored {
         // Nothing is recomputed or pushed until a directory reconcile has ended.
         return Ok(signals);
@@ -70,9 +70,9 @@ pub fn pending(db: &Connection) -> Result<i64> {
 /// Once nobody is left to recompute, ends the open storm and marks the first import as done.
 pub fn note_if_settled(tx: &mut Tx) -> Result<()> {
     let state = state::get(tx)?;
-    if state.landing || (!state.restored && snapshots::any_dirty(tx, &state)?) {
+    if state.saving || (!state.restored && snapshots::any_dirty(tx, &state)?) {
         return Ok(());
     }
     storms::close(tx)?;
-    state::amend(tx, |state| state.ready |= state.surveys_done > 0)
+    state::amend(tx, |state| state.ready |= state.reconciles_done > 0)
 }

@@ -19,8 +19,10 @@ use crate::store::sql::{Json, Sql, json};
 pub struct State {
     /// How many directory reconciles have been asked for, and how many of those requests are met. A
     /// reconcile meets all that were made before it began. These names are stored in the file.
-    pub surveys_asked: u64,
-    pub surveys_done: u64,
+    #[serde(rename = "surveys_asked")]
+    pub reconciles_requested: u64,
+    #[serde(rename = "surveys_done")]
+    pub reconciles_done: u64,
     /// The first directory reconcile has ended, and everyone's permissions are computed.
     pub ready: bool,
     /// The last directory reconcile found that the app sees only part of the company.
@@ -28,7 +30,8 @@ pub struct State {
     /// Set from a restore until a directory reconcile has ended.
     pub restored: bool,
     /// A pull is only partly stored. Recomputing now would mix old and new data.
-    pub landing: bool,
+    #[serde(rename = "landing")]
+    pub saving: bool,
     /// Grows whenever departments or tags change.
     pub chart_version: u64,
     pub tags_complete: bool,
@@ -72,8 +75,8 @@ impl State {
         self.sweep = Some(Sweep { mark: self.next_mark(), from_row: 0 });
     }
 
-    pub fn wants_survey(&self) -> bool {
-        self.surveys_asked > self.surveys_done
+    pub fn wants_reconcile(&self) -> bool {
+        self.reconciles_requested > self.reconciles_done
     }
 
     pub fn follows(&self, config: &Config) -> bool {
@@ -106,9 +109,9 @@ pub fn amend<T>(tx: &mut Tx, change: impl FnOnce(&mut State) -> T) -> Result<T> 
     Ok(result)
 }
 
-pub fn ask_for_survey(tx: &mut Tx) -> Result<()> {
+pub fn ask_for_reconcile(tx: &mut Tx) -> Result<()> {
     tx.wake(Wakeup::Org);
-    amend(tx, |state| state.surveys_asked += 1)
+    amend(tx, |state| state.reconciles_requested += 1)
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -17,7 +17,7 @@ pub struct Queue {
     pub age: Millis,
 }
 
-pub struct Vitals {
+pub struct Measurements {
     pub status: Status,
     pub queues: Vec<Queue>,
     /// Since the last reconcile ended; zero until the first one has.
@@ -30,7 +30,7 @@ pub struct Vitals {
     pub disk: Space,
 }
 
-impl Vitals {
+impl Measurements {
     pub fn read(hub: &Hub) -> Result<Self> {
         let config = hub.config();
         let status = status::status(hub)?;

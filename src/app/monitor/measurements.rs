@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::hub::Hub;
 use crate::model::time::{HOUR, MINUTE, Millis};
-use crate::ops::vitals::Vitals;
+use crate::ops::measurements::Measurements;
 use crate::problems::{Code, Problem};
 use crate::store::settings::{self, Setting};
 
@@ -24,14 +24,14 @@ struct Traffic {
 }
 
 #[derive(Default)]
-pub struct VitalsChecker {
+pub struct MeasurementChecker {
     recent: VecDeque<Traffic>,
     many_errors_since: Option<Millis>,
 }
 
-impl VitalsChecker {
+impl MeasurementChecker {
     pub fn check(&mut self, hub: &Hub) -> Result<()> {
-        let vitals = Vitals::read(hub)?;
+        let measurements = Measurements::read(hub)?;
         let set = |code, subject: &str, message: Option<String>, remedy: &str| {
             let problem = message.map(|message| Problem::new(code, subject, message, remedy));
             hub.problems.replace(code, Vec::from_iter(problem));
@@ -40,47 +40,53 @@ impl VitalsChecker {
         set(Code::MessageErrors, "messages", self.many_errors(hub), remedy);
 
         // After a long stop, a reconcile that has just begun is given an hour to finish.
-        let has_just_begun = vitals
+        let has_just_begun = measurements
             .status
             .sync
             .current
             .as_ref()
             .is_some_and(|run| hub.clock.now() - run.started_ms < HOUR);
-        let is_overdue = vitals.reconcile_age > 2 * vitals.reconcile_interval && !has_just_begun;
-        let message = format!("no reconcile has ended for {} hours", vitals.reconcile_age / HOUR);
+        let is_overdue =
+            measurements.reconcile_age > 2 * measurements.reconcile_interval && !has_just_begun;
+        let message =
+            format!("no reconcile has ended for {} hours", measurements.reconcile_age / HOUR);
         set(Code::ReconcileOverdue, "sync", is_overdue.then_some(message), "run `wecom-edge sync`");
 
-        let message = vitals.mass_removal().then(|| "a reconcile removed many records".into());
+        let message =
+            measurements.mass_removal().then(|| "a reconcile removed many records".into());
         let remedy = "check that the app's visible range (可见范围) has not been narrowed and that the deletions were meant, then run `wecom-edge sync`";
         set(Code::MassRemoval, "sync", message, remedy);
 
         let message = "a reconcile found changes, yet no event about customers has ever arrived";
         let remedy = "tick 外部联系人变更回调 in the app's 接收消息 → 设置API接收";
-        let message = events_are_missing(hub, &vitals)?.then(|| message.into());
+        let message = events_are_missing(hub, &measurements)?.then(|| message.into());
         set(Code::EventsMissing, "wecom.app", message, remedy);
 
-        let message = format!("no backup for {} hours", vitals.backup_age / HOUR);
+        let message = format!("no backup for {} hours", measurements.backup_age / HOUR);
         let remedy = "run `wecom-edge backup`, and check its timer or cron job";
         set(
             Code::BackupOverdue,
             "backup",
-            (vitals.backup_age > 26 * HOUR).then_some(message),
+            (measurements.backup_age > 26 * HOUR).then_some(message),
             remedy,
         );
 
         let message =
-            vitals.offers_paused().then(|| "offers are paused, as after a restore".into());
+            measurements.offers_paused().then(|| "offers are paused, as after a restore".into());
         set(Code::OffersPaused, "offers", message, "DELETE /v1/pauses/offers resumes them");
 
-        let message =
-            vitals.disk.is_low().then(|| format!("{} MiB are free", vitals.disk.free >> 20));
+        let message = measurements
+            .disk
+            .is_low()
+            .then(|| format!("{} MiB are free", measurements.disk.free >> 20));
         set(Code::DiskLow, "data_dir", message, "make room, or lower retention.days");
 
-        let wal_mib = vitals.wal_bytes >> 20;
+        let wal_mib = measurements.wal_bytes >> 20;
         let message = (wal_mib > 512).then(|| format!("the WAL is {wal_mib} MiB"));
         set(Code::WalLarge, "data_dir", message, "find the program that holds the database open");
 
-        let stuck = vitals.queues.iter().filter(|queue| queue.name != "sync" && queue.age > STUCK);
+        let stuck =
+            measurements.queues.iter().filter(|queue| queue.name != "sync" && queue.age > STUCK);
         let stuck = stuck.map(|queue| {
             let message = format!("the queue is {} minutes behind", queue.age / MINUTE);
             let remedy = "mend the other problems first; otherwise raise the pace that limits it";
@@ -112,8 +118,8 @@ impl VitalsChecker {
     }
 }
 
-fn events_are_missing(hub: &Hub, vitals: &Vitals) -> Result<bool> {
-    let last = vitals.status.sync.last.as_ref().map(|run| &run.report);
+fn events_are_missing(hub: &Hub, measurements: &Measurements) -> Result<bool> {
+    let last = measurements.status.sync.last.as_ref().map(|run| &run.report);
     let drift = last
         .filter(|report| !report.first_import)
         .map_or(0, |report| report.relations.total() + report.groups.total() + report.tags_changed);
