@@ -11,9 +11,9 @@ use rusqlite::backup::{Backup, StepResult};
 use crate::model::time::Millis;
 use crate::tuning;
 
+use crate::disk;
 use crate::store::settings::{self, Setting};
 use crate::store::sql::Sql;
-use crate::{disk, stage};
 
 const PARTIAL_PREFIX: &str = ".wecom-edge-partial-";
 /// A partial file untouched for this long belongs to a run that was killed.
@@ -46,7 +46,7 @@ pub fn write(source: &Connection, to: &Path, taken_ms: Millis) -> Result<u64> {
     drop(copy);
 
     // The copied header says WAL. A backup must be one file, readable on a read-only disk.
-    let mut copy = Connection::open(partial.path())?;
+    let copy = Connection::open(partial.path())?;
     copy.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF")?;
     settings::put(&copy, Setting::BackupTaken, taken_ms)?;
     verify(&copy)?;

@@ -53,7 +53,7 @@ impl Drop for ImportMatcher {
 impl ImportMatcher {
     pub fn new(scratch_dir: &Path) -> Result<Self> {
         let file = tempfile::NamedTempFile::new_in(scratch_dir)?;
-        let mut db = Connection::open(file.path())?;
+        let db = Connection::open(file.path())?;
         db.execute_batch(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -1024;
              CREATE TABLE file_row (line INTEGER PRIMARY KEY, kind INTEGER, key TEXT, patch TEXT);
