@@ -195,7 +195,7 @@ impl Turn<'_, '_> {
         } else if attendant == Attendant::Person {
             Outcome::HandedOver
         } else if message.expires_ms <= self.tx.now {
-            self.follow_up_too_old()?;
+            self.follow_up_too_old(attendant)?;
             if message.expires_ms <= message.received_ms {
                 Outcome::Stale
             } else {

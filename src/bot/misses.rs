@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::say::Say;
 use super::turn::Turn;
+use crate::channel::behavior::Attendant;
 use crate::model::message::Kind;
 use crate::model::time::{MINUTE, Millis};
 use crate::store::conversations::Phase;
@@ -98,7 +99,7 @@ impl Turn<'_, '_> {
     }
 
     /// On a service desk, someone whose message grew too old goes to a person, or is listed.
-    pub fn follow_up_too_old(&mut self) -> Result<()> {
+    pub fn follow_up_too_old(&mut self, attendant: Attendant) -> Result<()> {
         let Some(desk) = self.behavior.service_desk() else { return Ok(()) };
         // An erased message has no sender.
         if !self.expects_answer() || self.message.sender.is_empty() {
@@ -108,7 +109,9 @@ impl Turn<'_, '_> {
         if !desk.note_unanswered(self.tx, self.message)? {
             return Ok(());
         }
-        if self.config.handover.is_some() || self.reading.asks_for_person {
+        let wants_a_person = self.config.handover.is_some() || self.reading.asks_for_person;
+        // If we cannot tell who has the session, the words may have been said to a servicer.
+        if wants_a_person && attendant == Attendant::Bot {
             self.hand_over().map(drop)
         } else {
             desk.hint_later(self.tx, self.message)

@@ -190,10 +190,15 @@ impl Turn<'_, '_> {
             return Ok(None);
         }
         self.fill(&mut outgoing, source, say)?;
+        if outgoing.text.trim().is_empty() {
+            return Ok(None);
+        }
         let route = behavior(self.config, &outgoing.channel);
-        if outgoing.text.trim().is_empty()
-            || (say.privately && route.is_on_its_way(self.tx, &outgoing, self.message)?)
+        if say.privately
+            && let Some(earlier) = route.same_text_on_its_way(self.tx, &outgoing, self.message)?
         {
+            // Its own rule or group may have gone since, but the sender has just qualified again.
+            outbox::replace_guard(self.tx, earlier, &outgoing)?;
             return Ok(None);
         }
         if say.is_question {

@@ -68,12 +68,11 @@ pub trait Behavior: Sync {
         None
     }
 
-    /// Whether this very private text is on its way already, as the answer to an earlier message.
-    fn is_on_its_way(&self, _tx: &Tx, _outgoing: &Outgoing, _message: &Message) -> Result<bool> {
-        Ok(false)
+    /// A send that already carries this very private text, as the answer to an earlier message.
+    fn same_text_on_its_way(&self, _: &Tx, _: &Outgoing, _: &Message) -> Result<Option<SendId>> {
+        Ok(None)
     }
 
-    /// `Some` on a channel whose conversations a servicer can take over.
     fn service_desk(&self) -> Option<&dyn ServiceDesk> {
         None
     }

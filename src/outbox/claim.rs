@@ -161,7 +161,9 @@ impl<'a> Claimer<'a> {
 
     fn check_entitlement(&self, tx: &mut Tx, send: &OutboxRow) -> Result<Fitness> {
         let config = self.hub.config();
-        let may_be_merged = send.first_try_ms.is_some() && send.outgoing.to_group;
+        let is_suggestion = matches!(send.outgoing.content, Some(Content::Suggestion(_)));
+        let may_be_merged =
+            send.first_try_ms.is_some() && (send.outgoing.to_group || is_suggestion);
         let merged = if may_be_merged { outbox::merged_in(tx, send.id)? } else { Vec::new() };
         let mut fitness = Fitness::Fit;
         for row in std::iter::once(send).chain(&merged) {

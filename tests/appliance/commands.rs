@@ -23,7 +23,7 @@ const LEAST: &str = "data_dir = 'data'\n[admin]\ntoken = 'a-long-enough-admin-se
 #[test]
 fn the_demo_plays_every_scene() {
     let ran = run(Path::new("none.toml"), &["demo", "--once"]);
-    assert!(ran.status == 0 && ran.stdout.matches("\nok ").count() >= 9, "{ran:?}");
+    assert!(ran.status == 0 && ran.stdout.matches("\nok ").count() >= 11, "{ran:?}");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use anyhow::Result;
 use crate::bot::say::Say;
 use crate::bot::text::NewText;
 use crate::bot::turn::{NotYet, Right, Turn};
+use crate::channel::behavior::ReplyRoute;
 use crate::config::ruleset::{Dialogue, Question};
 use crate::model::ids::SendId;
 use crate::model::message::{CallEnding, Continuation, Kind};
@@ -197,6 +198,11 @@ impl<'a> Turn<'a, '_> {
         open.phase = phase;
         self.note_dialogue(&open);
         let asked = self.say(text, Say { is_question: true, ..Say::default() })?;
+        // Someone who was not asked is not answering, whatever they say next.
+        if self.behavior.reply_route(self.config) != ReplyRoute::Back {
+            self.conversation.dialogue = None;
+            return Ok(());
+        }
         open.question_id = Some(asked.map_or(0, |id| id.0));
         self.keep_open(open, dialogue.timeout_s.times(SECOND));
         Ok(())

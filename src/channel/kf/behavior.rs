@@ -44,8 +44,13 @@ impl Behavior for KfBehavior {
         Some(Hold::Visitor)
     }
 
-    fn is_on_its_way(&self, tx: &Tx, outgoing: &Outgoing, message: &Message) -> Result<bool> {
-        visitors::already_waits(tx, &outgoing.target, &outgoing.text, message.received_ms)
+    fn same_text_on_its_way(
+        &self,
+        tx: &Tx,
+        outgoing: &Outgoing,
+        message: &Message,
+    ) -> Result<Option<SendId>> {
+        visitors::same_text_on_its_way(tx, &outgoing.target, &outgoing.text, message.received_ms)
     }
 
     fn service_desk(&self) -> Option<&dyn ServiceDesk> {

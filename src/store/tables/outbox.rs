@@ -245,7 +245,7 @@ pub fn claim(tx: &mut Tx, send: &mut OutboxRow) -> Result<()> {
 }
 
 pub fn merge(tx: &mut Tx, id: SendId, into: SendId) -> Result<()> {
-    let sql = "UPDATE outbox SET state = 'merged', merged_into =  ?, finished_ms = ? WHERE id = ?";
+    let sql = "UPDATE outbox SET state = 'merged', merged_into = ?, finished_ms = ? WHERE id = ?";
     tx.run(sql, (into, tx.now, id))?;
     Ok(())
 }
@@ -259,13 +259,23 @@ pub fn merged_in(db: &Connection, id: SendId) -> Result<Vec<OutboxRow>> {
 /// new id.
 pub fn unmerge(tx: &mut Tx, id: SendId) -> Result<()> {
     tx.run(
-        "UPDATE outbox SET state = 'queued', merged_into =  NULL, finished_ms = NULL WHERE merged_into =  ?",
+        "UPDATE outbox SET state = 'queued', merged_into = NULL, finished_ms = NULL WHERE merged_into = ?",
         [id],
     )?;
     tx.run(
-        "UPDATE outbox SET mentions = json_array(mentions ->> 0), first_try_ms = NULL, attempts = 0,
-                           reissues = reissues + 1 WHERE id = ?",
+        "UPDATE outbox SET mentions = iif(to_group, json_array(mentions ->> 0), mentions),
+                           first_try_ms = NULL, attempts = 0, reissues = reissues + 1 WHERE id = ?",
         [id],
+    )?;
+    Ok(())
+}
+
+/// Makes a guarded send that has not left yet depend on the guard, rule and group of `newer`.
+pub fn replace_guard(tx: &mut Tx, id: SendId, newer: &Outgoing) -> Result<()> {
+    tx.run(
+        "UPDATE outbox SET guard = ?, rule = ?, origin_chat = ?
+         WHERE id = ? AND guard NOTNULL AND state IN ('held', 'queued')",
+        (newer.guard.as_ref().map(Json), &newer.origin.rule, &newer.origin.chat, id),
     )?;
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 use wecom_edge::model::time::{MINUTE, SECOND};
+use wecom_edge::sandbox::{Fault, When};
 
 use super::{listed, write};
 use crate::site::{NOTHING, Site};
@@ -172,4 +173,32 @@ fn unknown_visitors_are_a_problem_only_while_a_text_waits_for_a_customer() {
     site.archive_say("wrSale", "wmVip", "金卡口令");
     site.pass(20 * SECOND);
     assert_eq!(site.problems(), ["assumption_contradicted visitor_id"]);
+}
+
+#[test]
+fn a_dialogue_that_the_archive_cannot_ask_takes_no_later_line_for_an_answer() {
+    let dialogue = "[[rule]]\nname = 'repair'\nkeywords = ['报修']\ncase = [{ dialogue = 'repair' }]\n\
+                    [dialogue.repair]\nask = [{ slot = 'what', prompt = 'what?' }]\ncall = '@SHOP@'";
+    for keys in ["", "reply_via = 'owner'"] {
+        let mut site = with_archive(&format!("{keys}\n{dialogue}"));
+        site.archive_say("wrSale", "wmVip", "报修");
+        site.archive_say("wrSale", "wmVip", "大家早");
+        assert_eq!(site.sandbox.shop_requests().len(), 0, "{keys}");
+    }
+}
+
+#[test]
+fn a_prompt_that_is_retried_leaves_out_only_the_asker_who_lost_the_right() {
+    for askers in [["wmVip", "wmFriend"], ["wmFriend", "wmVip"]] {
+        let mut site = prompting_the_owner();
+        site.sandbox.fail("message/send", Fault::Errcode(-1), When::always());
+        for asker in askers {
+            site.sandbox.archive_says("wrSale", asker, "金卡口令");
+        }
+        site.pass(6 * SECOND);
+        site.announce(site.sandbox.set_tags("Lin", "wmVip", &[]));
+        site.sandbox.clear_faults();
+        let prompts = site.settled().concat();
+        assert!(prompts.contains("小满") && !prompts.contains("阿禾"), "{askers:?}: {prompts}");
+    }
 }

@@ -273,3 +273,26 @@ fn the_trail_shows_what_the_servicer_said() {
         ["servicer_reply", "wmVip", "营业时间是九点", "zhou"]
     );
 }
+
+#[test]
+fn words_to_a_servicer_that_grow_too_old_unchecked_cause_no_handover() {
+    let mut site = desk("[handover]\nnotify = ['Lin']");
+    take(&mut site);
+    site.sandbox.fail("kf/service_state/get", Fault::Status(502), When::always());
+    site.announce([site.sandbox.kf_says("wmVip", "我的地址是西湖区")]);
+    site.pass(11 * MINUTE);
+    assert_eq!(site.trail()["outcome"], "expired");
+    assert_eq!((site.heard().len(), site.sandbox.calls("kf/service_state/trans")), (0, 0));
+}
+
+#[test]
+fn a_held_text_whose_rule_was_renamed_does_not_cost_a_vip_who_asks_again() {
+    for stages_first in [["kf", "bot"], ["kf", "outbox"]] {
+        let mut site = desk("");
+        site.say("wrSale", "wmVip", "金卡口令");
+        site.reload(&super::desk_config("").replace("name = \"vip\"", "name = \"gold\"")).unwrap();
+        site.announce([site.sandbox.kf_says("wmVip", "金卡口令")]);
+        site.work_only(|stage| stages_first.contains(&stage));
+        assert_eq!(site.settled(), [DISCOUNT], "{stages_first:?}");
+    }
+}

@@ -4,6 +4,7 @@ use anyhow::Result;
 use rusqlite::Connection;
 
 use super::Visitor;
+use crate::model::ids::SendId;
 use crate::model::message::channels::KF;
 use crate::model::time::{DAY, HOUR, Millis};
 use crate::stage::Wakeup;
@@ -67,12 +68,21 @@ pub fn release_held(tx: &mut Tx, visitor: Visitor, received_ms: Millis) -> Resul
     Ok(())
 }
 
-/// Whether the same text is held for this visitor, or was released by what they wrote at `wrote_ms`.
-pub fn already_waits(db: &Connection, visitor: &str, text: &str, wrote_ms: Millis) -> Result<bool> {
-    let held = "SELECT 1 FROM outbox WHERE state = 'held' AND hold != 'restore' AND channel = ? AND target = ? AND text = ?";
-    let released = "SELECT 1 FROM kf_visitor JOIN outbox ON outbox.id IN (SELECT value FROM json_each(released))
-                    WHERE external_userid = ? AND text = ? AND released_ms >= ?";
-    Ok(db.any(held, [KF, visitor, text])? || db.any(released, (visitor, text, wrote_ms))?)
+/// A send with the same text that is held for this visitor, or was released by what they wrote at
+/// `wrote_ms` and has not been given up.
+pub fn same_text_on_its_way(
+    db: &Connection,
+    visitor: &str,
+    text: &str,
+    wrote_ms: Millis,
+) -> Result<Option<SendId>> {
+    let held = "SELECT id FROM outbox WHERE state = 'held' AND hold != 'restore' AND channel = ? AND target = ? AND text = ?";
+    if let Some(id) = db.maybe(held, [KF, visitor, text])? {
+        return Ok(Some(SendId(id)));
+    }
+    let released = "SELECT outbox.id FROM kf_visitor JOIN outbox ON outbox.id IN (SELECT value FROM json_each(released))
+                    WHERE external_userid = ? AND text = ? AND released_ms >= ? AND outbox.state NOT IN ('expired', 'failed')";
+    Ok(db.maybe(released, (visitor, text, wrote_ms))?.map(SendId))
 }
 
 pub fn any_held(db: &Connection) -> Result<bool> {
