@@ -94,7 +94,7 @@ pub fn run() -> Result<()> {
         println!("  recompute  {took:.2?} for {changed} stored changes; {acks}");
     }
     let (query, began) = (PageQuery { q: "nobody".into(), ..PageQuery::default() }, Instant::now());
-    org::staff_page(hub, &query, &org::Within::default())?;
+    org::staff_page(hub, &query, &org::DepartmentFilter::default())?;
     println!("  search     {:.1?} for a name that nobody has", began.elapsed());
     appliance.stop();
     Ok(())
