@@ -31,7 +31,7 @@ pub struct Hub {
     pub archive: archive::Helpers,
     pub metrics: Arc<Metrics>,
     pub problems: Problems,
-    /// The smart bot's WebSocket, when it runs by one.
+    /// The state of the smart bot's WebSocket, or `None` if it does not use one.
     pub smartbot: Mutex<Option<Link>>,
     /// When this database was last put back from a backup, by the wall clock.
     pub restored_ms: Option<Millis>,
@@ -39,7 +39,7 @@ pub struct Hub {
 }
 
 impl Hub {
-    /// Locks the data folder, opens the database and warms the index.
+    /// Locks the data folder, opens the database and loads the in-memory index.
     pub fn open(config: Arc<Config>, clock: Clock) -> anyhow::Result<Arc<Self>> {
         let metrics = Arc::new(Metrics::default());
         let store = Store::open(&config.data_dir, &config.wecom.corp_id, clock.clone())?;

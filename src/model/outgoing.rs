@@ -60,7 +60,7 @@ pub enum Hold {
     Restore,
 }
 
-/// What is shown, if not plain text. Where a channel cannot show it, the send's text goes instead.
+/// What a send shows, if not plain text. A channel that cannot show it sends the text instead.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Content {
@@ -78,20 +78,21 @@ pub enum Content {
         head: String,
         items: Vec<String>,
     },
-    /// An answer for a group's owner to post. Those for one group leave as one prompt.
+    /// An answer for a group's owner to post. One group's suggestions are merged into one prompt.
     Suggestion(Suggestion),
-    /// A task for the target employee to confirm, for these customers or groups.
+    /// A message to these customers or groups, which the send's target, an employee, must confirm.
     Broadcast {
         recipients: Vec<String>,
         groups: bool,
     },
 }
 
-/// What is done rather than shown.
+/// What a send does, such as changing a tag, when it shows no message.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
-    /// A signed POST of `body` plus the send's id. `then` enters the inbox when it ends.
+    /// A signed POST of `body` plus the send's id. When the call ends, the message `then` is added
+    /// to the inbox with the call's result.
     Call {
         url: String,
         body: Value,
@@ -109,7 +110,7 @@ pub enum Effect {
 }
 
 impl Effect {
-    /// The channel that does it. `None` if that is the channel of the conversation.
+    /// The channel that carries out this effect, or `None` for the conversation's own channel.
     pub fn channel(&self) -> Option<&'static str> {
         match self {
             Self::Call { .. } => Some(channels::CALL),
@@ -143,12 +144,12 @@ impl Content {
     }
 }
 
-/// What must still hold when the send is claimed.
+/// What must still be true when an attempt at the send begins.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Guard {
     pub speaker: Speaker,
     pub condition: Condition,
-    /// The case's action behind the send, which the rules must still have.
+    /// The action that caused the send. The current rules must still contain it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<Grant>,
     /// For a dialogue's question: the conversation, whose dialogue must still be open.
@@ -174,7 +175,7 @@ pub struct Outgoing {
     pub mentions: Vec<String>,
     pub text: String,
     pub content: Option<Content>,
-    /// A send has a text, with or without content, or else an effect.
+    /// A send has either an effect or a text. Only a text can have `content`.
     pub effect: Option<Effect>,
     pub extras: Extras,
     pub guard: Option<Guard>,
@@ -183,7 +184,8 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    /// Staff ids ignore case, so every spelling must share one lane and one pace.
+    /// The target that names this send's lane. An employee's userid ignores case, so it is put in
+    /// lower case to give every spelling the same lane and rate limit.
     pub fn lane_target(&self) -> String {
         let is_staff = !self.to_group && self.channel == channels::APP;
         if is_staff { self.target.to_ascii_lowercase() } else { self.target.clone() }

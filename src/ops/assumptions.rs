@@ -12,7 +12,8 @@ use crate::model::message::channels;
 use crate::store::assumptions::{self, Assumption, Evidence};
 use crate::store::{Connection, status};
 
-/// An assumption is contradicted once this many different people, and no match, have been seen.
+/// An assumption is contradicted once the ids of this many different people have been seen, and
+/// none of them was in the shadow.
 pub const UNMATCHED_PEOPLE: usize = 20;
 /// The same for the archive's `roomid`s. One is too few: not every external group is a customer group.
 const UNMATCHED_ROOMS: usize = 3;

@@ -4,8 +4,9 @@
 //! bot ── our transfer ──→ queued ── picked up ──→ servicer ── ended ──→ bot
 //! ```
 //!
-//! Events, servicers' messages and refused sends all move it. A session also lapses after 48 hours
-//! with no event, so when a visitor writes whom we believe to be with a person, WeCom is asked.
+//! Events, servicers' messages and refused sends all change who has the session. A session also
+//! lapses after 48 hours, and no event reports that. So if a visitor writes while their session is
+//! stored as queued or with a servicer, the appliance asks WeCom for its state.
 
 use anyhow::Result;
 
@@ -27,20 +28,22 @@ pub fn on_refusal(tx: &mut Tx, visitor: Visitor) -> Result<()> {
     sessions::ask_for_check(tx, visitor, next_seq)
 }
 
-/// Stores what WeCom answered when asked. `None` is a session that has ended.
+/// Stores the session's state as WeCom reported it. `None` means that the session has ended.
 pub fn on_check(tx: &mut Tx, visitor: Visitor, answer: Option<Session>) -> Result<()> {
     match answer {
         Some(Session::Bot) => note_lapsed(tx, visitor),
         Some(session) => change(tx, visitor, session),
         // Opening the chat begins no new session.
         None if has_only_entered(tx, visitor)? => note_lapsed(tx, visitor),
-        // Writing would have begun a new session, so the waiting messages came before the end.
+        // A message after the end would have begun a new session. So the waiting messages came
+        // before the end, and were meant for the servicer.
         None => change(tx, visitor, Session::Servicer),
     }
 }
 
-/// Either the session lapsed, or a servicer has only just ended it and the waiting messages were
-/// said to them. In the second case the next pull brings the event, so they wait for that pull.
+/// Notes that the session seems to have lapsed, and asks for a pull to confirm it. A servicer may
+/// instead have just ended the session, in which case the waiting messages were meant for the
+/// servicer. The pull would bring that event, so the messages wait for it.
 fn note_lapsed(tx: &mut Tx, visitor: Visitor) -> Result<()> {
     sessions::note_lapsed(tx, visitor)?;
     accounts::ask_for_pull(tx, visitor.account)
@@ -53,7 +56,8 @@ fn has_only_entered(tx: &Tx, visitor: Visitor) -> Result<bool> {
     Ok(first_waiting.is_some_and(|it| it.kind == Kind::KfEnter && it.sender == visitor.id))
 }
 
-/// A pull has reached the end of the log, so sessions that are still noted as lapsed did lapse.
+/// Gives the sessions that are still noted as lapsed back to the bot, and releases their held
+/// sends. A pull has read all of the account's messages, and found no event that ended them.
 pub fn on_caught_up(tx: &mut Tx, account: &str) -> Result<()> {
     for id in sessions::end_lapsed(tx, account)? {
         let now = tx.now;

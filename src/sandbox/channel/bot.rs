@@ -75,7 +75,8 @@ impl Sandbox {
         self.bot_event(chat, userid, "text", json!({ "content": format!("{mention}{text}") }))
     }
 
-    /// The file is encrypted with the bot's callback key, and can be fetched for five minutes.
+    /// An employee sends an image. Its file is encrypted with the smart bot's callback key, and can
+    /// be fetched for five minutes.
     pub fn bot_image(&self, userid: &str, image: &[u8]) -> anyhow::Result<Event> {
         let sealed = AesKey::parse(&self.credentials.bot.encoding_aes_key)?.encrypt(image.to_vec());
         let url = {

@@ -107,7 +107,8 @@ pub fn get(db: &Connection, id: SendId) -> Result<Option<OutboxRow>> {
 }
 
 /// Runs at start. It ends every backoff, since a clock that was set back would lengthen them. It
-/// also moves the next id up to the clock, past any id used since this file was backed up.
+/// also raises the next send id to the current time in microseconds, so that a restored database
+/// does not reuse an id that was given out after its backup.
 pub fn prepare(tx: &mut Tx) -> Result<()> {
     tx.run("UPDATE outbox SET due_ms = 0 WHERE state = 'queued' AND due_ms > ?", [tx.now])?;
     // Microseconds stay below 2^53, so receivers may treat the number as a double.
@@ -118,7 +119,8 @@ pub fn prepare(tx: &mut Tx) -> Result<()> {
     Ok(())
 }
 
-/// `since` is when its cause arrived. In a dry run the row is recorded and never leaves.
+/// Adds a send to the outbox. `since` is when the message or request that caused it arrived. In a
+/// dry run the send is recorded but never sent.
 pub fn enqueue(tx: &mut Tx, outgoing: &Outgoing, since: Millis, dry_run: bool) -> Result<SendId> {
     let content = outgoing.content.clone().map(ContentOrEffect::Content);
     let effect = outgoing.effect.clone().map(ContentOrEffect::Effect);
@@ -173,8 +175,8 @@ pub struct Arrivals {
     pub last: SendId,
 }
 
-/// The queued sends that are newer than `last` or listed in `requeued`. If that is `None`, every
-/// queued send.
+/// Returns the queued sends that are newer than `last` or listed in `requeued`. If `requeued` is
+/// `None`, it returns every queued send.
 pub fn arrivals(db: &Connection, last: SendId, requeued: Option<&[i64]>) -> Result<Arrivals> {
     const COLUMNS: &str = "channel, target, to_group, created_ms, expires_ms";
     let read = |row: &Row| {

@@ -7,11 +7,11 @@ use crate::model::ids::CustomerId;
 use crate::store::customers::{exists, search_words};
 use crate::store::sql::{Sql, pair};
 
-/// The search index collects every word with a prefix before it returns the first, which takes 300
-/// ms for `1` among a million phone numbers. For a prefix of more words than this, scanning rows is
-/// faster.
+/// If more words than this begin with a prefix, scanning rows is faster than the search index. The
+/// index collects all such words before it returns a match, which takes 300 ms for `1` among a
+/// million phone numbers.
 const COMMON_PREFIX_WORDS: i64 = 10_000;
-/// Rows read in one request.
+/// The most rows that `scan` reads for one request.
 const ROWS_PER_REQUEST: usize = 10_000;
 
 type Found = (Vec<CustomerId>, Option<i64>);
