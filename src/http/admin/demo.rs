@@ -22,7 +22,7 @@ use super::state::Api;
 pub struct Utterance {
     pub sender: String,
     pub chat_id: Option<String>,
-    /// `kf`, `app`, or by default the bridge.
+    /// `kf`, `app`, `archive`, or by default the bridge.
     pub channel: Option<String>,
     pub text: String,
     /// Makes the sender a new contact of the group's owner first, under this name.
