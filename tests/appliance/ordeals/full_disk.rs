@@ -34,12 +34,18 @@ fn a_full_disk_gives_503_and_no_flood_and_mends_by_itself() {
     for round in 0..2 {
         // The disk runs out in the midst of the work.
         fill(&ballast, 2 << 20);
+        // The messages alone exceed the room that is left, however far behind their replies are.
         let texts =
-            Vec::from_iter((0..1500).map(|n| format!("echo {round} {n} {}", "x".repeat(900))));
-        let message = |text: &String| site.sandbox.bridge_message(&text[..12], None, "wmVip", text);
+            Vec::from_iter((0..3000).map(|n| format!("echo {round} {n} {}", "x".repeat(900))));
+        // Many senders, since a single one with so many waiting replies would be throttled.
+        let message = |text: &String| {
+            let sender = format!("wmSender{}", text[7..9].trim());
+            site.sandbox.bridge_message(&text[..12], None, &sender, text)
+        };
         let messages = Vec::from_iter(texts.iter().map(message));
         let statuses = site.sandbox.deliver_all(&messages, 4);
-        assert!(statuses[0] == 200 && statuses.contains(&503), "it never filled, or was full");
+        assert_eq!(statuses[0], 200, "the disk was full from the start of round {round}");
+        assert!(statuses.contains(&503), "the disk never filled in round {round}");
         for ((text, message), status) in texts.into_iter().zip(messages).zip(statuses) {
             match status {
                 200 => drop(acknowledged.insert(text)),
