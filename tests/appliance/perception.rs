@@ -38,7 +38,7 @@ fn a_screenshot_fills_a_slot_and_delays_nobody_else() {
         .unwrap();
     assert_eq!(
         (site.settled(), site.sandbox.shop_requests().len()),
-        (vec![], 0),
+        (vec!["wmVip: 抱歉，我暂时只能看懂文字，请打字告诉我。".to_owned()], 0),
         "only listed hosts are fetched from"
     );
 }
