@@ -131,7 +131,10 @@ impl World {
             for send in sends {
                 let is_sent_reply = send["state"] == "sent" && send["channel"] != "tag";
                 assert!(!is_sent_reply || has_arrived, "a reply was lost: {message}");
-                assert!(send["state"] != "failed", "a reply failed: {message}");
+                // A lost disk also forgets how many of a visitor's five messages have been used.
+                let is_excused =
+                    self.has_lost_a_disk && send["detail"].to_string().contains("95001");
+                assert!(send["state"] != "failed" || is_excused, "a reply failed: {message}");
             }
             assert!(
                 !said.to_servicer || (sends.is_empty() && message["trail"]["case"].is_null()),
