@@ -12,6 +12,9 @@ use crate::hub::Hub;
 use crate::problems::{Code, Problem};
 use crate::store::{Tx, offers, pauses};
 
+const NEEDS_RESTART: &str =
+    "a change here needs a restart; until then only admin tokens and [org] are reloaded";
+
 pub struct Reloader {
     hub: Arc<Hub>,
     book: CurrentRulebook,
@@ -112,16 +115,12 @@ impl Reloader {
             .filter_map(|(key, is_same)| (!is_same).then_some(key))
             .collect();
         let needs_restart = |key: &&str| {
-            let message = "a change here needs a restart; until then only admin tokens and [org] are reloaded";
-            Problem::new(Code::RestartNeeded, *key, message, "restart the appliance")
+            Problem::new(Code::RestartNeeded, *key, NEEDS_RESTART, "restart the appliance")
         };
         self.hub.problems.replace(Code::RestartNeeded, changed.iter().map(needs_restart).collect());
         if let Some(&key) = changed.first() {
             self.hub.problems.replace(Code::ReloadFailed, Vec::new());
-            let error = new.error(
-                key,
-                "a change here needs a restart; until then only admin tokens and [org] are reloaded",
-            );
+            let error = new.error(key, NEEDS_RESTART);
             // A revocation must not wait for it.
             let mut partly = Config::clone(&old);
             (partly.admin.token, partly.admin.access, partly.org) =

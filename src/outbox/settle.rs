@@ -47,13 +47,7 @@ impl Settler<'_> {
                 outbox::retry(tx, &send, retry_at, &why)?;
                 outbox::hold(tx, id, Hold::Visitor)
             }
-            SendOutcome::Unknown(why) => {
-                send.maybe_sent = true;
-                match channel.map_or(0, |channel| channel.drops_repeats_for(&send.outgoing)) {
-                    0 => self.end(tx, &send, SendState::Unknown, Some(&why), None),
-                    _ => outbox::retry(tx, &send, retry_at, &why),
-                }
-            }
+            SendOutcome::Unknown(why) => self.settle_unanswered(tx, send, retry_at, &why),
             SendOutcome::Refused(why) | SendOutcome::Broken(why) => {
                 // The refusal may be of the repeat, as when the first attempt spent a one-use code.
                 let state = if send.maybe_sent { SendState::Unknown } else { SendState::Failed };
@@ -63,13 +57,24 @@ impl Settler<'_> {
     }
 
     /// A row that was being sent when the process stopped. That says nothing about its channel.
-    pub fn settle_cut_off(&self, tx: &mut Tx, mut send: OutboxRow) -> Result<()> {
-        const WHY: &str = "cut off by a restart";
+    pub fn settle_cut_off(&self, tx: &mut Tx, send: OutboxRow) -> Result<()> {
+        let retry_at = tx.now + backoff(send.attempts, LONGEST_BACKOFF);
+        self.settle_unanswered(tx, send, retry_at, "cut off by a restart")
+    }
+
+    /// The attempt may have arrived, so it is repeated only if the receiver drops repeats.
+    fn settle_unanswered(
+        &self,
+        tx: &mut Tx,
+        mut send: OutboxRow,
+        retry_at: Millis,
+        why: &str,
+    ) -> Result<()> {
         send.maybe_sent = true;
         let channel = self.channels.get(&send.outgoing.channel);
         match channel.map_or(0, |channel| channel.drops_repeats_for(&send.outgoing)) {
-            0 => self.end(tx, &send, SendState::Unknown, Some(WHY), None),
-            _ => outbox::retry(tx, &send, tx.now + backoff(send.attempts, LONGEST_BACKOFF), WHY),
+            0 => self.end(tx, &send, SendState::Unknown, Some(why), None),
+            _ => outbox::retry(tx, &send, retry_at, why),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::model::ids::fingerprint;
 use crate::model::time::{DAY, MINUTE, Millis, SECOND};
 
 /// Failures that end sooner than this are ordinary retries.
-const PATIENCE: Millis = 8 * SECOND;
+pub const PATIENCE: Millis = 8 * SECOND;
 /// So many different recipients failing in a row is no longer their own doing.
 const RECIPIENTS: usize = 3;
 /// A channel that reports failures late has recovered once it has reported none for this long.

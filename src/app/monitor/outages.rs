@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::hub::Hub;
 use crate::model::time::{MINUTE, Millis, SECOND};
+use crate::problems::sends::PATIENCE;
 use crate::problems::{Code, Problem};
 use crate::store::kf::{sessions, visitors};
 use crate::store::reconciles;
@@ -12,8 +13,6 @@ use crate::wecom::client::{APP_TOKEN_LIMITER, DIRECTORY_TOKEN_LIMITER, Outage};
 use crate::wecom::errcode::CallError;
 use crate::wecom::kf::TOKENLESS_PULL_LIMITER;
 
-/// Failures that end sooner than this are ordinary retries.
-const PATIENCE: Millis = 8 * SECOND;
 /// An endpoint that nothing has called for this long keeps nobody waiting.
 const REMEMBER_OUTAGE: Millis = 30 * SECOND;
 const LONG_IN_QUEUE: Millis = 10 * MINUTE;
